@@ -10,6 +10,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import create_engine, make_url, text
 
 from tenure.core import events as ev
+from tenure.core.checks import Check
 from tenure.core.effects import Effect
 from tenure.core.errors import InputError, RunLostError, TenureError
 from tenure.core.messages import AssistantMessage, Image, ToolCall
@@ -39,6 +40,14 @@ ONE_OF_EACH = [
     ev.Replied(AssistantMessage("hi", (CALL,), "hm", "m", {"parts": [1]}), Usage(1, 2, 3, cost_usd=None), "length"),
     ev.ApprovalRequested("r-1", "c", "t", {"n": [1.5, None, 10**30]}, Effect.WRITE, "why", dangers=("d",)),
     ev.RunEnded("approval"),
+    ev.Delegated("c1", "r2", "child-1", "coder", "background"),
+    ev.Declined("not logs"),
+    ev.Assigned((Check("command", "pytest", ("tests",)),), inputs=("a.log",), fingerprint="f", drawn=True, term=2),
+    ev.Probed(False, "digest"),
+    ev.Checked(False, "1 failed"),
+    ev.Violated("Never push.", "critical", "git push", "c1"),
+    ev.TierChanged("coder", "student", "intern", "readiness 0.61"),
+    ev.Administered("coder", "paused", by="ann"),
     ev.RunResumed(),
     ev.ApprovalAnswered("r-1", True, "owner"),
     ev.CallStarted("c", "t", Effect.WRITE, "s", "rule", False),

@@ -10,10 +10,11 @@ from tenure.app.approvals import Answer
 from tenure.app.launch import Launched, Surface
 from tenure.app.system import System
 from tenure.core.effects import Effect
-from tenure.core.events import ApprovalRequested, Continued, Replied
+from tenure.core.events import ApprovalRequested, Continued, Event, Replied, RunEnded, RunStarted
 from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Usage
 from tenure.core.runs import CALL_SESSIONS, RunSettings
+from tenure.kernel.run import cleaned
 
 
 async def perform(
@@ -49,3 +50,10 @@ async def perform(
     )
     launched.run.verbatim = {call.id: call.arguments}  # the journal has them redacted
     return launched
+
+
+def put_on_record(system: System, title: str, *events: Event) -> None:
+    """Journal what a person did outside any run, so that the audit trail has it. Blocks."""
+    settings, session = RunSettings(str(system.home), "", direct=True), CALL_SESSIONS + secrets.token_hex(6)
+    whole = [RunStarted(title, settings), *events, RunEnded("answered")]
+    system.journal.begin(secrets.token_hex(6), session).append(cleaned(whole, system.redact))

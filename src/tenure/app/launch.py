@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tenure.app import approvals
+from tenure.app.agents.oversight import overseers
 from tenure.app.approvals import Answer, Approver
 from tenure.app.hazards import hazard
 from tenure.app.result import Result, result_of
@@ -20,7 +21,7 @@ from tenure.core import events as ev
 from tenure.core.context import Context
 from tenure.core.errors import InputError, TenureError
 from tenure.core.progress import Notice, Progress
-from tenure.core.runs import BATCH_SESSIONS, NO_CONVERSATIONS, Mode, RunSettings
+from tenure.core.runs import BATCH_SESSIONS, NO_CONVERSATIONS, Mode, Parent, RunSettings
 from tenure.kernel.gate import abandon
 from tenure.kernel.loop import drive
 from tenure.kernel.run import Run
@@ -132,6 +133,8 @@ async def start(
     shape: Shape | None = None,
     *,
     new_session: str | None = None,
+    new_run: str | None = None,
+    parent: Parent | None = None,
 ) -> Launched:
     """`session` is one to continue. Without it a new one begins, whose id is `new_session` if that is given.
 
@@ -139,7 +142,7 @@ async def start(
     """
     check_task(system, task, session)
     settings = replace(settings, schema=shape.schema if shape else None)
-    context = system.context(settings, _new_id(), session or new_session or _new_id())
+    context = system.context(settings, new_run or _new_id(), session or new_session or _new_id())
     with ExitStack() as held:
         held.enter_context(locks.hold(system.locks, context.session))
         history = system.journal.records(session=session) if session else []
@@ -147,8 +150,8 @@ async def start(
         inherited = sum(record.session != session for record in history)
         writer = system.journal.begin(context.run, context.session, len(context.events) - inherited)
         run = Run(context, _services(system, surface, context, shape), writer)
-        await run.record(ev.RunStarted(task, settings), *opening)
-        return _launch(run, held.pop_all(), shape)
+        await run.record(ev.RunStarted(task, settings, parent), *opening)
+        return _launch(system, run, held.pop_all(), shape)
 
 
 async def branch(
@@ -162,7 +165,7 @@ async def branch(
         writer = system.journal.begin(context.run, context.session)
         run = Run(context, _services(system, surface, context, shape), writer)
         await run.record(started, *([ev.Steered(message)] if message else []))
-        return _launch(run, held.pop_all(), shape)
+        return _launch(system, run, held.pop_all(), shape)
 
 
 async def resume(
@@ -195,7 +198,7 @@ async def resume(
         answered = [approvals.accept(system, request, answer[1], context.workspace)] if request and answer else []
         run = Run(context, services, system.journal.claim(history[-1]))
         await run.record(ev.RunResumed(None if settings == state.settings else settings), *answered)
-        return _launch(run, held.pop_all(), shape)
+        return _launch(system, run, held.pop_all(), shape)
 
 
 async def answer(
@@ -239,10 +242,10 @@ def latest_unfinished(system: System) -> RunInfo:
     raise InputError("There is no unfinished run to resume.")
 
 
-def _launch(run: Run, held: ExitStack, shape: Shape | None) -> Launched:
+def _launch(system: System, run: Run, held: ExitStack, shape: Shape | None) -> Launched:
     async def to_the_end() -> Result:
         with held:
-            await drive(run)
+            await drive(run, overseers(system, run))
         context = run.context
         return result_of(context.run, context.session, context.settings.model, run.state, shape.parse if shape else str)
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -203,5 +204,6 @@ class System:
         self.secrets.refresh(spared=(settings.workspace, *models, *self.toolbox.tools))
         if valid_unicode(settings.workspace) != settings.workspace:
             raise InputError(f"The path of the workspace {workspace} is not valid UTF-8. Rename the folder.")
-        boundary = boundary_for(workspace, session, self.home, self.environ, self.config.sandbox)
-        return Context(run=run, session=session, principal=self.principal, settings=settings, boundary=boundary)
+        boundary = boundary_for(Path(settings.place), session, self.home, self.environ, self.config.sandbox)
+        principal = replace(self.principal, chain=tuple(each.agent for each in settings.ancestors))
+        return Context(run=run, session=session, principal=principal, settings=settings, boundary=boundary)

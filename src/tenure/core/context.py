@@ -30,6 +30,7 @@ class Context:
     boundary: Boundary
     events: Sequence[Event] = field(default=(), repr=False)  # the whole session so far
     # These are set for a tool's handler.
+    call: str = ""  # its id
     pins: Mapping[str, str] = field(default_factory=dict, repr=False)
     effects: Effects = field(default_factory=Effects)  # what the gate allowed
     room: int = 100_000  # tokens of the model's window that the conversation can use

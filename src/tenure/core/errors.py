@@ -17,6 +17,10 @@ class ToolError(TenureError):
     """A tool could not do what was asked. The message goes to the model."""
 
 
+class ParkedError(Exception):
+    """A repeatable call waits for an approval in another run. It stays open, and is made again on a resume."""
+
+
 class RunLostError(TenureError):
     """Another process has taken the run over."""
 

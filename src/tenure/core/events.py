@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
+from tenure.core.checks import Check, Severity
 from tenure.core.effects import Effect
 from tenure.core.messages import AssistantMessage, Image
 from tenure.core.model import Finish, ToolSpec, Usage
-from tenure.core.runs import STATUS_AFTER, ContinueReason, Parent, RunSettings, Status, StopReason
+from tenure.core.runs import STATUS_AFTER, ContinueReason, Parent, RunSettings, Status, StopReason, Tier
 
 Outcome = Literal["ok", "error", "invalid", "denied", "skipped", "unknown"]
 
@@ -72,10 +73,14 @@ class Recalled(Event):
 
 @dataclass(frozen=True)
 class Steered(Event):
-    """The user sent a message in mid-run. The model gets it with the next request."""
+    """A message came in mid-run. The model gets it with the next request."""
 
     kind = "steered"
     text: str
+    sender: str = ""  # the run that wrote it; empty for the user
+    final: bool = False  # it is the report with which that run ended
+    untrusted: bool = False
+    mail: str = ""  # the id that it had while it waited for this run
 
 
 @dataclass(frozen=True)
@@ -206,6 +211,95 @@ class CallFinished(Event):
     pins: dict[str, str] = field(default_factory=dict)  # by name; an empty text removes one
     rule: str = ""  # what denied it
     cites: tuple[Cited, ...] = ()
+
+
+@dataclass(frozen=True)
+class Delegated(Event):
+    """A child is about to start. Unless the call waits for it, this run does not end before its report."""
+
+    kind = "delegated"
+    call_id: str
+    run: str
+    session: str
+    agent: str
+    how: Literal["wait", "background", "fork", "teammate"]
+
+    @property
+    def reports_later(self) -> bool:
+        return self.how in ("background", "teammate")
+
+
+@dataclass(frozen=True)
+class Declined(Event):
+    """A specialist hands back a task that is outside its charter."""
+
+    kind = "declined"
+    reason: str
+
+
+@dataclass(frozen=True)
+class Assigned(Event):
+    """What will judge the task, and whether it counts. Fixed before the agent sees it."""
+
+    kind = "assigned"
+    checks: tuple[Check, ...] = ()
+    retries: int = 2
+    inputs: tuple[str, ...] = ()  # the names of its input files
+    fingerprint: str = ""  # of the prompt and the inputs
+    drawn: bool = False  # for review
+    term: int = 0  # the ledger that was open
+    no_credit: str = ""  # why a success would earn nothing
+
+
+@dataclass(frozen=True)
+class Probed(Event):
+    """The checks were tried on a junk answer, on the workspace as it was before the task."""
+
+    kind = "probed"
+    passed: bool
+    guarded: str = ""  # a digest of the files that they declare
+
+
+@dataclass(frozen=True)
+class Checked(Event):
+    """The verdict of the task's checks on an answer."""
+
+    kind = "checked"
+    passed: bool
+    output: str = ""  # what the agent is told
+    fault: bool = False  # they could not be run, which says nothing of the answer
+
+
+@dataclass(frozen=True)
+class Violated(Event):
+    """A rule of the constitution was broken. The run fails; unless it is minor, at once."""
+
+    kind = "violated"
+    rule: str
+    severity: Severity
+    detail: str = ""
+    call_id: str = ""
+
+
+@dataclass(frozen=True)
+class TierChanged(Event):
+    kind = "tier_changed"
+    agent: str
+    was: Tier
+    tier: Tier
+    why: str
+    by: str = ""  # the person; empty if the ledger decided
+
+
+@dataclass(frozen=True)
+class Administered(Event):
+    """A change to an agent that is no step of a task: it was hired, edited or paused, say, or its work reviewed."""
+
+    kind = "administered"
+    agent: str
+    action: str
+    detail: str = ""
+    by: str = ""
 
 
 @dataclass(frozen=True)

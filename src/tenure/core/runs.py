@@ -7,8 +7,20 @@ from tenure.core.text import OPAQUE
 
 Mode = Literal["plan", "default", "accept-edits", "auto", "bubble"]
 Status = Literal["running", "waiting", "done", "failed", "stopped"]
+Tier = Literal["student", "intern", "supervised", "autonomous"]
+TIERS: tuple[Tier, ...] = ("student", "intern", "supervised", "autonomous")
+ASSISTANT = "assistant"  # the built-in agent, which has no tier: it acts for the person who uses it
 ContinueReason = Literal[
-    "task", "tool_results", "steered", "blank_reply", "cut_off", "repeating", "invalid_output", "retry", "forked"
+    "task",
+    "tool_results",
+    "steered",
+    "blank_reply",
+    "cut_off",
+    "repeating",
+    "invalid_output",
+    "failed_check",
+    "retry",
+    "forked",
 ]
 StopReason = Literal[
     "answered",
@@ -21,6 +33,9 @@ StopReason = Literal[
     "superseded",
     "no_answer",
     "invalid_output",
+    "failed_check",
+    "violation",
+    "declined",
     "refused",
     "call_failed",
     "model_error",
@@ -38,6 +53,9 @@ STATUS_AFTER: dict[StopReason, Status] = {
     "superseded": "stopped",
     "no_answer": "failed",
     "invalid_output": "failed",
+    "failed_check": "failed",
+    "violation": "failed",
+    "declined": "failed",
     "refused": "failed",
     "call_failed": "failed",
     "model_error": "failed",
@@ -48,7 +66,10 @@ STATUS_AFTER: dict[StopReason, Status] = {
 BATCH_SESSIONS = "batch-"  # one for each row
 CALL_SESSIONS = "call-"  # one call that a command made
 CHORE_SESSIONS = "chore-"  # one call that Tenure made in the background
-NO_CONVERSATIONS = (BATCH_SESSIONS, CALL_SESSIONS, CHORE_SESSIONS)
+CASE_SESSIONS = "case-"  # one for each case that an agent is trained or a skill is tried on
+NO_CONVERSATIONS = (BATCH_SESSIONS, CALL_SESSIONS, CHORE_SESSIONS, CASE_SESSIONS)
+CHILD_SESSIONS = "child-"  # a conversation with the agent that delegated the task
+NOT_THE_USERS = (*NO_CONVERSATIONS, CHILD_SESSIONS)
 
 # "running" to "running" is the takeover of a run whose process died.
 TRANSITIONS: dict[Status, frozenset[Status]] = {
@@ -87,6 +108,25 @@ class Parent:
 
 
 @dataclass(frozen=True)
+class Ancestor:
+    """A run that delegated this one, directly or not, and whose budget it spends."""
+
+    run: str
+    agent: str
+    usd: float | None = None
+    tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Desk:
+    """The folder in which a run works, when that is not its workspace itself."""
+
+    kind: Literal["copy", "worktree"]
+    path: str
+    origin: str  # what it was made from: the workspace, or the desk of the run that delegated
+
+
+@dataclass(frozen=True)
 class RunSettings:
     """What a run started with, and resumes with."""
 
@@ -94,7 +134,7 @@ class RunSettings:
     model: str
     mode: Mode = "default"
     max_steps: int = 100
-    agent: str = "assistant"
+    agent: str = ASSISTANT
     base_url: str | None = None
     trusted: bool = False  # the user vouches for the workspace's files
     small_model: str | None = None
@@ -108,3 +148,19 @@ class RunSettings:
     direct: bool = False  # it makes the one call that it was given, and no model chooses another
     untrusted_task: bool = False  # the task holds outside content, such as a row of a file
     schema: dict[str, Any] | None = field(default=None, metadata=OPAQUE)  # that the answer must match
+    tier: Tier | None = None  # the lowest of the agent's and its ancestors'
+    grants: tuple[str, ...] = ()  # allow rules that hold while that is Autonomous
+    only_tools: tuple[str, ...] | None = None
+    guarded: tuple[str, ...] = ()  # the files that its checks, or its ancestors', declare; relative to where it works
+    desk: Desk | None = None
+    host: str = ""  # the registered SSH host on which its commands run
+    ancestors: tuple[Ancestor, ...] = ()  # outermost first
+
+    @property
+    def place(self) -> str:
+        """Where it works."""
+        return self.desk.path if self.desk else self.workspace
+
+
+def lowest(*tiers: Tier | None) -> Tier | None:
+    return min(filter(None, tiers), key=TIERS.index, default=None)

@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from tenure.core.context import Context
 from tenure.core.effects import Decision, Effect, Effects
-from tenure.core.errors import TenureError
+from tenure.core.errors import ParkedError, TenureError
 from tenure.core.events import ApprovalAnswered, ApprovalRequested, CallFinished, CallStarted, Outcome
 from tenure.core.messages import ToolCall
 from tenure.core.plugins import Plugin
@@ -78,7 +78,7 @@ class Gate:
             proposal = self._examine(call)  # the earlier calls may have changed what its paths lead to
         try:
             result = await self._admit(proposal) if isinstance(proposal, Proposal) else proposal
-        except InterruptError:
+        except (InterruptError, ParkedError):
             return False
         if result:
             await self._run.record(result)
@@ -173,12 +173,14 @@ class Gate:
         )
         untrusted = run.context.distrusts(effects.source)
         pins, room, ask = run.transcript.pins, run.transcript.room, partial(ask_for_tool, run, name)
-        context = replace(run.context, effects=effects, pins=pins, room=room, ask=ask)
+        context = replace(run.context, call=proposal.id, effects=effects, pins=pins, room=room, ask=ask)
         try:
             result = await run.wait_for(proposal.tool.handler(context, proposal.arguments))
             text, display = run.clean(result.text), to_jsonable_python(result.display, fallback=str)
         except InterruptError:
             return proposal.result("unknown", note("outcome_unknown"))
+        except ParkedError:
+            raise
         except Exception as error:
             return proposal.result("error", _bounded(run.clean(_describe(error))), untrusted=untrusted)
         outcome: Outcome = "error" if result.is_error else "ok"

@@ -2,14 +2,15 @@
 
 import logging
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Protocol
 
 from tenure.core.context import Context
 from tenure.core.errors import ModelError, StopError, TenureError
-from tenure.core.events import Briefed, Event, ImagesDropped, Replied, RunEnded
+from tenure.core.events import Briefed, Continued, Event, ImagesDropped, Replied, RunEnded
 from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Usage
 from tenure.core.plugins import Plugin, Quoted
@@ -20,12 +21,19 @@ from tenure.kernel.compaction import fit, fits
 from tenure.kernel.gate import Gate, abandon
 from tenure.kernel.run import InterruptError, Run
 from tenure.kernel.services import Engine
-from tenure.kernel.steps import next_step
+from tenure.kernel.steps import Step, is_unchecked, next_step
 
 log = logging.getLogger(__name__)
 
 
-async def drive(run: Run) -> None:
+class Overseer(Protocol):
+    """Has a say in one run: what it records there decides the next step."""
+
+    async def oversee(self, run: Run, step: Step) -> None:
+        """Called before each step, the first and the last included, with what that would be as things stand."""
+
+
+async def drive(run: Run, overseers: Sequence[Overseer] = ()) -> None:
     """Carry a run on until its end is recorded. Raises only if the journal cannot be written."""
     try:
         if not run.context.settings.direct:
@@ -34,26 +42,47 @@ async def drive(run: Run) -> None:
                 await _recall(run)
         while not run.state.ended:
             await Gate(run).settle()
+            for overseer in overseers:
+                with suppress(InterruptError):
+                    await overseer.oversee(run, _upcoming(run))
             await run.record_from(lambda: _next(run))
             if not run.state.ended:
                 with suppress(InterruptError):  # the next step records it
                     await with_fallback(run, "main", partial(_step, run))
-    except StopError as error:
-        await run.record(RunEnded(error.reason, error=str(error), cause=error.cause))
-    except ModelError as error:
-        await run.record(RunEnded("model_error", error=str(error), cause=error.fault))
     except Exception as error:
-        cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
-        log.debug("run %s failed", run.context.run, exc_info=error)
-        text = str(cause) if isinstance(cause, TenureError) else f"{type(cause).__name__}: {cause}"
-        await run.record(*abandon(run.state, "skipped"), RunEnded("internal_error", error=text))
+        ended = _ended_by(error)
+        for overseer in overseers:
+            try:
+                await overseer.oversee(run, ended)
+            except Exception:  # the first fault is the one to report
+                log.debug("an overseer of run %s failed", run.context.run, exc_info=True)
+        await run.record(*abandon(run.state, "skipped"), ended)
+
+
+def _ended_by(error: Exception) -> RunEnded:
+    if isinstance(error, StopError):
+        return RunEnded(error.reason, error=str(error), cause=error.cause)
+    if isinstance(error, ModelError):
+        return RunEnded("model_error", error=str(error), cause=error.fault)
+    cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+    log.debug("a run failed", exc_info=error)
+    text = str(cause) if isinstance(cause, TenureError) else f"{type(cause).__name__}: {cause}"
+    return RunEnded("internal_error", error=text)
+
+
+def _upcoming(run: Run) -> Step:
+    return next_step(run.state, run.context.settings.max_steps, run.interrupted, run.services.conform)
 
 
 def _next(run: Run) -> list[Event]:
-    step = next_step(run.state, run.context.settings.max_steps, run.interrupted, run.services.conform)
-    if isinstance(step, RunEnded) and step.stop_reason == "answered" and not run.context.settings.direct:
-        step = replace(step, warnings=_review(run, step.output))
-    return [*abandon(run.state, "skipped"), step] if run.interrupted else [step]
+    step = _upcoming(run)
+    if isinstance(step, Continued) or step.stop_reason == "approval":
+        return [step]
+    if step.stop_reason == "answered" and not run.context.settings.direct:
+        if is_unchecked(run.state):
+            raise TenureError("Nothing checked the answer.")
+        run.warnings += _review(run, step.output)
+    return [*abandon(run.state, "skipped"), replace(step, warnings=tuple(run.warnings))]
 
 
 def _review(run: Run, answer: str) -> tuple[str, ...]:

@@ -55,12 +55,16 @@ class Piece:
 
     @property
     def is_users(self) -> bool:
-        return isinstance(self.event, ev.RunStarted | ev.Steered)
+        return isinstance(self.event, ev.RunStarted | ev.Steered) and not self._is_an_agents
+
+    @property
+    def _is_an_agents(self) -> bool:
+        return isinstance(self.event, ev.Steered) and bool(self.event.sender)
 
     @property
     def is_material(self) -> bool:
         """Results, attachments and what was recalled, which can be shortened because they can be read again."""
-        return isinstance(self.event, ev.CallFinished | ev.Attached | ev.Recalled)
+        return isinstance(self.event, ev.CallFinished | ev.Attached | ev.Recalled) or self._is_an_agents
 
     @cached_property
     def line(self) -> str:
@@ -74,6 +78,8 @@ class Piece:
                 return f"#{self.ref} the user attached {self.event.name}"
             case ev.Replied() if self.original.text.strip():
                 return f"#{self.ref} you said: {one_line(self.original.text, 300)}"
+            case ev.Steered(sender=sender) if sender:
+                return f"#{self.ref} {one_line(self.original.text, 300)}"
             case ev.RunStarted() | ev.Steered():
                 return f"#{self.ref} the user sent a message"
         return ""

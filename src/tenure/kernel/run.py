@@ -35,6 +35,7 @@ class Run:
         self.transcript = Transcript()
         self.interrupted = False
         self.verbatim: dict[str, str] = {}  # the open calls' arguments before redaction, by call id
+        self.warnings: list[str] = []  # for the user, when it ends
         self._shown: set[str] = set()
         self._events: list[Event] = []
         self._writer = writer
@@ -77,10 +78,10 @@ class Run:
         known = isinstance(error, TenureError)
         self.show(Notice(str(error) if known else f"The {name} plugin failed: {type(error).__name__}: {error}"))
 
-    async def steer(self, text: str) -> bool:
-        """Add a message from the user. False if it comes too late for this run."""
-        message = self.record_from(lambda: [] if self.state.ended or self.interrupted else [Steered(text)])
-        return await asyncio.shield(message)
+    async def steer(self, message: str | Steered) -> bool:
+        """Add a message, by default the user's. False if it comes too late for this run."""
+        event = Steered(message) if isinstance(message, str) else message
+        return await asyncio.shield(self.record_from(lambda: [] if self.state.ended or self.interrupted else [event]))
 
     def interrupt(self) -> None:
         if not self.interrupted:  # a second cancellation would cut the clean-up short

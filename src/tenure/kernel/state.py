@@ -36,8 +36,17 @@ class State:
     rejected_by: str = ""  # the model for which the request as it stands is too long
     continuing: bool = False  # is an answer that was cut off still incomplete?
     model: str = ""  # that gave the last reply
+    assigned: ev.Assigned | None = None
+    probed: ev.Probed | None = None
+    verdicts: list[ev.Checked] = field(default_factory=list)
+    verdict: ev.Checked | None = None  # on the latest answer
+    violations: list[ev.Violated] = field(default_factory=list)
+    declined: ev.Declined | None = None
+    children: dict[str, ev.Delegated] = field(default_factory=dict)  # by run
+    awaited: set[str] = field(default_factory=set)  # the children that have yet to report
     # These start again when a person resumes a run that stopped or failed.
     corrections: int = 0
+    retries: int = 0  # after failed checks
     overflows: int = 0  # in a row
     failed_summaries: int = 0  # in a row
     steps: int = 0
@@ -74,6 +83,7 @@ class State:
                 self.recalled_by.add(event.plugin)
             case ev.Steered():
                 self.steered = True
+                self.awaited -= {event.sender} if event.final else set()
             case ev.Continued():
                 self._continue(event)
             case ev.Replied():
@@ -88,6 +98,25 @@ class State:
                 self.ended, self.settings = None, event.settings or self.settings
             case ev.RunEnded():
                 self._end(event)
+            case _:
+                self._oversight(event)
+
+    def _oversight(self, event: ev.Event) -> None:
+        match event:
+            case ev.Assigned():
+                self.assigned = event
+            case ev.Probed():
+                self.probed = event
+            case ev.Checked():
+                self.verdict = event
+                self.verdicts.append(event)
+            case ev.Violated():
+                self.violations.append(event)
+            case ev.Declined():
+                self.declined = event
+            case ev.Delegated():
+                self.children[event.run] = event
+                self.awaited |= {event.run} if event.reports_later else set()
 
     def _call(self, event: ev.ApprovalRequested | ev.ApprovalAnswered | ev.CallStarted | ev.CallFinished) -> None:
         match event:
@@ -120,7 +149,8 @@ class State:
         if event.reason not in ("retry", "blank_reply", "cut_off"):
             self.correcting = event.reason == "invalid_output"
             self.corrections += self.correcting
-        self.asked, self.halted, self.steered, self.reply = True, False, False, None
+        self.retries += event.reason == "failed_check"
+        self.asked, self.halted, self.steered, self.reply, self.verdict = True, False, False, None, None
 
     def _reply(self, event: ev.Replied) -> None:
         message = event.message
@@ -145,7 +175,8 @@ class State:
         if event.status in ("stopped", "failed"):
             self.continuing |= bool(self.reply and self.reply.finish == "length" and not self.reply.message.calls)
             self.halted, self.reply, self.rounds, self.rejected_by = True, None, [], ""
-            self.steps = self.unusable = self.corrections = self.overflows = self.failed_summaries = 0
+            self.steps = self.unusable = self.corrections = self.overflows = self.failed_summaries = self.retries = 0
+            self.declined = None
 
 
 def _canonical(arguments: str) -> str:

@@ -1,8 +1,9 @@
 """Why a run goes on, or stops."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from tenure.core.events import CallFinished, Continued, Replied, RunEnded
+from tenure.core.events import CallFinished, Continued, Replied, RunEnded, Violated
 from tenure.kernel.notes import note
 from tenure.kernel.state import State
 
@@ -15,19 +16,50 @@ Step = Continued | RunEnded
 
 
 def next_step(state: State, max_steps: int, interrupted: bool, conform: Callable[[str], str]) -> Step:
+    if grave := next((each for each in state.violations if each.severity != "minor"), None):
+        return _after_violation(grave)
+    if state.declined:
+        return RunEnded("declined", error=f"Handed back as outside the charter: {state.declined.reason}")
     if state.settings and state.settings.direct and state.result:
         step: Step = _after_only_call(state.result)
     else:
         step = _after(state.reply, state, conform) if state.reply else _without_reply(state)
-    if isinstance(step, RunEnded) and step.stop_reason == "answered":
-        return step
+    answered = isinstance(step, RunEnded) and step.stop_reason == "answered"
+    if answered and not state.awaited:
+        assert isinstance(step, RunEnded)
+        step = _after_checks(state, step)
+        if isinstance(step, RunEnded) and not (interrupted and is_unchecked(state)):
+            return step
     if interrupted:
         return RunEnded("interrupted", error="Interrupted.")
-    if state.open_calls:
+    if state.open_calls or (answered and state.awaited):
         return RunEnded("approval")
     if isinstance(step, Continued) and state.steps >= max_steps:
         return RunEnded("max_steps", error=f"Stopped at the limit of {max_steps} steps, before an answer.")
     return step
+
+
+def is_unchecked(state: State) -> bool:
+    """Whether the latest answer has checks to pass, and no verdict yet."""
+    return bool(state.assigned and state.assigned.checks) and state.verdict is None
+
+
+def _after_checks(state: State, answered: RunEnded) -> Step:
+    verdict = state.verdict
+    if state.violations:
+        return replace(_after_violation(state.violations[0]), output=answered.output)
+    if not (verdict and state.assigned) or verdict.passed:
+        return answered
+    if verdict.fault:
+        return RunEnded("failed_check", answered.output, f"The check could not be run. {verdict.output}", cause="fault")
+    if state.retries < state.assigned.retries:
+        return Continued("failed_check", note("failed_check", output=verdict.output))
+    return RunEnded("failed_check", answered.output, f"The answer failed its check.\n{verdict.output}".strip())
+
+
+def _after_violation(violated: Violated) -> RunEnded:
+    text = f"It broke a rule of the constitution ({violated.severity}): {violated.rule}\n{violated.detail}"
+    return RunEnded("violation", error=text.strip(), cause=violated.severity)
 
 
 def _after_only_call(result: CallFinished) -> RunEnded:

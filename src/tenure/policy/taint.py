@@ -1,7 +1,7 @@
 """Whether outside content may be steering the model."""
 
 from tenure.core.context import Context
-from tenure.core.events import Attached, Briefed, CallFinished, Event, Recalled, RunStarted
+from tenure.core.events import Attached, Briefed, CallFinished, Event, Recalled, RunStarted, Steered
 
 
 def taint(context: Context) -> str:
@@ -13,6 +13,8 @@ def taint_of(event: Event) -> str:
     match event:
         case RunStarted(settings=settings) if settings.untrusted_task:
             return "the data in its task"
+        case Steered(untrusted=True):
+            return f"a message from run {event.sender}"
         case Attached():
             return f"the attachment {event.name}"
         case Briefed(untrusted=True):

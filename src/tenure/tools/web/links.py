@@ -56,7 +56,9 @@ def origin(context: Context, url: Url) -> Origin | None:
             case RunStarted(settings=settings) if settings.untrusted_task:
                 continue
             # A delegated run's task is another model's writing.
-            case RunStarted(task=text) | Steered(text=text) if not context.principal.chain and url in links_in(text):
+            case RunStarted(task=text) | Steered(text=text, sender="") if (
+                not context.principal.chain and url in links_in(text)
+            ):
                 return Origin("your message")
             case CallFinished(outcome="ok") if event.tool in _SOURCES and str(url) in event.display.get("links", ()):
                 found = Origin(_SOURCES[event.tool], bool(event.display.get("composed")))

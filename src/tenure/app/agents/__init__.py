@@ -1,0 +1,1 @@
+"""Wires specialists into a system."""

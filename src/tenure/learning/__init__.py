@@ -1,0 +1,1 @@
+"""Cases, lessons, trials and evolution: how a specialist's skills change."""
