@@ -28,6 +28,14 @@ def library(system: "System") -> "Library":
     return _library(system, "user", [system.home / "skills"], writable=True, announce=system.announce)
 
 
+def private_library(system: "System", agent: str) -> "Library":
+    """A specialist's own skills. They are in the database alone, where no command or file tool reaches them."""
+    from tenure.skills.library import Library
+    from tenure.store.skills import Shelf
+
+    return Library(Shelf(system.database, system.principal.user, f"agent {agent}"))
+
+
 def catalog(system: "System", boundary: Boundary, trusted: bool) -> "Catalog":
     """The skills for a run. `trusted` is whether its workspace is."""
     from tenure.skills.catalog import Catalog, Source

@@ -19,6 +19,10 @@ from tenure.store.skills import Change, Head, Shelf, Version
 MOST_AT_ONCE = 5 * MOST_BYTES  # of drafts that wait in memory, to be stored in one transaction
 
 
+class ChangedError(SkillError):
+    """A skill is no longer what a change to it was based on."""
+
+
 @dataclass(frozen=True)
 class Stored:
     version: Version
@@ -84,13 +88,29 @@ class Library:
 
         `facts` are fields of Version. `expect` gives the digests that skills must still have; "" for a new one.
         """
+        return self.change([(each, facts) for each in drafts], expect=expect)
+
+    def change(
+        self,
+        writes: Sequence[tuple[Draft, Mapping[str, Any]]],
+        removals: Sequence[str] = (),
+        expect: Mapping[str, str] | None = None,
+    ) -> list[Version]:
+        """As `add`, with each draft's own facts, and with skills to remove in the same transaction."""
+        drafts = {draft.skill.name: draft for draft, _ in writes}
         with self._current() as stock:
-            for name, wanted in (expect or {}).items():
-                if stock.digest(name) != wanted:
-                    raise SkillError(f"{name} has changed meanwhile, so nothing was written. Look at it again.")
-            earlier = {each.skill.name: self.shelf.versions(each.skill.name) for each in drafts}
-            with self._following(stock, {each.skill.name: each for each in drafts}), self.shelf.changing() as change:
-                return [self._store(change, stock, each, earlier[each.skill.name], facts) for each in drafts]
+            earlier = {name: self.shelf.versions(name) for name in drafts}
+            with self._following(stock, drafts), self.shelf.changing() as change:
+                now = Stock(change.heads()) if expect else stock
+                for name, wanted in (expect or {}).items():
+                    if now.digest(name) != wanted:
+                        raise ChangedError(f"{name} has changed meanwhile, so nothing was written. Look at it again.")
+                for name in removals:
+                    change.remove(name)
+                versions = [self._store(change, stock, each, earlier[each.skill.name], facts) for each, facts in writes]
+            for name in removals:
+                self._delete(stock, name)
+            return versions
 
     def rollback(self, name: str, version: int | None = None) -> Version:
         """Makes an earlier version the newest: by default the one before, or the last if it is removed or broken."""
@@ -105,6 +125,8 @@ class Library:
         assert old
         draft = prepare(old.files, name, origin=old.version.origin)
         carried: dict[str, Any] = {"tainted": old.version.tainted, "approver": old.version.approver}
+        if old.version.state == "proven":
+            carried["state"] = "proven"
         return self.add(draft, note=f"rolled back to version {version}", **carried)[0]
 
     def remove(self, name: str) -> bool:
@@ -211,7 +233,7 @@ class Library:
             version = change.add(replace(new, **facts), files)
         card = str(Card.of(draft.skill, version.category, version.tainted and not version.approver))
         change.serve(name, version.version, card)
-        stock.heads[name] = Head(name, version.version, version.digest, False, card)
+        stock.heads[name] = Head(name, version.version, version.digest, False, card, version.state)
         return version
 
     def _catch_up(self, stock: Stock, name: str) -> None:

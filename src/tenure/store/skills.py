@@ -19,10 +19,11 @@ from tenure.store.schema.skills import skill_files, skill_versions, skills
 OWN = "user"  # the shelf that a person edits, and installs to
 
 Files = Mapping[str, tuple[bytes, bool]]  # each path's content, and whether it is executable
+Listing = Mapping[str, tuple[str, bool]]  # the same, with the content's hash
 
 _HEADS = text(
-    "SELECT name, version, digest, removed, card FROM skills JOIN skill_versions USING (owner, shelf, name, version) "
-    "WHERE owner = :owner AND shelf = :shelf"
+    "SELECT name, version, digest, removed, card, state FROM skills "
+    "JOIN skill_versions USING (owner, shelf, name, version) WHERE owner = :owner AND shelf = :shelf"
 )
 _SERVE = text(
     "INSERT INTO skills (owner, shelf, name, version, removed, card) "
@@ -43,7 +44,7 @@ class Version:
     note: str = ""
     approver: str = ""  # the person who read and approved what an agent wrote
     category: str = ""  # from where it was found, for a skill that names none
-    state: str = "active"
+    state: str = "active"  # or, after a trial, "probation" or "proven"
     tainted: bool = False  # the run that wrote it had read untrusted content
     created: int = 0  # Unix microseconds
 
@@ -56,6 +57,20 @@ class Head(NamedTuple):
     digest: str
     removed: bool
     card: str
+    state: str = "active"
+
+
+def keep_files(connection: Connection, owner: str, files: Files) -> Listing:
+    listed = {path: (hashlib.sha256(data).hexdigest(), executable) for path, (data, executable) in files.items()}
+    if files:
+        connection.execute(_KEEP, [{"owner": owner, "hash": listed[path][0], "data": files[path][0]} for path in files])
+    return listed
+
+
+def fetch_files(connection: Connection, owner: str, listed: Listing) -> Files:
+    wanted = skill_files.c.hash.in_({key for key, _ in listed.values()})
+    data = {row.hash: row.data for row in connection.execute(skill_files.select().filter_by(owner=owner).where(wanted))}
+    return {path: (data[key], executable) for path, (key, executable) in listed.items()}
 
 
 @dataclass(frozen=True)
@@ -70,7 +85,7 @@ class Shelf:
 
     def heads(self) -> dict[str, Head]:
         with self.database.read() as connection:
-            return {row[0]: Head(*row) for row in connection.execute(_HEADS, self.key)}
+            return Change(connection, self).heads()
 
     def versions(self, name: str) -> list[Version]:
         """Oldest first."""
@@ -81,11 +96,7 @@ class Shelf:
     def files(self, name: str, version: int) -> Files:
         chosen = select(skill_versions.c.files).filter_by(**self.key, name=name, version=version)
         with self.database.read() as connection:
-            listed = json.loads(connection.execute(chosen).scalar_one())
-            wanted = skill_files.c.hash.in_({key for key, _ in listed.values()})
-            rows = connection.execute(skill_files.select().filter_by(owner=self.owner).where(wanted))
-            data = {row.hash: row.data for row in rows}
-        return {path: (data[key], executable) for path, (key, executable) in listed.items()}
+            return fetch_files(connection, self.owner, json.loads(connection.execute(chosen).scalar_one()))
 
     @contextmanager
     def changing(self) -> Iterator["Change"]:
@@ -98,19 +109,25 @@ class Change:
     connection: Connection
     shelf: Shelf
 
+    def heads(self) -> dict[str, Head]:
+        return {row[0]: Head(*row) for row in self.connection.execute(_HEADS, self.shelf.key)}
+
     def add(self, version: Version, files: Files) -> Version:
         """Numbers and stores a version. It is not in use until it is served."""
         key = self.shelf.key
         last = self.connection.scalar(select(func.max(skill_versions.c.version)).filter_by(**key, name=version.name))
         version = map_text(version, lambda given: valid_unicode(given).replace("\0", ""))
         version = replace(version, version=(last or 0) + 1, created=time.time_ns() // 1000)
-        listed = {path: (hashlib.sha256(data).hexdigest(), executable) for path, (data, executable) in files.items()}
-        self.connection.execute(_KEEP, [{**key, "hash": listed[path][0], "data": files[path][0]} for path in files])
+        listed = keep_files(self.connection, self.shelf.owner, files)
         self.connection.execute(skill_versions.insert(), {**key, **vars(version), "files": json.dumps(listed)})
         return version
 
     def serve(self, name: str, version: int, card: str) -> None:
         self.connection.execute(_SERVE, {**self.shelf.key, "name": name, "version": version, "card": card})
+
+    def mark(self, name: str, version: int, state: str) -> None:
+        chosen = skill_versions.update().filter_by(**self.shelf.key, name=name, version=version)
+        self.connection.execute(chosen.values(state=state))
 
     def remove(self, name: str) -> None:
         self.connection.execute(skills.update().filter_by(**self.shelf.key, name=name).values(removed=True))

@@ -1,6 +1,6 @@
 """The tables. A change to one needs a migration and a new REVISION."""
 
-from tenure.store.schema import memory, retrieval, skill_places, skills
+from tenure.store.schema import memory, retrieval, skill_places, skills, trials
 from tenure.store.schema.base import metadata
 from tenure.store.schema.running import cursors, events, holds, owners, rests, runs, secrets, spend
 
@@ -19,6 +19,7 @@ __all__ = [
     "skill_places",
     "skills",
     "spend",
+    "trials",
 ]
 
-REVISION = "0008"
+REVISION = "0009"

@@ -1,0 +1,1 @@
+"""Learning that starts runs: cases, trials and rounds."""
