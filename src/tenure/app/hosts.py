@@ -1,4 +1,4 @@
-"""Registers the SSH hosts to which skills can be deployed."""
+"""Registers the SSH hosts to which skills can be deployed, and on which a run's commands can run."""
 
 import re
 import secrets
@@ -8,6 +8,7 @@ from pathlib import Path
 from tenure import extras
 from tenure.app.system import System
 from tenure.core.errors import InputError
+from tenure.sandbox.config import SshConfig
 from tenure.skills.programs import remote
 from tenure.store.skill_places import Places, SshHost
 
@@ -21,6 +22,12 @@ def places(system: System) -> Places:
 def reach(system: System, host: SshHost) -> AbstractAsyncContextManager[remote.Remote]:
     extras.require("ssh", system.installer)
     return remote.reach(host, system.environ)
+
+
+def target_of(system: System, name: str) -> SshConfig:
+    host = places(system).host(name)
+    extras.require("ssh", system.installer)
+    return SshConfig(host=host.address, port=host.port, user=host.user, key=host.key, known_hosts=host.known_hosts)
 
 
 async def add(system: System, name: str, target: str, key: Path | None, known_hosts: Path | None) -> SshHost:

@@ -23,7 +23,7 @@ from tenure.core.context import Context
 from tenure.core.errors import InputError
 from tenure.core.plugins import Host, Plugin
 from tenure.core.runs import Principal, RunSettings
-from tenure.core.sandbox import Sandbox
+from tenure.core.sandbox import Boundary, Sandbox
 from tenure.core.text import valid_unicode
 from tenure.core.tools import Tool
 from tenure.kernel.toolbox import Toolbox
@@ -32,6 +32,7 @@ from tenure.memory.keeper import Keeper
 from tenure.policy.decide import Policy
 from tenure.sandbox.boundary import boundary_for
 from tenure.sandbox.choose import open_sandbox
+from tenure.sandbox.config import SshConfig
 from tenure.store.chain import Chain
 from tenure.store.database import Database
 from tenure.store.journal import Journal
@@ -139,7 +140,13 @@ class System:
     def sandbox(self) -> Sandbox:
         if self.config.sandbox.kind == "ssh":
             extras.require("ssh", self.installer)
-        sandbox = open_sandbox(self.config.sandbox, self.environ)
+
+        def target_of(name: str) -> SshConfig:
+            from tenure.app import hosts
+
+            return hosts.target_of(self, name)
+
+        sandbox = open_sandbox(self.config.sandbox, self.environ, target_of)
         self._opened.push_async_callback(sandbox.aclose)
         return sandbox
 
@@ -196,6 +203,12 @@ class System:
             budget_tokens=limit.tokens if limit else None,
         )
 
+    def boundary(self, settings: RunSettings, session: str) -> Boundary:
+        desk = settings.desk
+        originals = (Path(settings.workspace), Path(desk.origin)) if desk else ()
+        drawn = boundary_for(Path(settings.place), session, self.home, self.environ, self.config.sandbox, originals)
+        return replace(drawn, host=settings.host, writable=() if desk and desk.kind == "copy" else drawn.writable)
+
     def context(self, settings: RunSettings, run: str, session: str) -> Context:
         workspace = Path(settings.workspace)
         if not workspace.is_dir():
@@ -204,6 +217,6 @@ class System:
         self.secrets.refresh(spared=(settings.workspace, *models, *self.toolbox.tools))
         if valid_unicode(settings.workspace) != settings.workspace:
             raise InputError(f"The path of the workspace {workspace} is not valid UTF-8. Rename the folder.")
-        boundary = boundary_for(Path(settings.place), session, self.home, self.environ, self.config.sandbox)
+        boundary = self.boundary(settings, session)
         principal = replace(self.principal, chain=tuple(each.agent for each in settings.ancestors))
         return Context(run=run, session=session, principal=principal, settings=settings, boundary=boundary)

@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
 
@@ -46,7 +46,7 @@ def undo(
         raise nothing
     _ = system.plugins  # which reports a mistake in the limits, with its line
     limits = Limits.model_validate(system.config.plugins.get("undo") or {})
-    boundary = system.context(known[0].settings, known[0].id, known[0].session).boundary
+    boundary = system.context(replace(known[0].settings, desk=None), known[0].id, known[0].session).boundary
     recorder = Recorder(store := Store.of(system.home, boundary.workspace), boundary, limits)
     with store.locked():
         if live := recorder.close_abandoned():

@@ -17,6 +17,8 @@ class Boundary:
     writable: tuple[Path, ...] = ()  # further places that the config opens to every run
     protected: tuple[Path, ...] = ()  # never writable, like the hooks and config of any repository
     user_home: Path | None = None  # what ~ means
+    originals: tuple[Path, ...] = ()  # what the workspace stands in for; not even an approval makes them writable
+    host: str = ""  # the registered SSH host on which its commands run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +62,9 @@ class Sandbox(Protocol):
     @property
     def gap(self) -> str:
         """Why commands are not contained here, and the remedy. Empty if they are."""
+
+    def on(self, host: str) -> "Sandbox":
+        """The one that starts the commands of a boundary with this `host`."""
 
     async def start(self, command: Command, output: Sink) -> Process:
         """`output` gets stdout and stderr, merged, as they come. Raises ToolError if the command cannot start."""

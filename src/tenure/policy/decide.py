@@ -67,7 +67,7 @@ class Policy:
         if part.forbidden:
             return _forbidden(part)
         matching = [rule for rule in rules if rule.matches(tool, part, context.workspace)]
-        by_mode = self._by_mode(context.settings.mode, part)
+        by_mode = self._by_mode(context.settings.mode, part, context.boundary.host)
         strict = [_by_rule(rule) for rule in matching if rule.verdict != "allow"]
         if strict:
             return max([*strict, by_mode], key=lambda decision: decision.strictness)
@@ -84,14 +84,14 @@ class Policy:
         settles = pattern and fits and not _shortfall(pattern, tool, part, outside, tainted)
         return replace(by_mode, reason=reason, always=(str(pattern),) if settles else ())
 
-    def _by_mode(self, mode: Mode, part: Effects) -> Decision:
+    def _by_mode(self, mode: Mode, part: Effects, host: str) -> Decision:
         why, rule = (part.reason or _DOES[part.effect]).rstrip("."), f"mode {mode}"
         beyond = part.effect.rank > CEILING[mode].rank
         if beyond and mode == "plan":
             return Decision("deny", f"plan mode allows only reading, and this is {part.effect}: {why}.", rule)
         if part.vouched and part.effect is Effect.EXTERNAL:
             return Decision("allow", f"{part.vouched.rstrip('.')}.", rule)
-        if part.effect is Effect.EXECUTE and (gap := self.sandbox.gap):
+        if part.effect is Effect.EXECUTE and (gap := (self.sandbox.on(host) if host else self.sandbox).gap):
             return Decision("ask", f"{why}, and no sandbox contains it: {gap.rstrip('.')}.", "no sandbox")
         return Decision("ask" if beyond else "allow", f"{why}.", rule)
 

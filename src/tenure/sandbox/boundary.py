@@ -39,31 +39,45 @@ class Places(Protocol):
 
 
 def boundary_for(
-    workspace: Path, session: str, home: Path, environ: Mapping[str, str], config: Places | None = None
+    workspace: Path,
+    session: str,
+    home: Path,
+    environ: Mapping[str, str],
+    config: Places | None = None,
+    originals: Iterable[Path] = (),
 ) -> Boundary:
+    """`originals` are the folders that the workspace is a copy of."""
     workspace, home = real(workspace), real(home)
     user_home = real(environ.get("HOME") or Path.home())
 
-    def resolved(names: Iterable[str]) -> list[Path]:
-        return [real(workspace / expand(name, user_home)) for name in names]
+    originals = tuple(dict.fromkeys(place for place in map(real, originals) if place != workspace))
+
+    def resolved(names: Iterable[str], starts: Sequence[Path] = (workspace,)) -> list[Path]:
+        return [real(start / expand(name, user_home)) for name in names for start in starts]
 
     readable = resolved(config.readable if config else ())
     secret = [path for path in _credentials(user_home, environ) if path not in readable and path != workspace]
-    secret = list(dict.fromkeys([home, *secret, *resolved(config.hidden if config else ())]))
+    secret = list(dict.fromkeys([home, *secret, *resolved(config.hidden if config else (), (workspace, *originals))]))
     if workspace in secret:
         raise InputError(f"{workspace} is hidden from agents, so it cannot be the workspace. Start in another folder.")
     scratch = _scratch(real(environ.get("TMPDIR") or tempfile.gettempdir()), f"{home}\0{session}")
     around = [path for path in secret if under(workspace, path) or under(scratch, path)]
     git_settings = ("~/.gitconfig", f"{environ.get('XDG_CONFIG_HOME') or '~/.config'}/git")
+    writable = resolved(config.writable if config else ())
     return Boundary(
         workspace=workspace,
         scratch=scratch,
         hidden=tuple(path for path in secret if path not in around),
         veiled=(*around, scratch.parent),
-        writable=tuple(resolved(config.writable if config else ())),
+        writable=tuple(place for place in writable if not _overlaps(place, originals)),
         protected=(*resolved(git_settings), Path("/etc/gitconfig")),
         user_home=user_home,
+        originals=originals,
     )
+
+
+def _overlaps(place: Path, others: Iterable[Path]) -> bool:
+    return any(within(place, other) or within(other, place) for other in others)
 
 
 def real(path: Path | str) -> Path:
@@ -182,6 +196,8 @@ def locate(boundary: Boundary, path: str, *, write: bool) -> tuple[Path, Effect]
             f"{path} is hidden from agents: it may hold credentials or Tenure's own state. "
             "This is final, and no other tool reaches it either."
         )
+    if write:
+        _spare_originals(boundary, found)
     if write and (is_protected(boundary, found) or is_protected(boundary, real(given.parent) / given.name)):
         raise ToolError(
             f"{path} is protected: agents cannot change git's hooks and config, or Tenure's settings. "
@@ -197,9 +213,18 @@ def grantable(boundary: Boundary, path: str) -> Path:
     if path.rstrip("/") == "/dev/shm":  # which Landlock cannot give a private copy of
         return Path(path)
     found, _ = locate(boundary, path, write=False)
+    _spare_originals(boundary, found)
     if found.name == ".git" and found.is_dir():  # to commit from a subfolder; its hooks and config stay protected
         return found
     return locate(boundary, path, write=True)[0]
+
+
+def _spare_originals(boundary: Boundary, path: Path) -> None:
+    if not is_inside(boundary, path) and _overlaps(path, boundary.originals):
+        raise ToolError(
+            f"{path} would reach the user's own files, which this run cannot change. "
+            f"It works in a copy, {boundary.workspace}: make the change there, by a relative path."
+        )
 
 
 def is_inside(boundary: Boundary, path: Path) -> bool:

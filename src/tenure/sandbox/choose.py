@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from tenure.core.errors import InputError, ToolError
 from tenure.core.sandbox import Boundary, Command, Exit, Process, Sandbox, Sink
 from tenure.sandbox.backend import Backend, UnavailableError
-from tenure.sandbox.config import SandboxConfig
+from tenure.sandbox.config import SandboxConfig, SshConfig
 
 if TYPE_CHECKING:
     from tenure.sandbox.keeper import Keeper, Watch
@@ -22,12 +22,21 @@ __all__ = ["SandboxConfig", "open_sandbox"]
 _CHECK_INTERVAL = 1.0
 
 
-def open_sandbox(config: SandboxConfig, environ: Mapping[str, str]) -> Sandbox:
-    """If a kind that the config names does not work, `name` and `gap` raise InputError, and `start` ToolError."""
-    return _Chosen(config, dict(environ))
+def _no_host(name: str) -> SshConfig:
+    raise InputError(f"There is no host named {name[:80]!r}.")
 
 
-def _probe(config: SandboxConfig, environ: Mapping[str, str]) -> Backend:
+def open_sandbox(
+    config: SandboxConfig, environ: Mapping[str, str], hosts: Callable[[str], SshConfig] = _no_host
+) -> Sandbox:
+    """If a kind that the config names does not work, `name` and `gap` raise InputError, and `start` ToolError.
+
+    `hosts` looks up the host that a boundary names.
+    """
+    return _Chosen(config, dict(environ), hosts)
+
+
+def _probe(config: SandboxConfig, environ: Mapping[str, str], host: str) -> Backend:
     from tenure.sandbox.bubblewrap import Bubblewrap
     from tenure.sandbox.container import Container
     from tenure.sandbox.landlock import Landlock
@@ -53,14 +62,19 @@ def _probe(config: SandboxConfig, environ: Mapping[str, str]) -> Backend:
             faults.append(str(error))
     if config.kind != "auto":
         launcher.close()
+        if host:
+            raise InputError(f"The host {host} cannot be used: {faults[0]}. Mend that, or use another.")
         raise InputError(f"The sandbox cannot be used: {faults[0]}. Mend that, or change `sandbox.kind` in the config.")
     why = ", and ".join(faults) if sys.platform == "linux" else "this system has neither bubblewrap nor Landlock"
     return Uncontained(config, environ, launcher, f"{why}; or set `sandbox.kind` to docker, podman or ssh")
 
 
 class _Chosen:
-    def __init__(self, config: SandboxConfig, environ: Mapping[str, str]) -> None:
-        self._config, self._environ = config, environ
+    def __init__(
+        self, config: SandboxConfig, environ: Mapping[str, str], hosts: Callable[[str], SshConfig], host: str = ""
+    ) -> None:
+        self._config, self._environ, self._hosts, self._host = config, environ, hosts, host
+        self._far: dict[str, _Chosen] = {}
         self._lock = threading.Lock()
         self._backend: Backend | None = None
         self._keepers: dict[Path, Keeper] = {}
@@ -68,7 +82,7 @@ class _Chosen:
 
     def _probed(self) -> Backend:
         with self._lock:
-            self._backend = self._backend or _probe(self._config, self._environ)
+            self._backend = self._backend or _probe(self._config, self._environ, self._host)
             return self._backend
 
     @property
@@ -79,8 +93,19 @@ class _Chosen:
     def gap(self) -> str:
         return self._probed().gap
 
+    def on(self, host: str) -> "_Chosen":
+        if host == self._host:
+            return self
+        if host not in self._far:
+            # Over SSH `readable` names places of the far host, and the user wrote it for another machine.
+            config = self._config.model_copy(update={"kind": "ssh", "ssh": self._hosts(host), "readable": ()})
+            self._far.setdefault(host, _Chosen(config, self._environ, self._hosts, host))
+        return self._far[host]
+
     async def start(self, command: Command, output: Sink) -> Process:
         try:
+            if (chosen := self.on(command.boundary.host)) is not self:
+                return await chosen.start(command, output)
             backend = self._backend or await asyncio.to_thread(self._probed)
         except InputError as error:
             raise ToolError(str(error)) from error
@@ -104,6 +129,7 @@ class _Chosen:
 
     async def aclose(self) -> None:
         await asyncio.gather(*(each.stop() for each in self._running), return_exceptions=True)
+        await asyncio.gather(*(each.aclose() for each in self._far.values()))
         for keeper in self._keepers.values():
             keeper.close()
         if self._backend:

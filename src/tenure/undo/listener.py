@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from tenure.core.context import Context
 from tenure.core.effects import Effect
 from tenure.core.errors import TenureError
 from tenure.core.events import CallFinished, CallStarted, Event, RunEnded
+from tenure.core.sandbox import Boundary, under
 from tenure.core.text import MASK
 from tenure.undo import Limits
 
@@ -58,6 +59,14 @@ class Listener:
             call.checkpoint.file.close()
 
     async def _begin(self, context: Context, event: CallStarted) -> None:
+        if context.settings.desk:
+            # A desk is thrown away. Only what a call carries from there to the user's own files can be taken back.
+            own = Path(os.path.realpath(context.settings.workspace))
+            carried = any(under(path, own) and not under(path, context.workspace) for path in event.paths)
+            if not (carried and event.effect is Effect.WRITE):
+                return
+            context = replace(context, boundary=_around(own, context.boundary))
+
         from tenure.undo.steps import BEAT_SECONDS, Recorder
         from tenure.undo.store import Store
 
@@ -105,12 +114,19 @@ class Listener:
         for run, call_id in list(self._calls):
             if run == context.run:
                 await self._finish(context, call_id)
-        await asyncio.to_thread(prune_if_due, self._home, context.workspace)
+        await asyncio.to_thread(prune_if_due, self._home, Path(os.path.realpath(context.settings.workspace)))
 
     def _say_once(self, context: Context, topic: str, text: str) -> None:
         if (context.session, topic) not in self._said:
             self._said.add((context.session, topic))
             raise NotCoveredError(text)
+
+
+def _around(workspace: Path, desk: Boundary) -> Boundary:
+    """The boundary of a desk, moved to its workspace."""
+    veils = tuple(place for place in desk.hidden if under(workspace, place))
+    hidden = tuple(place for place in desk.hidden if place not in veils)
+    return replace(desk, workspace=workspace, hidden=hidden, veiled=(*desk.veiled, *veils))
 
 
 def _stays_within_its_paths(event: CallStarted) -> bool:

@@ -38,6 +38,9 @@ class _AsRecorded:
     name: str
     gap: str
 
+    def on(self, host: str) -> "_AsRecorded":
+        return self
+
     async def start(self, command: Command, output: Sink) -> Process:
         raise ToolError("A replay runs no command.")
 
@@ -57,7 +60,7 @@ class Regate:
         self._saved = {f"allow {rule}" for request in requests if request.id in approved for rule in request.always}
         self._last_change = max((each.seq for each in own if _changes_files(each.event)), default=0)
         self._policy = system.policy
-        if (kind := system.config.sandbox.kind) in ("docker", "podman", "ssh"):
+        if (kind := system.config.sandbox.kind) in ("docker", "podman", "ssh") or context.settings.host:
             gap = "as when the run was made" * any(request.rule == "no sandbox" for request in requests)
             self._policy = replace(system.policy, sandbox=_AsRecorded(kind, gap))
 

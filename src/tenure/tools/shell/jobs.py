@@ -68,4 +68,6 @@ async def start(sandbox: Sandbox, effects: Effects, command: Command, timeout: f
     # Redaction does not reach a file, so output that may hold a secret is not saved in one.
     output = Output(None if secret else command.boundary.scratch)
     process = await sandbox.start(command, output.add)
+    if command.boundary.host:
+        sandbox = sandbox.on(command.boundary.host)
     return Job(effects.summary, effects.source, command, output, process, timeout, "" if sandbox.gap else sandbox.name)
