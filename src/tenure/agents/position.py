@@ -1,11 +1,18 @@
 """A specialist's position, which its owner writes, and its standing, which it earns."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 from tenure.agents.constitution import Article
 from tenure.core.checks import Check
-from tenure.core.runs import Mode, Tier
+from tenure.core.errors import InputError
+from tenure.core.runs import ASSISTANT, Mode, Tier
+
+RESERVED = (ASSISTANT, "auto")
+LONGEST_NAME = 40
+LONGEST_CHARTER = 2_000  # characters; the assistant reads every charter to choose among them
+LONGEST_INSTRUCTIONS = 20_000
 
 
 @dataclass(frozen=True)
@@ -51,3 +58,20 @@ class Standing:
 class Specialist:
     position: Position
     standing: Standing
+
+
+def plain_name(name: str) -> str:
+    """`Log Analyst` and `log_analyst` both mean `log-analyst`."""
+    return re.sub(r"[\s_]+", "-", name.strip()).casefold()
+
+
+def checked_name(name: str) -> str:
+    plain = plain_name(name)
+    if len(plain) > LONGEST_NAME or not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", plain):
+        raise InputError(
+            f"{name[: 2 * LONGEST_NAME]!r} cannot be an agent's name. Use up to {LONGEST_NAME} letters from a to z, "
+            "digits and hyphens, such as log-analyst."
+        )
+    if plain in RESERVED:
+        raise InputError(f"The name `{plain}` is reserved. Choose another.")
+    return plain

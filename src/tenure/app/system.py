@@ -10,6 +10,7 @@ from typing import Self
 
 from tenure import extras
 from tenure.app import memory, skills, yamlfile
+from tenure.app.agents.staff import Staff
 from tenure.app.assistant import assistant
 from tenure.app.budgets import Meter
 from tenure.app.config import home_folder, load_config
@@ -118,6 +119,10 @@ class System:
         keeper = memory.keeper(self)
         self._last.callback(memory.close, keeper, self.announce)
         return keeper
+
+    @cached_property
+    def staff(self) -> Staff:
+        return Staff(self)
 
     @cached_property
     def models(self) -> Models:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _RUNNING = (running.run, running.resume, running.approvals, running.approve, running.deny)
 _COMMANDS: tuple[Callable[..., None], ...] = (*_RUNNING, batch.batch, usage.usage, doctor.doctor, undo.undo)
-_GROUPS = ("runs", "memory", "skills", "hosts", "policy", "secrets", "audit")
+_GROUPS = ("runs", "agents", "memory", "skills", "hosts", "policy", "secrets", "audit")
 
 
 def chat(

@@ -1,11 +1,12 @@
 """The tables. A change to one needs a migration and a new REVISION."""
 
-from tenure.store.schema import cases, memory, retrieval, skill_places, skills, trials
+from tenure.store.schema import agents, cases, memory, retrieval, skill_places, skills, trials
 from tenure.store.schema.base import metadata
 from tenure.store.schema.running import cursors, events, holds, owners, rests, runs, secrets, spend
 
 __all__ = [
     "REVISION",
+    "agents",
     "cases",
     "cursors",
     "events",
@@ -23,4 +24,4 @@ __all__ = [
     "trials",
 ]
 
-REVISION = "0010"
+REVISION = "0011"
