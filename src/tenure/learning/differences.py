@@ -80,7 +80,7 @@ def _of_texts(wanted: str, got: str) -> str:
         return "differs only in capitals"
     if "".join(wanted.split()) == "".join(got.split()):
         return "differs only in spacing"
-    if wanted and wanted in got and re.search(rf"(?<!\w){re.escape(wanted[:2000])}(?!\w)", got):
+    if wanted and wanted in got and re.search(rf"(?<![^\s`'\"*]){re.escape(wanted[:2000])}(?![\w-]|\.\S)", got):
         return "is right, but has other text around it"
     lines = wanted.split("\n"), got.split("\n")
     return (_of_lists(*lines, "lines") if len(lines[0]) > 1 else "") or _of_tokens(wanted, got)
@@ -116,7 +116,6 @@ def _of_tokens(wanted: str, got: str) -> str:
 
 
 def _described(tokens: list[str]) -> str:
-    text = "".join(tokens)
-    if len(tokens) == 1 and (text.startswith("<") or not re.search(r"\w", text)):
-        return f"`{text}`"
-    return "" if not text else "a number" if re.search(r"\d", text) else "wording"
+    if all(each.startswith("<") or not re.search(r"\w", each) for each in tokens):  # marks, which are no data
+        return f"`{''.join(dict.fromkeys(tokens))}`" if tokens else ""
+    return "a number" if re.search(r"\d", "".join(tokens)) else "wording"
