@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from tenure.app.api import Run, Tenure, run
     from tenure.app.approvals import Answer
     from tenure.app.result import Result
+    from tenure.core.checks import CheckResult, Submission
     from tenure.core.context import Context
     from tenure.core.effects import Decision, Effect, Effects
     from tenure.core.errors import InputError, TenureError, ToolError
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer",
+    "CheckResult",
     "Context",
     "Decision",
     "Effect",
@@ -24,6 +26,7 @@ __all__ = [
     "Plugin",
     "Result",
     "Run",
+    "Submission",
     "Tenure",
     "TenureError",
     "Tool",
@@ -34,7 +37,7 @@ __all__ = [
 ]
 
 # Searched in order, lightest first, so that importing any one module of the package stays cheap.
-_HOMES = ("core.errors", "core.effects", "core.tools", "core.plugins", "app.api")
+_HOMES = ("core.errors", "core.checks", "core.effects", "core.tools", "core.plugins", "app.api")
 
 
 def __getattr__(name: str) -> object:

@@ -10,6 +10,7 @@ from typing import Self
 
 from tenure import extras
 from tenure.app import memory, skills, yamlfile
+from tenure.app.agents import articles
 from tenure.app.agents.staff import Staff
 from tenure.app.assistant import assistant
 from tenure.app.budgets import Meter
@@ -34,6 +35,7 @@ from tenure.policy.decide import Policy
 from tenure.sandbox.boundary import boundary_for
 from tenure.sandbox.choose import open_sandbox
 from tenure.sandbox.config import SshConfig
+from tenure.sandbox.guarded import guarding
 from tenure.store.chain import Chain
 from tenure.store.database import Database
 from tenure.store.journal import Journal
@@ -163,7 +165,12 @@ class System:
     @cached_property
     def plugins(self) -> dict[str, Plugin]:
         subsystems = {"memory": lambda: memory_tools.plugin(lambda: self.memory), "skills": lambda: skills.plugin(self)}
-        plugins = {"assistant": assistant(), **load_plugins(self.host({}), self.config, self._config_file, subsystems)}
+        plugins = {
+            "assistant": assistant(),
+            "constitution": articles.constitution(self),
+            **load_plugins(self.host({}), self.config, self._config_file, subsystems),
+        }
+        plugins["checks"] = articles.checking(self)
         plugins["secrets"] = briefing(self.secrets)
         for plugin in plugins.values():
             if plugin.close:
@@ -223,5 +230,6 @@ class System:
         if valid_unicode(settings.workspace) != settings.workspace:
             raise InputError(f"The path of the workspace {workspace} is not valid UTF-8. Rename the folder.")
         boundary = self.boundary(settings, session)
+        boundary = guarding(boundary, settings.guarded) if settings.guarded else boundary
         principal = replace(self.principal, chain=tuple(each.agent for each in settings.ancestors))
         return Context(run=run, session=session, principal=principal, settings=settings, boundary=boundary)

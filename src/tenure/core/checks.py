@@ -1,9 +1,12 @@
 """What judges a task."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 Severity = Literal["minor", "major", "critical"]
+SEVERITIES: tuple[Severity, ...] = ("minor", "major", "critical")
 
 
 @dataclass(frozen=True)
@@ -14,3 +17,26 @@ class Check:
     value: str
     files: tuple[str, ...] | None = None  # that the agent may not change; None: those that the command plainly runs
     timeout: float = 300  # seconds
+
+    @property
+    def is_program(self) -> bool:
+        return self.kind in ("command", "plugin")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Submission:
+    """What a check is given."""
+
+    task: str
+    answer: str
+    workspace: Path  # where the agent worked
+    inputs: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # as they were before the task
+    expected: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """What a plugin's check returns."""
+
+    passed: bool
+    output: str = ""  # for the agent, if it failed

@@ -258,6 +258,15 @@ class Probed(Event):
     kind = "probed"
     passed: bool
     guarded: str = ""  # a digest of the files that they declare
+    tried: bool = False  # with no credit at stake, only the digest is taken
+    fault: str = ""  # why they could not be run
+
+    @property
+    def no_credit(self) -> str:
+        """Why a success would earn nothing."""
+        if self.passed:
+            return "its check also passes a junk answer, before any work is done. Make the check stricter."
+        return self.fault and f"its check could not be tried on a junk answer. {self.fault}"
 
 
 @dataclass(frozen=True)
@@ -268,6 +277,8 @@ class Checked(Event):
     passed: bool
     output: str = ""  # what the agent is told
     fault: bool = False  # they could not be run, which says nothing of the answer
+    detail: str = ""  # all that they said, if that is more than `output`; it may hold the expected answer
+    untrusted: bool = False
 
 
 @dataclass(frozen=True)

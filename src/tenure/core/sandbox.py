@@ -19,6 +19,7 @@ class Boundary:
     user_home: Path | None = None  # what ~ means
     originals: tuple[Path, ...] = ()  # what the workspace stands in for; not even an approval makes them writable
     host: str = ""  # the registered SSH host on which its commands run
+    guarded: tuple[str, ...] = ()  # the names and globs that checks declare; what they match now is `protected` too
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 """Whether outside content may be steering the model."""
 
 from tenure.core.context import Context
-from tenure.core.events import Attached, Briefed, CallFinished, Event, Recalled, RunStarted, Steered
+from tenure.core.events import Attached, Briefed, CallFinished, Checked, Event, Recalled, RunStarted, Steered
 
 
 def taint(context: Context) -> str:
@@ -21,6 +21,8 @@ def taint_of(event: Event) -> str:
             return "instructions from files that you have not trusted"
         case Recalled(untrusted=True):
             return f"what the {event.plugin} plugin recalled"
+        case Checked(untrusted=True):
+            return "what its check printed"
         case CallFinished(untrusted=True):
             return f"{event.tool} {event.summary}".strip()
     return ""

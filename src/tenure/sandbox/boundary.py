@@ -17,6 +17,7 @@ from typing import BinaryIO, Protocol
 from tenure.core.effects import Effect
 from tenure.core.errors import InputError, ToolError
 from tenure.core.sandbox import Boundary, under
+from tenure.sandbox.guarded import is_guarded
 from tenure.sandbox.protected import entries, is_protected, within
 
 SCRATCH_LIFETIME = 14 * 86400
@@ -198,7 +199,10 @@ def locate(boundary: Boundary, path: str, *, write: bool) -> tuple[Path, Effect]
         )
     if write:
         _spare_originals(boundary, found)
-    if write and (is_protected(boundary, found) or is_protected(boundary, real(given.parent) / given.name)):
+    written = (found, real(given.parent) / given.name) if write else ()
+    if boundary.guarded and any(is_guarded(boundary.workspace, boundary.guarded, each) for each in written):
+        raise ToolError(f"{path} is protected: a check relies on it. This is final; mend the work, not the check.")
+    if any(is_protected(boundary, each) for each in written):
         raise ToolError(
             f"{path} is protected: agents cannot change git's hooks and config, or Tenure's settings. "
             "This is final; ask the user to make the change."

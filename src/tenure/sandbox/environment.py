@@ -67,6 +67,8 @@ def portable_environment(command: Command, environ: Mapping[str, str], passed: S
         **{name: str(scratch / CACHE / folder) for name, folder in _CACHES.items()},
         "TMPDIR": str(scratch),
         "JAVA_TOOL_OPTIONS": f'"-Djava.io.tmpdir={scratch}"',  # Java pays no heed to TMPDIR
+        # Or running a guarded test would count as changing its folder.
+        **({"PYTHONDONTWRITEBYTECODE": "1"} if command.boundary.guarded else {}),
         **{name: environ[name] for name in passed if name in environ},
         **command.env,
     }

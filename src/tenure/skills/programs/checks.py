@@ -49,7 +49,7 @@ async def run_cases(run: Runner, launch: Launch, cases: Iterable[Case]) -> list[
     for case in cases:
         given = case.input.encode(errors="replace")
         ran = await run(Job(command=launch.command, timeout=launch.timeout, input=given, apart=True))
-        detail = _failure(ran) if ran.failure else _difference(case.expected, ran.text)
+        detail = _failure(ran) if ran.failure else difference(case.expected, ran.text)
         outcomes.append(Outcome(case.name, not detail, detail))
     return outcomes
 
@@ -76,7 +76,7 @@ def _text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _difference(expected: str, output: str) -> str:
+def difference(expected: str, output: str) -> str:
     """Line endings and blank space at the very end don't count, and JSON objects and lists are compared by value."""
     wanted, got = (_canonical(each).split("\n") for each in (expected, output))
     if wanted == got:

@@ -21,6 +21,7 @@ class Job:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     network: bool = False
     apart: bool = False  # starts among the skill's files, and cannot change the workspace
+    wary: bool = False  # finds no program or library in the workspace, like any job with secrets or the network
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Ran:
     stderr: str = ""
     fault: str = ""  # why it counts as failed, whatever its code
     notes: tuple[str, ...] = ()
+    began: bool = True  # False if what should have started it failed
 
     @property
     def text(self) -> str:
@@ -95,4 +97,6 @@ class Capture:
         said = before + stderr
         if len(said) > STDERR_KEPT:  # from the start of a line, so that redaction still knows a secret
             said = b"[...]\n" + said[-STDERR_KEPT:].partition(b"\n")[2]
-        return Ran(code, b"" if self._full.is_set() else stdout, said.decode(errors="replace"), fault, notes)
+        return Ran(
+            code, b"" if self._full.is_set() else stdout, said.decode(errors="replace"), fault, notes, self.began
+        )

@@ -39,7 +39,7 @@ def _fill(box: Path, files: Bundle, given: bytes) -> None:
 
 async def _run_in(sandbox: Sandbox, boundary: Boundary, job: Job) -> Ran:
     capture = Capture()
-    careful = _NOTHING_FROM_THE_WORKSPACE if job.secrets or job.network else ""
+    careful = _NOTHING_FROM_THE_WORKSPACE if job.wary or job.secrets or job.network else ""
     script = f'box=$TMPDIR; exec 2>"$box/stderr"{careful}\n{capture.script(job)}'
     command = Command(script=script, boundary=boundary, read_only=job.apart, network=job.network, env=job.secrets)
     process = await sandbox.start(command, capture.add)

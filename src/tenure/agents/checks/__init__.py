@@ -1,0 +1,1 @@
+"""Judges an answer, and keeps what judges it out of the agent's reach."""

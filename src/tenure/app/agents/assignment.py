@@ -1,0 +1,88 @@
+"""Draws up one task's assignment: its checks, the files that they rely on, and its inputs. It blocks."""
+
+import os
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tenure.agents.checks import declared, inputs, seal
+from tenure.agents.position import Specialist
+from tenure.agents.terms import Terms
+from tenure.app.agents.articles import binding
+from tenure.app.agents.assigning import AROUND, GIVEN, inputs_folder
+from tenure.app.agents.judging import needs_expected
+from tenure.app.system import System
+from tenure.core.checks import Check
+from tenure.core.events import Assigned
+from tenure.core.runs import RunSettings
+from tenure.core.sandbox import Boundary
+from tenure.sandbox.guarded import guarding
+
+
+def draw_up(
+    system: System,
+    run: str,
+    task: str,
+    settings: RunSettings,
+    terms: Terms,
+    specialist: Specialist | None,
+    term: int,
+    no_credit: str,
+) -> tuple[RunSettings, Assigned | None]:
+    boundary = system.boundary(settings if Path(settings.place).is_dir() else replace(settings, desk=None), "")
+    wanted = tuple(dict.fromkeys([*(specialist.position.checks if specialist else ()), *terms.checks]))
+    answered = any(check.kind == "expected" for check in wanted)
+    checks = tuple(check for check in wanted if answered or not needs_expected(check, boundary))
+    standing = [check for article in binding(system, settings) for check in article.must_pass]
+    own, self_made = _declared(system, boundary, task, checks)
+    guarded = dict.fromkeys([*settings.guarded, *own, *_declared(system, boundary, "", standing)[0]])
+    settings = replace(settings, guarded=tuple(guarded))
+    if not (specialist or checks):
+        return settings, None
+    named = inputs.named_in(task, boundary)
+    given = {**inputs.read(boundary, named), **terms.files}
+    inputs_folder(system, run).mkdir(mode=0o700, parents=True, exist_ok=True)
+    inputs.save(inputs_folder(system, run) / GIVEN, given)
+    if specialist and any(check.is_program for check in checks):
+        whole = inputs.small_tree(boundary, boundary.workspace) or []
+        around = inputs.read(boundary, [*seal.declared_files(guarding(boundary, own)), *whole])
+        inputs.save(inputs_folder(system, run) / AROUND, {name: around[name] for name in around.keys() - given})
+    usual = specialist.position.retries if specialist else Assigned.retries
+    return settings, Assigned(
+        checks=checks,
+        retries=usual if terms.retries is None else terms.retries,
+        inputs=tuple(given),
+        fingerprint=inputs.fingerprint(task, terms.files, named),
+        drawn=bool(specialist and _drawn(specialist, checks, whole=checks == wanted)),
+        term=term,
+        no_credit=no_credit or terms.no_credit or self_made,
+    )
+
+
+def _drawn(specialist: Specialist, checks: Sequence[Check], *, whole: bool) -> bool:
+    if specialist.standing.tier in ("student", "intern"):
+        return not (checks and whole)
+    return not whole or secrets.SystemRandom().random() < specialist.position.review
+
+
+def _declared(system: System, boundary: Boundary, task: str, checks: Sequence[Check]) -> tuple[list[str], str]:
+    """The files to guard; and why the task earns nothing, if its agent is to write all that would judge it."""
+    names: list[str] = []
+    self_made = []
+    for check in checks:
+        if check.kind == "command":
+            names += declared.program_folders(boundary.workspace, system.environ)
+        if check.files is not None:
+            names += check.files
+            continue
+        relied = declared.reliance(check, boundary)
+        ordered = [
+            each
+            for each in relied.scripts
+            if Path(each).name in task and not os.path.lexists(boundary.workspace / each)
+        ]
+        names += [each for each in (*relied.scripts, *relied.implied) if each not in ordered]
+        self_made += ordered[:1] if relied.alone else []
+    alone = self_made and len(self_made) == len(checks)
+    return names, f"its check only runs {self_made[0]}, which the agent itself writes" if alone else ""
