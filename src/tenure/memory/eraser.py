@@ -83,7 +83,7 @@ class Eraser:
                 return replace(event, digest=erase(event.digest), summary=erase(event.summary))
             case ev.RunEnded():
                 return replace(event, output=_json_or_text(event.output, erase), error=erase(event.error))
-        return _of_call(event, erase)
+        return _of_oversight(_of_call(event, erase), erase)
 
     def _lists_one(self, line: str) -> bool:
         return line.startswith("- [") and line[3:].partition(", ")[0] in self._labels
@@ -116,6 +116,24 @@ def _of_call(event: ev.Event, erase: Erase) -> ev.Event:
         case ev.ApprovalRequested() if event.tool in OWN_TOOLS:
             arguments = _values(event.arguments, erase)
             return replace(event, arguments=arguments, summary=erase(event.summary), preview=erase(event.preview))
+    return event
+
+
+def _of_oversight(event: ev.Event, erase: Erase) -> ev.Event:
+    match event:
+        case ev.Assigned():
+            checks = (replace(c, value=_json_or_text(c.value, erase)) if c.kind == "expected" else c for c in event.checks)
+            return replace(event, checks=tuple(checks))
+        case ev.Checked():
+            return replace(event, output=erase(event.output), detail=erase(event.detail))
+        case ev.Continued(reason="failed_check"):
+            return replace(event, note=erase(event.note))
+        case ev.Violated() | ev.Administered():
+            return replace(event, detail=erase(event.detail))
+        case ev.Declined():
+            return replace(event, reason=erase(event.reason))
+        case ev.TierChanged():
+            return replace(event, why=erase(event.why))
     return event
 
 

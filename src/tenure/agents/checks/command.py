@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
+from pathlib import Path
 
 from tenure.agents.checks.declared import program_folders
 from tenure.agents.checks.finding import Finding, fault
@@ -19,6 +20,7 @@ LONGEST_VARIABLE = 100_000  # bytes; Linux starts no program with one over 128 K
 _OPENING = """exec 2>&1; given=$SKILL_DIR; unset SKILL_DIR TENURE_EXPECTED; mkdir -p "$given/inputs"
 TENURE_TASK=$(cat "$given/variable"; echo .)
 export TENURE_TASK="${TENURE_TASK%.}" TENURE_TASK_FILE="$given/task" TENURE_INPUTS="$given/inputs"
+export PYTHONPATH="$given/python"
 if [ -e "$given/expected" ]; then export TENURE_EXPECTED="$given/expected"; fi"""
 
 
@@ -27,6 +29,7 @@ async def run(
 ) -> Finding:
     task = storable(submission.task).encode()
     files = {"task": task, "variable": task[:LONGEST_VARIABLE].decode(errors="ignore").encode()}
+    files["python/sitecustomize.py"] = Path(__file__).with_name("sitecustomize.txt").read_bytes()
     files |= {f"inputs/{name}": data for name, data in submission.inputs.items()}
     if submission.expected is not None:
         files["expected"] = _as_lines(submission.expected)

@@ -39,7 +39,7 @@ class Censor:
             try:
                 violated = await run.wait_for(self._breach(run, article, step))
             except InterruptError:  # or the answer would stand unchecked
-                raise StopError("interrupted", "Interrupted.") from None
+                raise StopError("interrupted", "Interrupted.", "fault") from None
             if violated:
                 await run.record(violated)
                 if violated.severity != "minor":

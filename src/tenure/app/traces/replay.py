@@ -58,11 +58,11 @@ def replay(system: System, info: RunInfo) -> Replay:
         return Replay(info.id, False, 0, 0, [Difference("chain", None, str(each)) for each in problems], [])
     own = [record for record in history if record.run == info.id]
     past, found, regate = Past(), [], None
-    if Path(info.settings.workspace).is_dir():
+    if Path(info.settings.workspace).is_dir() and Path(info.settings.place).is_dir():
         regate = Regate(system, system.context(info.settings, info.id, info.session), own)
     else:
         unchecked = "The tools, the policy and the prompt were not checked."
-        found.append(Difference("workspace", None, unchecked, f"{info.settings.workspace} is gone"))
+        found.append(Difference("workspace", None, unchecked, f"{info.settings.place} is gone"))
     for record in past.walk(history):
         if record.run == info.id:
             found += _loop(past, record.event)
@@ -77,6 +77,8 @@ def replay(system: System, info: RunInfo) -> Replay:
 def _loop(past: Past, event: ev.Event) -> Iterator[Difference]:
     settings = past.state.settings
     if not (settings and isinstance(event, ev.Continued | ev.RunEnded)) or _reason(event) in _IMPOSED:
+        return
+    if isinstance(event, ev.RunEnded) and event.cause == "fault":  # a check could not be run, and none is run here
         return
     schema = settings.schema
 

@@ -192,10 +192,41 @@ def _told(event: ev.Event) -> str:
         case ev.RunResumed():
             return "resumed"
         case ev.RunEnded() if event.status in ("stopped", "failed"):
-            return f"{event.status}: {event.stop_reason}. {event.error}".strip()
+            told = event.stop_reason in ("failed_check", "violation", "declined") and event.cause != "fault"
+            return f"{event.status}: {event.stop_reason}. {'' if told else event.error}".strip()
         case ev.ImagesDropped():
             return f"images dropped. {event.reason}"
-    return _upkeep(event)
+    return _judging(event) or _staffing(event) or _upkeep(event)
+
+
+def _judging(event: ev.Event) -> str:
+    match event:
+        case ev.Assigned():
+            ways = [each.value if each.is_program else each.kind for each in event.checks]
+            judged = ", and ".join(["; ".join(ways)] * bool(ways) + ["a review"] * event.drawn)
+            said = (judged and f"to be checked by: {judged}", event.no_credit and f"no credit: {event.no_credit}")
+            return " · ".join(filter(None, said))
+        case ev.Probed(tried=True):
+            return f"no credit: {event.no_credit}" if event.no_credit else "its check rejects a junk answer"
+        case ev.Checked():
+            verdict = "passed" if event.passed else "could not be run" if event.fault else "failed"
+            return f"check {verdict}\n{event.detail or event.output}".strip()
+        case ev.Violated():
+            return f"broke a {event.severity} rule: {event.rule}\n{event.detail}".strip()
+    return ""
+
+
+def _staffing(event: ev.Event) -> str:
+    match event:
+        case ev.Delegated():
+            return f"delegated to {event.agent} ({event.how}), as run {event.run}"
+        case ev.Declined():
+            return f"handed back: {event.reason}"
+        case ev.TierChanged():
+            return f"{event.agent} went from {event.was} to {event.tier}{event.by and f', by {event.by}'}: {event.why}"
+        case ev.Administered():
+            return f"{event.agent}: {event.action}{event.by and f', by {event.by}'}. {event.detail}".strip()
+    return ""
 
 
 def _upkeep(event: ev.Event) -> str:

@@ -60,12 +60,17 @@ class Why:
     cites: tuple[ev.Cited, ...]  # the memories and skills that the conversation had been given
     mode: str
     taint: str
+    verdicts: tuple[str, ...] = ()  # what the checks and the constitution made of its step
 
 
 def why(system: System, info: RunInfo, target: str | None) -> list[Why]:
-    """`target` is a step's number, or a call's label, id or approval. None means all that was more than a read."""
+    """`target` is a step's number, or a call's label, id or approval.
+
+    None means all that was judged, or more than a read.
+    """
     history = system.journal.history(info.id)
-    chosen = _chosen(info.id, tree_of([record for record in history if record.run == info.id]).steps, target)
+    steps = tree_of([record for record in history if record.run == info.id]).steps
+    chosen = _chosen(info.id, steps, target)
     workspace, past = Path(info.settings.workspace), Past()
     context = Context(
         run=info.id,
@@ -101,6 +106,7 @@ def why(system: System, info: RunInfo, target: str | None) -> list[Why]:
                 cites=tuple(cited),
                 mode=(past.state.settings or info.settings).mode,
                 taint=tainted,
+                verdicts=_verdicts(steps[past.step - 1]),
             )
             found += [replace(cause, call=call) for call in chosen[past.step]] or [cause]
         tainted = tainted or taint(replace(context, events=[event]))
@@ -127,10 +133,14 @@ def _chosen(run: str, steps: list[Step], target: str | None) -> dict[int, list[C
             return target in (call.label, call.id, *(approval.id for approval in call.approvals))
         return call.outcome == "denied" or bool(call.approvals) or call.effect not in (None, Effect.NONE, Effect.READ)
 
-    chosen = {step.number: calls for step in steps if (calls := list(filter(wanted, step.calls)))}
+    chosen = {step.number: calls for step in steps if (calls := list(filter(wanted, step.calls))) or (target is None and _verdicts(step))}
     if target is not None and not chosen:
         raise InputError(f"Run {run} has no step or call {target!r}. `tenure runs show {run}` numbers them, as in 3.1.")
     return chosen
+
+
+def _verdicts(step: Step) -> tuple[str, ...]:
+    return tuple(each.text for each in step.incidents if each.kind in ("checked", "violated", "tier_changed"))
 
 
 def _said(record: Record) -> Said:
@@ -154,6 +164,8 @@ def _seen(piece: Piece) -> Seen:
             source, untrusted = f"attachment {event.name}", True
         case ev.Recalled():
             source, untrusted = f"recalled by {event.plugin}", event.untrusted
+        case ev.Continued(reason="failed_check"):
+            source, untrusted = "the check's verdict", False
         case ev.Briefed():
             source, untrusted = "a changed prompt section", event.untrusted
         case _:

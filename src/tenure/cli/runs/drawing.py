@@ -23,6 +23,7 @@ Node = list[str]  # a line, and the lines that hang from it
 
 _MARKS = {"ok": ("✓", "green"), "denied": ("⊘", "yellow"), "error": ("✗", "red"), "invalid": ("✗", "red")}
 _ROUTINE = ("compacted", "spent")
+_PLAIN = ("attached", "run_resumed", "assigned", "probed", "delegated")
 
 
 def span(run: str, given: str, count: int) -> range:
@@ -133,7 +134,7 @@ def _step(step: Step, children: Sequence[Child], whole: bool, is_answer: bool) -
         *(_incident(each) for each in step.incidents if not each.after_reply),
         *([[inert(line) for line in said]] if said else []),
         *(_call(call, [child for child in own if child.parent.call == call.id]) for call in step.calls),
-        *(_incident(each) for each in step.incidents if each.after_reply),
+        *(_incident(each, whole) for each in step.incidents if each.after_reply),
         *(_child(child) for child in own if not child.parent.call),
     ]
     head = f"{paint(f'step {step.number}', 'bold')} {paint(' · '.join(filter(None, facts)), 'dim')}"
@@ -147,12 +148,16 @@ def _call(call: Call, children: Sequence[Child]) -> Node:
     return [f"{title(call)}  {paint(facts, 'dim')}", *_branches([*asked, *map(_child, children)])]
 
 
-def _incident(incident: Incident) -> Node:
+def _incident(incident: Incident, whole: bool = False) -> Node:
+    if incident.kind in ("checked", "violated"):
+        head, _, said = incident.text.partition("\n")
+        colour = "green" if head == "check passed" else "red"
+        return [paint(one_line(head, 300), colour), *(paint(f"  {line}", "dim") for line in _lines(said, whole))]
     text = one_line(incident.text, 300)
     if incident.kind == "steered":
         return [paint(f"> {text}", "bold")]
     spent = f" · {view.spend(incident.usage)}" if incident.usage else ""
-    return [paint(text + spent, "dim" if incident.kind in (*_ROUTINE, "attached", "run_resumed") else "yellow")]
+    return [paint(text + spent, "dim" if incident.kind in (*_ROUTINE, *_PLAIN) else "yellow")]
 
 
 def _child(child: Child) -> Node:

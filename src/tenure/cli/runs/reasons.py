@@ -76,6 +76,7 @@ def _rows(each: Why) -> Iterator[tuple[str, str]]:
     yield "Mode", each.mode
     if each.call:
         yield from _gate(each.call)
+    yield from (("Verdict", text) for text in each.verdicts)
 
 
 def _gate(call: Call) -> Iterator[tuple[str, str]]:
