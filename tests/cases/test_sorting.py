@@ -43,7 +43,7 @@ def test_every_failure_has_a_cause(expected, answer, output):
 
 
 def test_failures_cluster_by_cause():
-    trace = 'Traceback (most recent call last):\n  File "/tmp/{0}/check.py", line {0}\nKeyError: \'row{0}\'\n'
+    trace = "Traceback (most recent call last):\n  File \"/tmp/{0}/check.py\", line {0}\nKeyError: 'row{0}'\n"
     cases = [
         *(failed(n, check_output=f"out/{n}.csv: row {n} sums to {n}.5, not '{'x' * n}'") for n in range(4)),
         *(failed(n, check_output=trace.format(n)) for n in range(3)),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from tenure.cli import batch, command, doctor, running, undo, usage
+from tenure.cli import batch, command, constitution, doctor, running, undo, usage
 from tenure.cli.command import AsJson, ModeOption
 from tenure.cli.terminal import err, out, out_json, paint
 from tenure.core.errors import InputError, TenureError
@@ -20,7 +20,14 @@ if TYPE_CHECKING:
     from tenure.app.system import System
 
 _RUNNING = (running.run, running.resume, running.approvals, running.approve, running.deny)
-_COMMANDS: tuple[Callable[..., None], ...] = (*_RUNNING, batch.batch, usage.usage, doctor.doctor, undo.undo)
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    *_RUNNING,
+    batch.batch,
+    usage.usage,
+    doctor.doctor,
+    undo.undo,
+    constitution.constitution,
+)
 _GROUPS = ("runs", "agents", "memory", "skills", "hosts", "policy", "secrets", "audit")
 
 

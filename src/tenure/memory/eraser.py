@@ -122,7 +122,9 @@ def _of_call(event: ev.Event, erase: Erase) -> ev.Event:
 def _of_oversight(event: ev.Event, erase: Erase) -> ev.Event:
     match event:
         case ev.Assigned():
-            checks = (replace(c, value=_json_or_text(c.value, erase)) if c.kind == "expected" else c for c in event.checks)
+            checks = (
+                replace(c, value=_json_or_text(c.value, erase)) if c.kind == "expected" else c for c in event.checks
+            )
             return replace(event, checks=tuple(checks))
         case ev.Checked():
             return replace(event, output=erase(event.output), detail=erase(event.detail))

@@ -26,7 +26,8 @@ class Stored:
 def scan(journal: Journal, holding: str = "") -> Iterator[Stored]:
     """The readable events that may have words of a conversation in them, or those whose JSON is `holding` a text."""
     wordless = or_(
-        events.c.kind.in_(("continued", "spent")),
+        events.c.kind == "spent",
+        and_(events.c.kind == "continued", ~events.c.payload.contains('"reason":"failed_check"')),
         and_(events.c.kind == "briefed", ~events.c.payload.contains('"profile":')),
     )
     query = select(events, runs.c.session, runs.c.status).join(runs).where(runs.c.owner == journal.owner)

@@ -14,6 +14,7 @@ from tenure.app.agents.assigning import AROUND, GIVEN, inputs_folder
 from tenure.app.agents.judging import needs_expected
 from tenure.app.system import System
 from tenure.core.checks import Check
+from tenure.core.errors import InputError
 from tenure.core.events import Assigned
 from tenure.core.runs import RunSettings
 from tenure.core.sandbox import Boundary
@@ -34,6 +35,10 @@ def draw_up(
     wanted = tuple(dict.fromkeys([*(specialist.position.checks if specialist else ()), *terms.checks]))
     answered = any(check.kind == "expected" for check in wanted)
     checks = tuple(check for check in wanted if answered or not needs_expected(check, boundary))
+    if checks != wanted and not specialist:
+        raise InputError(
+            "The check reads $TENURE_EXPECTED, but this task has no expected answer. Give one with --expect."
+        )
     standing = [check for article in binding(system, settings) for check in article.must_pass]
     own, self_made = _declared(system, boundary, task, checks)
     guarded = dict.fromkeys([*settings.guarded, *own, *_declared(system, boundary, "", standing)[0]])

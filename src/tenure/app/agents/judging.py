@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -20,6 +21,11 @@ from tenure.sandbox.protected import small_text
 
 MOST_OUTPUT = 6000  # characters kept of what a check said
 
+# How a shell or Python script asks whether there is an expected answer.
+_OPTIONAL = re.compile(
+    r"""\$\{TENURE_EXPECTED:?[-+]|(?:(?:\[|test) +(?:! +)?-[efnsz] +"?\$\{?|(?:get|getenv)\(["'])TENURE_EXPECTED"""
+)
+
 
 def expected_of(checks: Sequence[Check]) -> str | None:
     return next((check.value for check in reversed(checks) if check.kind == "expected"), None)
@@ -33,12 +39,16 @@ def judges(checks: Sequence[Check]) -> list[Check]:
 
 
 def needs_expected(check: Check, boundary: Boundary) -> bool:
-    """Whether a command, or a script that it plainly runs, names the variable."""
+    source = _source(check, boundary)
+    return command.EXPECTED in source and not _OPTIONAL.search(source)
+
+
+def _source(check: Check, boundary: Boundary) -> str:
+    """A command, and the scripts that it plainly runs."""
     if check.kind != "command":
-        return False
+        return ""
     scripts = [real(boundary.workspace / each) for each in declared.reliance(check, boundary, outside=True).scripts]
-    texts = [check.value, *(small_text(str(path)) for path in scripts if not is_hidden(boundary, path))]
-    return any(command.EXPECTED in text for text in texts)
+    return "\n".join([check.value, *(small_text(str(path)) for path in scripts if not is_hidden(boundary, path))])
 
 
 @dataclass(frozen=True)
@@ -68,7 +78,7 @@ class Judge:
             found = replace(found, unfound=False)
         if submission.expected is None:
             return found
-        telling = not (found.fault or found.unfound) and needs_expected(check, boundary)
+        telling = not (found.fault or found.unfound) and command.EXPECTED in _source(check, boundary)
         return expected.withheld(found) if telling or expected.reveals(found.output, submission.expected) else found
 
     def refusal(self, check: Check) -> str:

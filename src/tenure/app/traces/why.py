@@ -133,7 +133,11 @@ def _chosen(run: str, steps: list[Step], target: str | None) -> dict[int, list[C
             return target in (call.label, call.id, *(approval.id for approval in call.approvals))
         return call.outcome == "denied" or bool(call.approvals) or call.effect not in (None, Effect.NONE, Effect.READ)
 
-    chosen = {step.number: calls for step in steps if (calls := list(filter(wanted, step.calls))) or (target is None and _verdicts(step))}
+    chosen = {
+        step.number: calls
+        for step in steps
+        if (calls := list(filter(wanted, step.calls))) or (target is None and _verdicts(step))
+    }
     if target is not None and not chosen:
         raise InputError(f"Run {run} has no step or call {target!r}. `tenure runs show {run}` numbers them, as in 3.1.")
     return chosen
