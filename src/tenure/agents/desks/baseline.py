@@ -15,7 +15,8 @@ from tenure.agents.desks.files import carried, transfer
 from tenure.agents.desks.walking import Found, open_entry, walk, with_folders
 from tenure.core.errors import InputError
 from tenure.core.sandbox import Boundary
-from tenure.sandbox.boundary import is_hidden
+from tenure.sandbox.boundary import is_hidden, open_folder
+from tenure.undo.entries import status_at
 from tenure.undo.store import read_json, write_json
 
 LARGEST_FILE = 50_000_000  # of those that changed
@@ -55,6 +56,14 @@ def version_of(folder: int, name: str, largest: int = LARGEST_FILE) -> Version:
         return Version(_mode(status), None)
     with os.fdopen(open_entry(folder, name), "rb") as file:
         return Version(_mode(status), file.read(status.st_size))
+
+
+def version_at(path: Path) -> Version | None:
+    """None if nothing is there, or if the way there leads through a link or a file."""
+    if not status_at(path):
+        return None
+    with open_folder(path.parent) as folder:
+        return version_of(folder, path.name)
 
 
 def as_carried(link: Version, top: Path, path: str) -> Version:

@@ -1,4 +1,4 @@
-"""Copies and removes files."""
+"""Copies, writes and removes files."""
 
 import os
 import secrets
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tenure.agents.desks.walking import Found, open_entry, with_folders
 from tenure.core.sandbox import under
+from tenure.sandbox.boundary import open_folder
 from tenure.sandbox.protected import entries
 
 DRAFT = ".draft-"
@@ -60,6 +61,29 @@ def carried(target: str, top: Path, path: str) -> str:
         return target if target.startswith("/") else whole
     leaves = target.startswith("/") or os.path.normpath(Path(path).parent / target).startswith("../")
     return os.path.relpath(whole, folder) if leaves else target
+
+
+def put(path: Path, mode: int, data: bytes) -> None:
+    """Make or replace a file or a link in one step. No link is followed."""
+    with open_folder(path.parent, create=True) as folder:
+        draft = f".tenure-{secrets.token_hex(6)}.tmp"
+        try:
+            if stat.S_ISLNK(mode):
+                os.symlink(os.fsdecode(data), draft, dir_fd=folder)
+            else:
+                with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
+                    file.write(data)
+                    file.flush()
+                    with suppress(OSError):  # it is new, or only root may give it away
+                        was = os.lstat(path.name, dir_fd=folder)
+                        os.fchown(file.fileno(), was.st_uid, was.st_gid)
+                    with suppress(PermissionError):  # a disk with no modes
+                        os.fchmod(file.fileno(), stat.S_IMODE(mode))
+                    os.fsync(file.fileno())
+            os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=folder)
 
 
 @contextmanager

@@ -11,7 +11,6 @@ from tenure.sandbox.boundary import is_hidden, real
 from tenure.sandbox.protected import git_directory_of, small_text
 from tenure.sandbox.repositories import harmless_config
 
-ALTERNATES = "objects/info/alternates"
 _OF_THE_WORK_TREE = re.compile(r"HEAD|index|sharedindex\.\w+")
 _SHARED = re.compile(r"packed-refs|shallow|refs|reftable|info")
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")
@@ -39,10 +38,14 @@ def copy_repository(boundary: Boundary, own: Path, shared: Path, to: Path, *, bo
     for name in ("refs", "objects/info"):
         (to / name).mkdir(parents=True, exist_ok=True)
     if borrow:
-        (to / ALTERNATES).write_bytes(os.fsencode(f"{shared}/objects\n"))
+        lend_objects(shared, to)
     config = "" if is_hidden(boundary, real(shared / "config")) else small_text(f"{shared}/config")
     kept = _LOGIN.sub("", harmless_config(config, lambda _: False))
     (to / "config").write_bytes(os.fsencode(f"{kept}\n[core]\n\tbare = false\n[commit]\n\tgpgsign = false\n"))
+
+
+def lend_objects(lender: Path, borrower: Path) -> None:
+    (borrower / "objects/info/alternates").write_bytes(os.fsencode(f"{lender}/objects\n"))
 
 
 def _plain(boundary: Boundary, top: Path, names: re.Pattern[str]) -> list[Found]:

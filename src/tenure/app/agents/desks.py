@@ -14,20 +14,28 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from tenure.agents.desks import copying, files
+from tenure.agents.desks import copying, files, worktree
 from tenure.agents.desks.baseline import Baseline
 from tenure.agents.desks.diffs import diff_of, shown
+from tenure.app.agents.applying import tools
 from tenure.app.system import System
-from tenure.core.errors import ToolError
-from tenure.core.runs import Desk, RunSettings
+from tenure.core.context import Context
+from tenure.core.errors import InputError, TenureError, ToolError
+from tenure.core.runs import CHILD_SESSIONS, Desk, RunSettings
 from tenure.core.sandbox import Boundary
+from tenure.kernel.notes import Remarks
 from tenure.sandbox.boundary import real
 from tenure.sandbox.protected import entries
 from tenure.store import locks
+from tenure.store.journal import RunInfo
+from tenure.tools.files.disk import counted
+
+__all__ = ["Changes", "briefing", "changes", "desk_for", "discard", "notice", "put_away", "ready", "tools"]
 
 LONGEST_DIFF = 20_000  # characters
 LIFETIME = 14 * 86400
 _DRAFT_LIFETIME = 86400
+_remark = Remarks(Path(__file__).with_suffix(".toml"))
 
 
 @dataclass(frozen=True)
@@ -55,13 +63,17 @@ def ready(system: System, settings: RunSettings) -> None:
     if place.is_dir():
         os.utime(place.parent)
         return
-    source = _source(system, settings, desk)
+    source = origin_of(system, settings)
     borrow = not settings.host and system.config.sandbox.kind not in ("docker", "podman", "ssh")
     try:
         files.remove(place.parent)
         with files.drafted(place.parent) as draft:
             (made := draft / place.name).mkdir()
-            copying.fill(source, made, borrow=borrow)
+            if desk.kind == "worktree":
+                label = f"{settings.agent}-{place.parent.name.removeprefix(CHILD_SESSIONS)}"
+                worktree.check_out(source, made, label, system.environ, borrow=borrow)
+            else:
+                copying.fill(source, made, borrow=borrow)
             Baseline(replace(source, workspace=made, hidden=(), veiled=()), Path(desk.origin)).take()
     except (OSError, ToolError) as error:
         raise copying.failure(source.workspace, error) from error
@@ -83,14 +95,81 @@ def changes(system: System, settings: RunSettings, longest: int | None = LONGEST
 
 
 def put_away(system: System, settings: RunSettings) -> None:
-    """At a run's end. A desk with changes stays. Blocks."""
-    if (baseline := baseline_of(system, settings)) and not baseline.changes():
-        discard(system, settings)
+    """At a run's end. A desk with changes stays, and a worktree's become a branch in the workspace. Blocks."""
+    try:
+        if not (baseline := baseline_of(system, settings)):
+            return
+        if not (found := baseline.changes()):
+            discard(system, settings)
+        elif _gets_branch(settings):
+            paths, origin = [change.path for change in found], origin_of(system, settings)
+            worktree.publish(baseline.boundary, origin, paths, settings.agent, system.environ)
+    except (OSError, TenureError) as error:  # which must not cost the run its answer
+        system.announce(f"Warning: the work in {settings.place} was left as it is. {error}")
 
 
-def discard(system: System, settings: RunSettings) -> None:
-    if desk := _own(system, settings):
-        files.remove(Path(desk.path).parent)
+def discard(system: System, settings: RunSettings, *, keep_branch: bool = False) -> bool:
+    """Whether there was a desk."""
+    if not (desk := _own(system, settings)) or not Path(desk.path).parent.is_dir():
+        return False
+    if _gets_branch(settings) and not keep_branch:
+        worktree.withdraw(Path(desk.path), origin_of(system, settings), system.environ)
+    files.remove(Path(desk.path).parent)
+    return True
+
+
+def briefing(context: Context) -> str:
+    """What the prompt says about the desk."""
+    settings, place = context.settings, context.workspace
+    if not (desk := settings.desk) or desk.path == desk.origin:
+        return ""
+    branch = worktree.branch_of(place) if desk.kind == "worktree" else None
+    text = _remark("worktree" if branch else "copy", workspace=settings.workspace)
+    text += _remark("may_apply") * (settings.tier == "intern")
+    return text + _remark("lent") * any(os.path.lexists(place / name) for name in (".venv", "venv", "node_modules"))
+
+
+def notice(system: System, settings: RunSettings, run: str) -> str:
+    """One line for the user after `put_away`. Empty if the run left no changes. Blocks."""
+    try:
+        count = len(baseline.changes()) if (baseline := baseline_of(system, settings)) else 0
+    except (OSError, TenureError):  # `put_away` has said so
+        return ""
+    if not count:
+        return ""
+    branch = worktree.branch_of(Path(settings.place))
+    where = f"on the branch {branch.name}" if branch and branch.tip else "in a copy"
+    return (
+        f"{settings.agent} changed {counted(count, 'file')} {where}. "
+        f"See it with `tenure agents diff {run}`, then `tenure agents apply {run}` or `tenure agents discard {run}`."
+    )
+
+
+def run_with_desk(system: System, run: str) -> RunInfo:
+    info = system.journal.run(run)
+    if not _own(system, info.settings):
+        raise InputError(f"Run {info.id} had no copy or worktree of its own. `tenure undo --dry-run RUN` shows real changes.")
+    return info
+
+
+def check_idle(system: System, info: RunInfo) -> None:
+    """A desk serves a whole session, so its latest run counts."""
+    last = system.journal.runs(session=info.session, limit=1)[0]
+    if last.status == "waiting" or locks.is_held(system.locks, info.session):
+        raise InputError(f"Run {last.id} has not finished. Wait for it, or stop it: tenure kill {last.id}")
+
+
+def origin_of(system: System, settings: RunSettings) -> Boundary:
+    """The desk of a run that delegated is cleared away once it holds nothing that the workspace lacks."""
+    origin = settings.desk.origin if settings.desk else settings.workspace
+    inner = origin != settings.workspace and Path(origin).is_dir()
+    return system.boundary(replace(settings, desk=Desk("copy", origin, settings.workspace) if inner else None), "")
+
+
+def _gets_branch(settings: RunSettings) -> bool:
+    """A branch is a real change. And in another desk, git would run in a repository that an agent has just had."""
+    desk, may = settings.desk, settings.tier not in ("student", "intern")
+    return bool(may and desk and desk.kind == "worktree" and desk.origin == settings.workspace)
 
 
 def _root(system: System) -> Path:
@@ -106,12 +185,6 @@ def _own(system: System, settings: RunSettings) -> Desk | None:
     """Whoever lays a run's files out elsewhere also clears them away."""
     desk = settings.desk
     return desk if desk and desk.path != desk.origin and Path(desk.path).parent.parent == _root(system) else None
-
-
-def _source(system: System, settings: RunSettings, desk: Desk) -> Boundary:
-    """The desk of a run that delegated is cleared away once it holds nothing that the workspace lacks."""
-    inner = desk.origin != settings.workspace and Path(desk.origin).is_dir()
-    return system.boundary(replace(settings, desk=Desk("copy", desk.origin, settings.workspace) if inner else None), "")
 
 
 def _stale(system: System) -> Iterator[Path]:
