@@ -15,7 +15,6 @@ from tests.desks.trees import committed, lay, picture
 from tests.sandbox.rigs import git
 from tests.support import lacking, write_home
 
-pytestmark = pytest.mark.anyio
 PACKAGES = {f"node_modules/left-pad/{number}.js": "padded" for number in range(5)}
 
 
