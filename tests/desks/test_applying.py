@@ -33,7 +33,7 @@ async def test_every_kind_of_change_arrives_and_is_not_offered_again(seat, works
         "echo two > edited; rm -r old was_file was_folder kept/a link; chmod +x run; mkdir -p was_file new/deep;"
         r"echo a > was_file/a; echo b > was_folder; printf '\0\377' > new/deep/$'odd\n\377'; ln -s edited link"
     )
-    effects = tools(desk.system)[0].assess(desk.context, {})
+    effects = tools(desk.system)[0].assess(desk.context, {"run": ""})
     assert (effects.effect, effects.paths[0]) == ("write", workspace / "edited")
     assert effects.preview() == desk.changes.diff
     await apply(desk)
@@ -142,6 +142,19 @@ async def test_only_the_conversation_that_delegated_may_apply_and_only_at_the_en
     assert parent.changes.paths == ("a",)
     assert not child.path.exists()
     assert not picture(workspace)
+
+
+async def test_a_child_that_shares_a_desk_has_none_to_apply(seat):
+    parent = seat("parent")
+    lay(parent.path, {"a": ""})
+    shared, journal = replace(parent.settings, ancestors=(Ancestor("delegator", "coder"),)), parent.system.journal
+    journal.begin("delegator", "parent").append([ev.RunStarted("task", parent.settings)])
+    journal.begin("worker", "child").append([ev.RunStarted("task", shared), ev.RunEnded("answered")])
+    with pytest.raises(InputError, match="no copy or worktree of its own"):
+        await apply(parent, run="worker")
+    with pytest.raises(ToolError, match="belongs to the run that delegated"):
+        await apply(parent, parent.system.context(shared, "worker", "child"))
+    assert parent.changes.paths == ("a",)
 
 
 async def test_undo_knows_only_of_the_apply(seat, workspace, home):

@@ -132,7 +132,7 @@ def publish(desk: Boundary, origin: Boundary, changed: Iterable[str], author: st
         (git.directory / "index").unlink(missing_ok=True)
         git("read-tree", "HEAD")
         gone, present = [], []
-        for path in {*changed, *git.names("diff-tree", "-rz", "--name-only", branch.base, "HEAD")}:
+        for path in {*changed, *git.names("diff-tree", "-r", "-z", "--name-only", branch.base, "HEAD")}:
             if ".." in path.split("/") or not under(place / path, place) or is_hidden(desk, place / path):
                 continue
             if not (version := version_at(place / path)):

@@ -75,9 +75,11 @@ def _job(system: "System", context: Context, run: str) -> Iterator[_Job]:
     if not run:
         if not context.settings.desk:
             raise ToolError("You work on the real files already. To apply a delegated run's changes, name the `run`.")
+        if context.settings.ancestors and not desks.is_sessions_own(system, context.settings, context.session):
+            raise ToolError("This copy belongs to the run that delegated to you, which decides what becomes of it.")
         yield _planned(system, context, context.settings, desks.origin_of(system, context.settings))
         return
-    child = _child(system, context, run.strip())
+    child = desks.run_with_desk(system, _child(system, context, run.strip()).id)
     desks.check_idle(system, child)
     with locks.hold(system.locks, child.session):
         yield _planned(system, context, child.settings, context.boundary)

@@ -147,9 +147,14 @@ def notice(system: System, settings: RunSettings, run: str) -> str:
 
 def run_with_desk(system: System, run: str) -> RunInfo:
     info = system.journal.run(run)
-    if not _own(system, info.settings):
-        raise InputError(f"Run {info.id} had no copy or worktree of its own. `tenure undo --dry-run RUN` shows real changes.")
+    if not is_sessions_own(system, info.settings, info.session):
+        raise InputError(f"Run {info.id} had no copy or worktree of its own. Its changes are where it worked: {info.settings.place}")
     return info
+
+
+def is_sessions_own(system: System, settings: RunSettings, session: str) -> bool:
+    """A run may also work on the desk of the one that delegated to it."""
+    return bool(_own(system, settings)) and Path(settings.place).parent.name == _folder_name(session)
 
 
 def check_idle(system: System, info: RunInfo) -> None:

@@ -139,6 +139,8 @@ def _sensitive(part: Part, disk: Disk, path: str, removes: bool) -> None:
 
 def _in_home(disk: Disk, path: str) -> str:
     """The path from the home folder that holds it, anyone's; otherwise empty."""
+    if under(path, disk.workspace) and any(under(disk.workspace, f"{each}/work") for each in disk.hidden):
+        return ""  # a run's own desk, in Tenure's home
     if under(path, disk.home):
         return path[len(disk.home) :].lstrip("/")
     other = known.HOMES.match(path)
