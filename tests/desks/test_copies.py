@@ -175,6 +175,13 @@ async def test_changes_are_relative_to_the_moment_of_copying(seat, workspace):
         assert part in found.diff
 
 
+async def test_the_ignore_rules_of_a_repository_above_hold_in_the_copy(seat, workspace):
+    committed(workspace.parent, {".gitignore": "/workspace/out/\n*.log"})
+    desk = seat()
+    lay(desk.path, {"out/a": "", "a.log": "", "sub/out/a": ""})
+    assert desk.changes.paths == ("sub/out/a",)
+
+
 async def test_an_edit_that_keeps_size_and_time_shows(seat, workspace):
     lay(workspace, {"a": "one", "big": b"a" * 100_000, "z": "z"})
     desk = seat()

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tenure.app import hosts
+from tenure.app.agents import desks
 from tenure.app.system import System
 from tenure.core.effects import Effect, Effects
 from tenure.core.errors import InputError
@@ -35,6 +36,9 @@ async def test_one_run_works_on_a_host_while_another_stays_here(seat, workspace,
         assert [each.output for each in ran] == ["first\n", ""]
         assert [path.name for path in far.glob("home/.cache/tenure-ssh/*/*here")] == ["there"]
         assert (remote.changes.paths, local.changes.paths) == (("there",), ("here",))
+        desks.discard(remote.system, remote.settings)
+        await remote.system.aclose()
+        assert not list(far.glob("home/.cache/tenure-ssh/*/there"))
 
 
 async def test_the_policy_knows_which_host_has_no_sandbox(seat, far):

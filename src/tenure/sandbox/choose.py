@@ -114,6 +114,9 @@ class _Chosen:
         if not command.read_only:
             from tenure.sandbox.keeper import Keeper
 
+            in_use = {each.keeper for each in self._running}
+            for gone in [place for place, each in self._keepers.items() if each not in in_use and not place.exists()]:
+                self._keepers.pop(gone).close()  # desks come and go, and a keeper may hold watches on many folders
             keeper = self._keepers.setdefault(command.boundary.workspace, Keeper(pins=backend.pins))
         watched = _Watched(backend, keeper, command, output, notes)
         self._running.add(watched)
@@ -153,6 +156,7 @@ class _Watched:
     """A command's whole life runs in one task, so that no cancelled caller can skip the keeper's last check."""
 
     def __init__(self, backend: Backend, keeper: "Keeper | None", command: Command, output: Sink, notes: list[str]):
+        self.keeper = keeper
         self.process: Process | None = None
         self.tried = asyncio.Event()
         self.life = asyncio.create_task(self._live(backend, keeper, command, output, notes))

@@ -184,8 +184,17 @@ class Ssh:
         process.stdin.write(as_line(script))
         return process
 
+    async def _sweep(self) -> None:
+        """Every desk has a copy of its own, which would otherwise outlast it."""
+        gone = [self._far(root) + end for root in self._mirrors if not root.exists() for end in ("", ".id")]
+        if gone and self._connection and not self._connection.is_closed():
+            with suppress(ToolError, TimeoutError):
+                async with asyncio.timeout(_PATIENCE), await self._open(f"rm -rf -- {shlex.join(gone)}") as process:
+                    await process.wait_closed()
+
     async def aclose(self) -> None:
         if self._connection:
+            await self._sweep()
             self._connection.close()
             await self._connection.wait_closed()
 

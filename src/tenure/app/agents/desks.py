@@ -58,6 +58,8 @@ def ready(system: System, settings: RunSettings) -> None:
     if settings.host:
         _ = system.sandbox.on(settings.host).gap  # raises if it cannot be used
     if not (desk := _own(system, settings)):
+        if settings.desk and settings.desk.path != settings.desk.origin and not Path(settings.place).is_dir():
+            raise InputError(f"The run worked in {settings.place}, which is not here. Resume it from the home that has it.")
         return
     place = Path(desk.path)
     if place.is_dir():
