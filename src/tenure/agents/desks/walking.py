@@ -5,6 +5,7 @@ import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from tenure.core.errors import InputError
 from tenure.core.sandbox import Boundary
 from tenure.sandbox.boundary import is_hidden, open_folder
 from tenure.sandbox.ignoring import Rules, declared, entering, ignores, inherited, prefix_of
+from tenure.sandbox.protected import within
 
 DEEPEST = 100  # folders
 CACHES = re.compile(r"__pycache__|\.(?:pytest|mypy|ruff)_cache|\.hypothesis|\.DS_Store")
@@ -43,9 +45,10 @@ def walk(boundary: Boundary, origin: Path, settled: Mapping[str, bool] = {}) -> 
     `settled` says of some paths whether they are ignored, whatever the rules have since become.
     """
     top, as_if = boundary.workspace, prefix_of(origin)
+    near = narrowed(boundary, top)
     queue: list[tuple[str, Rules]] = [("", inherited(boundary, origin))]
     for folder, rules in queue:
-        found = listed(boundary, top, folder)
+        found = listed(near, top, folder)
         if any(each.name in (".git", ".gitignore") for each in found):
             rules = entering(origin / folder, declared(boundary, top / folder), rules)
         for each in found:
@@ -59,12 +62,18 @@ def walk(boundary: Boundary, origin: Path, settled: Mapping[str, bool] = {}) -> 
 
 def everything(boundary: Boundary, top: Path, start: str) -> Iterator[Found]:
     """All that the folder `start` holds, ignored or not."""
-    queue = [start]
+    queue, near = [start], narrowed(boundary, top)
     for folder in queue:
-        for each in listed(boundary, top, folder):
+        for each in listed(near, top, folder):
             if each.is_folder and _can_enter(top, each.path):
                 queue.append(each.path)
             yield each
+
+
+def narrowed(boundary: Boundary, top: Path) -> Boundary:
+    """Quicker to ask, and the same for what lies in `top`."""
+    near = (place for place in boundary.hidden if within(place, top) or within(top, place))
+    return replace(boundary, hidden=tuple(near))
 
 
 def listed(boundary: Boundary, top: Path, folder: str) -> list[Found]:

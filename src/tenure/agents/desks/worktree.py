@@ -19,6 +19,7 @@ from tenure.agents.desks import copying
 from tenure.agents.desks.baseline import version_at
 from tenure.agents.desks.files import put
 from tenure.agents.desks.repository import copy_repository, directories, lend_objects, objects_of
+from tenure.agents.desks.walking import narrowed
 from tenure.core.errors import InputError
 from tenure.core.sandbox import Boundary, under
 from tenure.core.text import one_line
@@ -106,7 +107,7 @@ def check_out(source: Boundary, to: Path, label: str, environ: Mapping[str, str]
         raise InputError(f"A worktree starts from a commit, and {top} has none. Commit, or ask for no worktree.")
     listing = [line.split("\t", 1) for line in git.names("ls-tree", "-rlz", base)]
     copying.check_size(top, len(listing), sum(int(facts.split()[3].replace("-", "0")) for facts, _ in listing))
-    near = replace(source, hidden=tuple(place for place in source.hidden if under(place, top)))  # for speed
+    near = narrowed(source, top)
     secret = {path for _, path in listing if is_hidden(near, top / path)}
     branch = Branch(f"tenure/{re.sub(r'[^a-zA-Z0-9_-]+', '-', label)}", base)
     git("update-ref", f"refs/heads/{branch.name}", base)
