@@ -26,7 +26,9 @@ async def apply(desk, context=None, **arguments):
 
 
 async def test_every_kind_of_change_arrives_and_is_not_offered_again(seat, workspace):
-    lay(workspace, {"edited": "one\n", "old/gone": "", "run": "", "was_file": "", "was_folder/deep/a": "", "kept/a": ""})
+    lay(
+        workspace, {"edited": "one\n", "old/gone": "", "run": "", "was_file": "", "was_folder/deep/a": "", "kept/a": ""}
+    )
     (workspace / "link").symlink_to("run")
     desk = seat()
     await desk.sh(

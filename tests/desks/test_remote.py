@@ -52,5 +52,5 @@ async def test_the_policy_knows_which_host_has_no_sandbox(seat, far):
         assert decide(local.context, "shell", code).verdict == "allow"
     with pytest.raises(InputError, match="The host far cannot be used"):
         seat(host="far")
-    with pytest.raises(InputError, match="no host named 'near'. The hosts are: far"):
+    with pytest.raises(InputError, match=r"no host named 'near'\. The hosts are: far"):
         seat(host="near")

@@ -89,9 +89,8 @@ def _present(change: Change, target: Boundary, deleted: set[str]) -> Version | N
             raise _ObstacleError("is now a folder that holds other things")
         return None
     if any(version and version.data is None for version in (change.before, change.after, now)):
-        raise _ObstacleError(
-            f"cannot be read, or is past the limits of {LARGEST_FILE / 1e6:g} MB a file and {MOST_READ / 1e6:g} MB in all"
-        )
+        limits = f"{LARGEST_FILE / 1e6:g} MB a file and {MOST_READ / 1e6:g} MB in all"
+        raise _ObstacleError(f"cannot be read, or is past the limits of {limits}")
     return now
 
 
@@ -117,7 +116,7 @@ def _merged(before: bytes, now: bytes, after: bytes) -> bytes | None:
     # The merge writes UTF-8 with one kind of line end, so it would change more than it should in any other text.
     if not any(all(_is_plain(each, end) for each in (before, now, after)) for end in (b"\n", b"\r\n")):
         return None
-    merged, conflicts = merge(*({"file": File(each)} for each in (before, now, after)))  # type: ignore[arg-type]
+    merged, conflicts = merge({"file": File(before)}, {"file": File(now)}, {"file": File(after)})
     return None if conflicts else merged["file"].data
 
 

@@ -71,7 +71,9 @@ def put(path: Path, mode: int, data: bytes) -> None:
             if stat.S_ISLNK(mode):
                 os.symlink(os.fsdecode(data), draft, dir_fd=folder)
             else:
-                with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
+                with os.fdopen(
+                    os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb"
+                ) as file:
                     file.write(data)
                     file.flush()
                     with suppress(OSError):  # it is new, or only root may give it away

@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -96,7 +96,9 @@ def check_out(source: Boundary, to: Path, label: str, environ: Mapping[str, str]
     if not (found := directories(source, top)):
         above = repository_root(top.parent)
         advice = f"Start in {above}" if above else "Run `git init` and commit"
-        raise InputError(f"A worktree needs a git repository, and {top} is not the top of one. {advice}, or ask for none.")
+        raise InputError(
+            f"A worktree needs a git repository, and {top} is not the top of one. {advice}, or ask for none."
+        )
     if not (borrowed := copying.can_borrow(source, borrow)):
         objects = objects_of(source, found[1])
         copying.check_size(top, len(objects), sum(each.status.st_size for each in objects))
@@ -149,7 +151,15 @@ def publish(desk: Boundary, origin: Boundary, changed: Iterable[str], author: st
             tip = git(*identity, "commit-tree", "-p", tip, "-m", f"Keep what {author} left uncommitted", whole)
         git("update-ref", "--no-deref", "HEAD", tip)
         real = _Git(found[1], environ)
-        real("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", str(git.directory), "HEAD")
+        real(
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            str(git.directory),
+            "HEAD",
+        )
     name, replaced = branch.name, branch.tip
     if not _is_ours(real, branch):
         replaced = ""

@@ -59,7 +59,9 @@ def ready(system: System, settings: RunSettings) -> None:
         _ = system.sandbox.on(settings.host).gap  # raises if it cannot be used
     if not (desk := _own(system, settings)):
         if settings.desk and settings.desk.path != settings.desk.origin and not Path(settings.place).is_dir():
-            raise InputError(f"The run worked in {settings.place}, which is not here. Resume it from the home that has it.")
+            raise InputError(
+                f"The run worked in {settings.place}, which is not here. Resume it from the home that has it."
+            )
         return
     place = Path(desk.path)
     if place.is_dir():
@@ -150,7 +152,9 @@ def notice(system: System, settings: RunSettings, run: str) -> str:
 def run_with_desk(system: System, run: str) -> RunInfo:
     info = system.journal.run(run)
     if not is_sessions_own(system, info.settings, info.session):
-        raise InputError(f"Run {info.id} had no copy or worktree of its own. Its changes are where it worked: {info.settings.place}")
+        raise InputError(
+            f"Run {info.id} had no copy or worktree of its own. Its changes are where it worked: {info.settings.place}"
+        )
     return info
 
 

@@ -45,8 +45,13 @@ def apply(run: RunId, as_json: AsJson = False) -> None:
         info = desks.run_with_desk(system, run)
         if "apply_changes" not in system.toolbox.tools:
             raise InputError(f"The tool apply_changes is switched off by `disable` in {system.home / 'config.yaml'}.")
-        surface, settings = Surface(approver=Plain(as_json).surface.approver), system.settings(Path(info.settings.workspace), "")
-        launched = await perform(system, surface, f"agents apply {info.id}", settings, "apply_changes", {"run": info.id})
+        surface, settings = (
+            Surface(approver=Plain(as_json).surface.approver),
+            system.settings(Path(info.settings.workspace), ""),
+        )
+        launched = await perform(
+            system, surface, f"agents apply {info.id}", settings, "apply_changes", {"run": info.id}
+        )
         result, call = await launched.done, launched.run.state.result
         if call and call.outcome == "invalid":
             raise InputError(call.text)
