@@ -5,7 +5,11 @@ from tenure.core.events import (
     ApprovalRequested,
     CallFinished,
     CallStarted,
+    Checked,
     Cited,
+    Delegated,
+    TierChanged,
+    Violated,
     Compacted,
     Continued,
     Event,
@@ -16,14 +20,19 @@ from tenure.core.events import (
     RunStarted,
     Steered,
 )
-from tenure.core.progress import Notice, Retrying, TextDelta, ThinkingDelta
+from tenure.core.progress import FromChild, Notice, Retrying, TextDelta, ThinkingDelta
 
 __all__ = [
     "ApprovalAnswered",
     "ApprovalRequested",
     "CallFinished",
     "CallStarted",
+    "Checked",
     "Cited",
+    "Delegated",
+    "FromChild",
+    "TierChanged",
+    "Violated",
     "Compacted",
     "Continued",
     "Event",

@@ -22,6 +22,7 @@ log = logging.getLogger("tenure")
 
 class TaskOptions(TypedDict, total=False):
     session: str | None
+    agent: str | None  # a specialist's name, or "auto" to choose by charter
     files: Iterable[Path | str]
     schema: Any  # a JSON Schema, or a type that Pydantic can validate; the answer is then `Result.data`
     model: str | None
@@ -62,7 +63,7 @@ class Run:
 
     async def result(self) -> Result:
         """Wait for the end. Cancelling the wait, as a time-out does, cancels the run."""
-        return await _finish(self._launched)
+        return await self._launched.finish()
 
 
 class Tenure:
@@ -105,7 +106,7 @@ class Tenure:
 
     async def run(self, task: str, **options: Unpack[TaskOptions]) -> Result:
         """Run a task until it is done, fails, stops or waits for an approval."""
-        return await _finish(await self._start(lambda _: None, task, **options))
+        return await (await self._start(lambda _: None, task, **options)).finish()
 
     async def start(self, task: str, **options: Unpack[TaskOptions]) -> Run:
         """Start a task and return at once."""
@@ -125,7 +126,7 @@ class Tenure:
         surface, shape = Surface(approver=self._approver), self._shapes.get(run)
         change = await launch.changes(self._system, model=model, budget=budget, budget_tokens=budget_tokens)
         resuming = launch.resume(self._system, surface, run, shape=shape, change=change)
-        return await _finish(await self._track(resuming, shape))
+        return await (await self._track(resuming, shape)).finish()
 
     async def approvals(self) -> list[ApprovalRequested]:
         """The requests that wait for an answer, oldest first."""
@@ -145,6 +146,7 @@ class Tenure:
         task: str,
         *,
         session: str | None = None,
+        agent: str | None = None,
         files: Iterable[Path | str] = (),
         schema: Any = None,
         model: str | None = None,
@@ -159,13 +161,13 @@ class Tenure:
         ]
         attached = await asyncio.to_thread(launch.attach, system, paths)
         settings = await launch.prepare(
-            system, self._workspace, model=model, budget=budget, budget_tokens=budget_tokens
+            system, self._workspace, model=model, agent=agent, task=task, budget=budget, budget_tokens=budget_tokens
         )
         return await self._track(launch.start(system, surface, task, settings, session, attached, shape), shape)
 
     async def _answer(self, approval: str, answer: Answer) -> Result:
         surface, shape = Surface(approver=self._approver), self._shapes.get(approvals.run_of(approval))
-        return await _finish(await self._track(launch.answer(self._system, surface, approval, answer, shape), shape))
+        return await (await self._track(launch.answer(self._system, surface, approval, answer, shape), shape)).finish()
 
     async def _track(self, launching: Awaitable[Launched], shape: Shape | None) -> Launched:
         launched = await launching
@@ -191,12 +193,3 @@ def run(task: str, **options: Any) -> Result:
             return await tenure.run(task, **of_task)
 
     return asyncio.run(once())
-
-
-async def _finish(launched: Launched) -> Result:
-    try:
-        return await asyncio.shield(launched.done)
-    except asyncio.CancelledError:
-        launched.run.interrupt()
-        await asyncio.wait([launched.done])
-        raise

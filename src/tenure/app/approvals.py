@@ -38,6 +38,12 @@ def waiting(system: System) -> list[tuple[RunInfo, ApprovalRequested]]:
     return found
 
 
+def of_children(system: System, run: str) -> list[ApprovalRequested]:
+    """What the runs that it delegated, directly or not, wait for."""
+    parked = [each.id for each in system.journal.runs(parent=run, status=("waiting",)) if each.delegator]
+    return [asked for each in parked[::-1] for asked in (*state_of(system, each).pending, *of_children(system, each))]
+
+
 def run_of(approval: str) -> str:
     return approval.rpartition("-")[0]
 
@@ -55,8 +61,8 @@ def may_answer(system: System, request: ApprovalRequested) -> bool:
     return request.role is None or request.role in system.principal.roles
 
 
-def accept(system: System, request: ApprovalRequested, answer: Answer, workspace: Path) -> ApprovalAnswered:
-    """Check an answer, save its rules, and return it as an event. Anyone who can see a request may deny it."""
+def check(system: System, request: ApprovalRequested, answer: Answer) -> None:
+    """Anyone who can see a request may deny it."""
     if answer.approved:
         if not may_answer(system, request):
             raise InputError(f"{request.id} needs an approver with the role `{request.role}`, which you don't have.")
@@ -66,6 +72,11 @@ def accept(system: System, request: ApprovalRequested, answer: Answer, workspace
             )
         if answer.always and not request.always:
             raise InputError(f"No standing rule would safely cover {request.id}. Approve it once instead.")
-        if answer.always:
-            system.rulebook.allow(request.always, workspace)
+
+
+def accept(system: System, request: ApprovalRequested, answer: Answer, workspace: str) -> ApprovalAnswered:
+    """Check an answer, save its rules, and return it as an event."""
+    check(system, request, answer)
+    if answer.approved and answer.always:
+        system.rulebook.allow(request.always, Path(workspace))
     return ApprovalAnswered(request.id, answer.approved, system.principal.user, answer.reason)

@@ -3,11 +3,14 @@
 import bisect
 import datetime
 import secrets
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tenure.app.config import Budgets
+from tenure.agents import position
+from tenure.app.config import Budgets, PeriodLimit
+from tenure.core.runs import ASSISTANT
 from tenure.core.context import Context
 from tenure.core.errors import StopError
 from tenure.core.model import Usage
@@ -61,22 +64,29 @@ class Meter:
     spending: Spending
     config: Budgets
     locks: Path
+    of_position: Callable[[str], Iterable[position.Budget]] = lambda _: ()
 
     def standing(self, agent: str) -> list[Budget]:
         """The budgets that outlast a run."""
         config, starts = self.config, {"day": str(today()), "month": str(today().replace(day=1)), "ever": ""}
-        budgets = []
-        if limit := config.agent:
-            budgets.append(
-                Budget(
-                    f"agent {agent}, per {limit.per}", Scope(starts[limit.per], agent=agent), limit.usd, limit.tokens
-                )
-            )
+        limits: list[PeriodLimit | position.Budget] = [*filter(None, [config.agent]), *self.of_position(agent)]
+        budgets = [
+            Budget(f"agent {agent}, per {each.per}", Scope(starts[each.per], agent=agent), each.usd, each.tokens)
+            for each in limits
+            if each.per != "task"
+        ]
         if limit := config.user:
             budgets.append(Budget(f"user, per {limit.per}", Scope(starts[limit.per]), limit.usd, limit.tokens))
         if day := config.day:
             budgets.append(Budget("day", Scope(starts["day"], everyone=True), day.usd, day.tokens))
         return budgets
+
+    def used(self, run: str) -> Usage:
+        """By a run and all that it delegated."""
+        with self.spending.reading() as books:
+            lines = books.lines("agent", Scope(family=run))
+        total = sum((each.usage for each in lines), Usage())
+        return replace(total, cost_usd=None) if any(each.unpriced_calls for each in lines) else total
 
     def taken(self, books: Books, budget: Budget) -> tuple[Amount, Amount]:
         return books.taken(budget.scope, lambda hold: locks.is_held(self.locks, hold))
@@ -88,7 +98,8 @@ class Meter:
         )
         hold = Hold(self.spending, account)
         own = [Budget("shared", Scope(pool=shared.account), shared.usd, shared.tokens)] if shared else []
-        own.append(Budget("run", Scope(run=context.run), settings.budget_usd, settings.budget_tokens))
+        own.append(Budget("run", Scope(family=context.run), settings.budget_usd, settings.budget_tokens))
+        own += [Budget("parent", Scope(family=each.run), each.usd, each.tokens) for each in settings.ancestors]
         budgets = [each for each in (*own, *self.standing(settings.agent)) if (each.usd, each.tokens) != (None, None)]
         if not budgets:
             return hold
@@ -139,7 +150,9 @@ def _worst(engine: Engine, input_tokens: int, output_tokens: int) -> Usage:
 def _spent(budget: Budget, gone: Amount, need: Amount) -> StopError:
     flag = "--budget" if replace(budget, usd=None).allows(gone + need) else "--budget-tokens"
     remedies = {"run": f"Give `resume` a larger {flag}", "shared": f"Run the command again with a larger {flag}"}
-    remedy = remedies.get(budget.name, "Wait, or raise it under `budgets` in config.yaml")
+    remedies["parent"] = f"Resume the run that delegated this with a larger {flag}"
+    where = " or in the position" * (budget.scope.agent not in (None, ASSISTANT))
+    remedy = remedies.get(budget.name, f"Wait, or raise it under `budgets` in config.yaml{where}")
     return StopError(
         "budget",
         f"Stopped by the budget ({budget.name}) of {budget.describe(budget.limit)}: {budget.describe(gone)} used, "

@@ -127,6 +127,12 @@ class Budgets(_Section):
     day: Limit | None = None
 
 
+class Delegation(_Section):
+    depth: int = Field(default=2, ge=0, le=5)
+    at_once: int = Field(default=4, ge=1, le=32)  # of one run's children
+    children: int = Field(default=25, ge=1, le=1000)  # of one run, in all
+
+
 class Config(ModelConfig):
     model: ModelName | None = None
     small_model: ModelName | None = None
@@ -136,6 +142,7 @@ class Config(ModelConfig):
     models: dict[ModelName, NamedModel] = {}
     retries: int = Field(default=4, ge=0, le=20)
     budgets: Budgets = Field(default_factory=Budgets.model_construct)
+    delegation: Delegation = Field(default_factory=Delegation.model_construct)
     mode: Annotated[Mode, _word] | None = None
     max_steps: PositiveInt = 100
     database_url: str | None = Field(default=None, repr=False)

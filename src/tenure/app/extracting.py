@@ -10,7 +10,7 @@ from tenure.app.direct import perform
 from tenure.app.launch import Launched, Surface
 from tenure.app.result import Result
 from tenure.app.system import System
-from tenure.core.runs import CHORE_SESSIONS, NO_CONVERSATIONS, RunSettings, SharedBudget
+from tenure.core.runs import CHORE_SESSIONS, NOT_THE_USERS, RunSettings, SharedBudget
 from tenure.memory import episodes
 from tenure.store import locks
 from tenure.store.journal import RunInfo
@@ -31,7 +31,7 @@ def finished(system: System, settings: RunSettings, at_once: Callable[[str], boo
     from tenure.memory.extraction import READER
 
     unread, runs = episodes.unread(system.memory, READER), defaultdict[str, list[RunInfo]](list)
-    for run in system.journal.runs(without=NO_CONVERSATIONS, active_since=time.time() - STALE_AFTER) if unread else ():
+    for run in system.journal.runs(without=NOT_THE_USERS, active_since=time.time() - STALE_AFTER) if unread else ():
         runs[run.session].append(run)
     return [
         session

@@ -3,17 +3,20 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tenure.agents.terms import Terms
 from tenure.app import approvals
+from tenure.app.agents.articles import may_bind
 from tenure.app.agents.oversight import overseers
-from tenure.app.approvals import Answer, Approver
+from tenure.app.approvals import Answer
 from tenure.app.hazards import hazard
+from tenure.app.live import Launched, Surface
 from tenure.app.result import Result, result_of
 from tenure.app.structured import Shape, shape_of
 from tenure.app.system import System
@@ -21,32 +24,31 @@ from tenure.core import events as ev
 from tenure.core.context import Context
 from tenure.core.errors import InputError, TenureError
 from tenure.core.progress import Notice, Progress
-from tenure.core.runs import BATCH_SESSIONS, NO_CONVERSATIONS, Mode, Parent, RunSettings
+from tenure.core.runs import ASSISTANT, BATCH_SESSIONS, NOT_THE_USERS, Mode, Parent, RunSettings
 from tenure.kernel.gate import abandon
 from tenure.kernel.loop import drive
-from tenure.kernel.run import Run
+from tenure.kernel.run import Run, cleaned
 from tenure.kernel.services import Services
 from tenure.kernel.state import State
 from tenure.kernel.toolbox import Toolbox
 from tenure.store import locks
 from tenure.store.journal import Record, RunInfo
 
+__all__ = ["Launched", "Surface"]
+
 LONGEST_TASK = 1_000_000  # characters
 STALE_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
-class Surface:
-    """The terminal, program or page through which a person follows a run."""
+class Birth:
+    """How a child comes to be."""
 
-    watch: Callable[[ev.Event | Progress], None] = lambda _: None
-    approver: Approver | None = None
-
-
-@dataclass(frozen=True)
-class Launched:
-    run: Run
-    done: asyncio.Task[Result]
+    run: str
+    session: str  # unless it continues one
+    parent: Parent
+    worktree: bool
+    claim: Callable[[], Awaitable[None]]  # called once nothing can refuse the task, and before it starts
 
 
 def check_text(text: str) -> None:
@@ -82,21 +84,34 @@ async def prepare(
     *,
     model: str | None = None,
     agent: str | None = None,
+    task: str = "",
     budget: float | None = None,
     budget_tokens: int | None = None,
 ) -> RunSettings:
-    """The settings of a new run. This opens its model, which may take a download."""
-    if agent not in (None, "assistant"):
-        raise InputError(f"There is no agent {agent!r}. The built-in one is `assistant`.")
+    """The settings of a new run. This opens its model, which may take a download. `task` is for the agent `auto`."""
+    named = model or system.flag("model")
+    if agent is None or agent.strip().lower() == ASSISTANT:
+        settings = replace(await prepare_base(system, workspace, model), one_off_model=bool(named))
+    else:
+        from tenure.app.agents.appointing import appoint, available
+
+        specialist = available(system, agent, task)
+        base = await prepare_base(system, workspace, model if named else specialist.position.model)
+        settings = appoint(system, specialist, replace(base, one_off_model=bool(named)), system.mode_is_given)
+        settings = replace(settings, max_steps=system.config.max_steps) if system.flag("max_steps") else settings
+    changes_files = settings.mode in ("auto", "accept-edits") and settings.tier not in ("student", "intern")
+    if changes_files and (warning := hazard(workspace)):
+        system.announce(f"Warning: {warning}")
+    return with_budget(settings, budget, budget_tokens)
+
+
+async def prepare_base(system: System, workspace: Path, model: str | None) -> RunSettings:
     try:
         name = (await (system.models.open(model) if model else system.models.default())).name
     except TenureError:
         if not (system.config.fallback and (name := model or system.config.model or "")):
             raise  # with a fallback, the run itself reports the fault and goes on down the chain
-    settings = system.settings(workspace, name)
-    if settings.mode in ("auto", "accept-edits") and (warning := hazard(workspace)):
-        system.announce(f"Warning: {warning}")
-    return with_budget(settings, budget, budget_tokens)
+    return system.settings(workspace, name)
 
 
 def with_budget(settings: RunSettings, usd: float | None, tokens: int | None) -> RunSettings:
@@ -133,39 +148,55 @@ async def start(
     shape: Shape | None = None,
     *,
     new_session: str | None = None,
-    new_run: str | None = None,
-    parent: Parent | None = None,
+    terms: Terms | None = None,
+    birth: Birth | None = None,
 ) -> Launched:
     """`session` is one to continue. Without it a new one begins, whose id is `new_session` if that is given.
 
-    `opening` is stored with the task: its attachments, say.
+    `opening` is stored with the task: its attachments, say. `terms` add to what judges it.
     """
     check_task(system, task, session)
+    run_id, own = birth.run if birth else _new_id(), session or (birth.session if birth else new_session) or _new_id()
     settings = replace(settings, schema=shape.schema if shape else None)
-    context = system.context(settings, new_run or _new_id(), session or new_session or _new_id())
+    if session and settings.agent != ASSISTANT:
+        terms = replace(terms or Terms(), no_credit="it follows up an earlier task")
     with ExitStack() as held:
-        held.enter_context(locks.hold(system.locks, context.session))
+        held.enter_context(locks.hold(system.locks, own))
+        settings, assigned = await _admit(system, run_id, own, task, settings, terms, birth)
+        context = system.context(settings, run_id, own)
         history = system.journal.records(session=session) if session else []
         context = replace(context, events=await _supersede(system, context, history))
         inherited = sum(record.session != session for record in history)
         writer = system.journal.begin(context.run, context.session, len(context.events) - inherited)
         run = Run(context, _services(system, surface, context, shape), writer)
-        await run.record(ev.RunStarted(task, settings, parent), *opening)
-        return _launch(system, run, held.pop_all(), shape)
+        await run.record(ev.RunStarted(task, settings, birth.parent if birth else None), *assigned, *opening)
+        return _launch(system, surface, run, held.pop_all(), shape)
 
 
 async def branch(
-    system: System, surface: Surface, past: Sequence[ev.Event], started: ev.RunStarted, message: str
+    system: System,
+    surface: Surface,
+    past: Sequence[ev.Event],
+    started: ev.RunStarted,
+    message: str,
+    birth: Birth | None = None,
+    terms: Terms | None = None,
 ) -> Launched:
     """Begin a new session with a fork, whose conversation so far is `past`."""
-    context = replace(system.context(started.settings, _new_id(), _new_id()), events=past)
-    shape = None if started.settings.schema is None else shape_of(started.settings.schema)
+    run_id, session = (birth.run, birth.session) if birth else (_new_id(), _new_id())
+    settings, assigned = started.settings, list[ev.Event]()
+    if terms or settings.tier or birth:
+        terms = replace(terms or Terms(), no_credit="it is a fork")
+        settings = settings if birth else replace(settings, desk=None)
+        settings, assigned = await _admit(system, run_id, session, started.task, settings, terms, birth)
+    context = replace(system.context(settings, run_id, session), events=past)
+    shape = None if settings.schema is None else shape_of(settings.schema)
     with ExitStack() as held:
         held.enter_context(locks.hold(system.locks, context.session))
         writer = system.journal.begin(context.run, context.session)
         run = Run(context, _services(system, surface, context, shape), writer)
-        await run.record(started, *([ev.Steered(message)] if message else []))
-        return _launch(system, run, held.pop_all(), shape)
+        await run.record(replace(started, settings=settings), *assigned, *([ev.Steered(message)] if message else []))
+        return _launch(system, surface, run, held.pop_all(), shape)
 
 
 async def resume(
@@ -187,7 +218,11 @@ async def resume(
         if history[-1].run != run_id or (state.ended and state.ended.status == "done"):
             how = "is done" if history[-1].run == run_id else "was followed by another"
             raise InputError(f"Run {run_id} {how}. Go on with: tenure run --session {info.session} TASK")
-        settings = change(state.settings or info.settings)
+        settings = change(had := state.settings or info.settings)
+        if settings.tier or settings.desk or settings.host:
+            from tenure.app.agents.appointing import readmit
+
+            settings = await asyncio.to_thread(readmit, system, had, settings)
         context = replace(system.context(settings, run_id, info.session), events=[each.event for each in history])
         if not (settings.fallback or settings.direct):  # a missing key should not use up an approval
             await system.models.open(settings.model, settings.base_url)
@@ -195,30 +230,40 @@ async def resume(
         services = _services(system, surface, context, shape)
         if request and answer and answer[1].approved and request.tool not in services.toolbox.tools:
             raise InputError(f"The tool `{request.tool}` is not installed here. Approve it in the program that has it.")
-        answered = [approvals.accept(system, request, answer[1], context.workspace)] if request and answer else []
+        answered = [approvals.accept(system, request, answer[1], settings.workspace)] if request and answer else []
         run = Run(context, services, system.journal.claim(history[-1]))
         await run.record(ev.RunResumed(None if settings == state.settings else settings), *answered)
-        return _launch(system, run, held.pop_all(), shape)
+        await system.live.catch_up(run)
+        return _launch(system, surface, run, held.pop_all(), shape)
 
 
 async def answer(
     system: System, surface: Surface, approval: str, given: Answer, shape: Shape | None = None
 ) -> Launched:
+    """A child's question is answered by way of the outermost run that waits for it, which is then carried on."""
     try:
-        run_id = system.journal.run(approvals.run_of(approval)).id
+        top = asker = system.journal.run(approvals.run_of(approval))
     except InputError:
         raise InputError(f"There is no approval {approval!r}. `tenure approvals` lists those that wait.") from None
-    return await resume(system, surface, run_id, (approval, given), shape=shape)
+    while top.delegator and ((above := system.journal.run(top.delegator)).status == "waiting" or is_dead(system, above)):
+        top = above
+    if top is asker:
+        return await resume(system, surface, asker.id, (approval, given), shape=shape)
+    approvals.check(system, approvals.open_request(approvals.state_of(system, asker.id), approval), given)
+    return await resume(system, replace(surface, answers={approval: given}), top.id, shape=shape)
+
+
+async def close(system: System, info: RunInfo, ended: ev.RunEnded) -> None:
+    """End a run without carrying it on. A process that still has it can append no more."""
+    records = system.journal.records(run=info.id)
+    events = [ev.RunResumed(), *abandon(State.of(record.event for record in records), "skipped"), ended]
+    await asyncio.to_thread(system.journal.claim(records[-1]).append, cleaned(events, system.redact))
 
 
 def last_run(system: System, session: str) -> RunInfo:
     if found := system.journal.runs(session=session, limit=1):
         return found[0]
     raise InputError(f"There is no session {session!r}. `tenure runs list` shows them; name none to start a new one.")
-
-
-def toolbox_for(system: System, settings: RunSettings) -> Toolbox:
-    return system.toolbox if settings.tools else Toolbox(())
 
 
 def is_dead(system: System, info: RunInfo) -> bool:
@@ -228,7 +273,7 @@ def is_dead(system: System, info: RunInfo) -> bool:
 def latest_unfinished(system: System) -> RunInfo:
     """The run that `resume` means when it names none. Old work and a batch's rows are revived only by name."""
     unfinished = partial(system.journal.runs, status=("running", "waiting", "stopped", "failed"), last_of_session=True)
-    for info in unfinished(without=NO_CONVERSATIONS, limit=100):
+    for info in unfinished(without=NOT_THE_USERS, limit=100):
         if locks.is_held(system.locks, info.session):
             continue
         if (idle := time.time() - info.updated) > STALE_SECONDS:
@@ -242,14 +287,39 @@ def latest_unfinished(system: System) -> RunInfo:
     raise InputError("There is no unfinished run to resume.")
 
 
-def _launch(system: System, run: Run, held: ExitStack, shape: Shape | None) -> Launched:
+async def _admit(
+    system: System, run: str, session: str, task: str, settings: RunSettings, terms: Terms | None, birth: Birth | None
+) -> tuple[RunSettings, list[ev.Event]]:
+    assigned = None
+    if not settings.direct and (terms or birth or settings.tier or settings.agent != ASSISTANT or may_bind(system.home, settings)):
+        from tenure.app.agents.appointing import admit
+
+        worktree = bool(birth and birth.worktree)
+        settings, assigned = await asyncio.to_thread(admit, system, run, session, task, settings, terms or Terms(), worktree)
+    if birth:
+        await birth.claim()
+    return settings, [assigned] if assigned else []
+
+
+def _launch(system: System, surface: Surface, run: Run, held: ExitStack, shape: Shape | None) -> Launched:
     async def to_the_end() -> Result:
+        context, parse = run.context, shape.parse if shape else str
         with held:
             await drive(run, overseers(system, run))
-        context = run.context
-        return result_of(context.run, context.session, context.settings.model, run.state, shape.parse if shape else str)
+            result = result_of(context.run, context.session, context.settings.model, run.state, parse)
+            if context.settings.desk and result.status != "waiting":
+                from tenure.app.agents.appointing import dismiss
 
-    return Launched(run, asyncio.create_task(to_the_end()))
+                left = await asyncio.to_thread(dismiss, system, context)
+                result = replace(result, warnings=(*result.warnings, left) if left else result.warnings)
+        if not run.state.children:
+            return result
+        asked = await asyncio.to_thread(approvals.of_children, system, context.run)
+        usage = await asyncio.to_thread(system.meter.used, context.run)
+        return replace(result, approvals=(*result.approvals, *asked), usage=usage)
+
+    system.live.add(launched := Launched(run, asyncio.create_task(to_the_end()), surface))
+    return launched
 
 
 async def _supersede(system: System, context: Context, history: list[Record]) -> Sequence[ev.Event]:
@@ -257,6 +327,10 @@ async def _supersede(system: System, context: Context, history: list[Record]) ->
     events = [record.event for record in history]
     if not history or (info := system.journal.run(history[-1].run)).status not in ("running", "waiting"):
         return events
+    if any(isinstance(event, ev.Delegated) for event in events):
+        from tenure.app.control import end_children
+
+        await end_children(system, info.id)
     context = replace(context, run=info.id, settings=info.settings, events=events)
     run = Run(context, _services(system, Surface(), context, None), system.journal.claim(history[-1]))
     await run.record(ev.RunResumed(), *abandon(run.state, "superseded"), ev.RunEnded("superseded"))
@@ -267,13 +341,13 @@ def _services(system: System, surface: Surface, context: Context, shape: Shape |
     async def approver(request: ev.ApprovalRequested) -> ev.ApprovalAnswered | None:
         if not (surface.approver and approvals.may_answer(system, request)):
             return None
-        given = await surface.approver(request)
+        async with surface.asking:
+            given = await surface.approver(request)
         if given is None:
             return None
         try:
-            return approvals.accept(
-                system, request, given if isinstance(given, Answer) else Answer(given is True), context.workspace
-            )
+            answer = given if isinstance(given, Answer) else Answer(given is True)
+            return approvals.accept(system, request, answer, context.settings.workspace)
         except InputError as error:
             surface.watch(Notice(str(error)))
             return None
@@ -281,7 +355,7 @@ def _services(system: System, surface: Surface, context: Context, shape: Shape |
     return Services(
         router=system.router,
         meter=system.meter,
-        toolbox=toolbox_for(system, context.settings),
+        toolbox=system.toolbox_for(context.settings),
         plugins=system.plugins,
         policy=system.policy.decide,
         redact=system.redact,

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from tenure.core.events import ApprovalRequested
+from tenure.core.events import ApprovalRequested, Checked
 from tenure.core.model import Usage
-from tenure.core.runs import Status, StopReason
+from tenure.core.runs import ASSISTANT, Status, StopReason
 from tenure.kernel.state import State
 
 
@@ -24,6 +24,8 @@ class Result:
     error: str
     warnings: tuple[str, ...]
     data: Any  # the answer as a value, if the run had a schema and is done
+    agent: str = ASSISTANT
+    checks: tuple[Checked, ...] = ()  # the verdict on each attempt
 
 
 def result_of(run: str, session: str, model: str, state: State, parse: Callable[[str], Any] = json.loads) -> Result:
@@ -41,4 +43,6 @@ def result_of(run: str, session: str, model: str, state: State, parse: Callable[
         error=ended.error if ended else "",
         warnings=ended.warnings if ended else (),
         data=parse(ended.output) if structured and ended and ended.status == "done" else None,
+        agent=state.settings.agent if state.settings else ASSISTANT,
+        checks=tuple(state.verdicts),
     )

@@ -1,7 +1,7 @@
 """Wires one home together. Each part is built when it is first used."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -9,6 +9,11 @@ from pathlib import Path
 from typing import Self
 
 from tenure import extras
+from tenure.agents.position import Budget
+from tenure.agents.rights import may_use
+from tenure.app.agents import plugins as agent_plugins
+from tenure.app.live import Live
+from tenure.store.mail import Mail
 from tenure.app import memory, skills, yamlfile
 from tenure.app.agents import articles
 from tenure.app.agents.staff import Staff
@@ -24,7 +29,7 @@ from tenure.app.workspaces import Workspaces
 from tenure.core.context import Context
 from tenure.core.errors import InputError
 from tenure.core.plugins import Host, Plugin
-from tenure.core.runs import Principal, RunSettings
+from tenure.core.runs import ASSISTANT, Principal, RunSettings, Tier, lowest
 from tenure.core.sandbox import Boundary, Sandbox
 from tenure.core.text import valid_unicode
 from tenure.core.tools import Tool
@@ -76,6 +81,8 @@ class System:
         self.rulebook = Rulebook(self.home / "policy.yaml")
         self.workspaces = Workspaces(self.home / "workspaces.json")
         self.locks = self.home / "locks"
+        self.live = Live(lambda: self.mail)
+        self._opened.push_async_callback(self.live.aclose)
         self.secrets = Secrets(lambda: self.vault, (self.environ, self.config.model_dump()), announce)
 
     async def __aenter__(self) -> Self:
@@ -91,6 +98,9 @@ class System:
     def installer(self) -> Callable[[str], None] | None:
         """For `extras.require`."""
         return self.announce if self.config.auto_install else None
+
+    def flag(self, name: str) -> object:
+        return self._flags.get(name)
 
     @property
     def mode_is_given(self) -> bool:
@@ -111,6 +121,10 @@ class System:
     @cached_property
     def trail(self) -> StoredTrail:
         return StoredTrail(self.database, self.principal.user)
+
+    @cached_property
+    def mail(self) -> Mail:
+        return Mail(self.database, self.principal.user)
 
     @cached_property
     def vault(self) -> Vault:
@@ -141,7 +155,10 @@ class System:
 
     @cached_property
     def meter(self) -> Meter:
-        return Meter(Spending(self.database, self.principal.user), self.config.budgets, self.locks)
+        def of_position(agent: str) -> Sequence[Budget]:
+            return () if agent == ASSISTANT else self.staff.get(agent).position.budgets
+
+        return Meter(Spending(self.database, self.principal.user), self.config.budgets, self.locks, of_position)
 
     @cached_property
     def sandbox(self) -> Sandbox:
@@ -160,16 +177,19 @@ class System:
     @cached_property
     def policy(self) -> Policy:
         self.rulebook.rules()  # so that a broken file is refused before a run starts
-        return Policy(self.rulebook.rules, self.sandbox, self.config.approvals_expire)
+        return Policy(self.rulebook.rules, self.sandbox, self.config.approvals_expire, self._tier_of)
+
+    def _tier_of(self, context: Context) -> Tier | None:
+        """No higher than what the run began with, nor than what any agent above it has now."""
+        agents = {context.settings.agent, *context.principal.chain} - {ASSISTANT}
+        return lowest(context.settings.tier, *(self.staff.get(name).standing.tier for name in agents))
 
     @cached_property
     def plugins(self) -> dict[str, Plugin]:
         subsystems = {"memory": lambda: memory_tools.plugin(lambda: self.memory), "skills": lambda: skills.plugin(self)}
-        plugins = {
-            "assistant": assistant(),
-            "constitution": articles.constitution(self),
-            **load_plugins(self.host({}), self.config, self._config_file, subsystems),
-        }
+        subsystems["delegation"] = lambda: agent_plugins.delegation(self)
+        plugins = {"assistant": assistant(), "position": agent_plugins.position(self), "constitution": articles.constitution(self)}
+        plugins |= load_plugins(self.host({}), self.config, self._config_file, subsystems)
         plugins["checks"] = articles.checking(self)
         plugins["secrets"] = briefing(self.secrets)
         for plugin in plugins.values():
@@ -180,6 +200,9 @@ class System:
     @cached_property
     def toolbox(self) -> Toolbox:
         return gather_tools(self.plugins, self._own_tools, self.config.disable)
+
+    def toolbox_for(self, settings: RunSettings) -> Toolbox:
+        return Toolbox(tool for tool in self.toolbox.given if may_use(settings, tool.name))
 
     def host(self, options: Mapping[str, object]) -> Host:
         return Host(

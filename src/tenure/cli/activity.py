@@ -42,7 +42,7 @@ class Activity:
                 for text in self._steers:
                     self._say(f"{paint('>', 'cyan')} {paint(text, 'bold')}\n")
                 self._steers.clear()
-            case ev.Steered():
+            case ev.Steered(sender=""):
                 self._steers.append(event.text)
             case ev.Replied() | ev.RunEnded() | ev.FailedOver() | Retrying():
                 self._end_reply(event)

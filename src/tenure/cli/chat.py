@@ -17,15 +17,15 @@ from tenure.cli.terminal import inert, paint
 from tenure.core.errors import InputError, TenureError
 
 
-async def converse(system: System, workspace: Path, session: str | None, budget: float | None, as_json: bool) -> int:
+async def converse(system: System, workspace: Path, session: str | None, agent: str | None, budget: float | None, as_json: bool) -> int:
     launch.check_set_up(system)
-    model = (await launch.prepare(system, workspace)).model
+    await launch.prepare(system, workspace, agent=agent)  # a download shows its progress before the screen opens
     async with open_front(system, as_json, slash.descriptions()) as front:
         front.say(f"{paint('Tenure', 'bold')} in {inert(str(workspace))}. {paint('/help lists commands.', 'dim')}\n")
         unasked = front.surface.approver and not system.mode_is_given and not system.workspaces.standing(workspace)
         if unasked and not await _offer_trust(system, front, workspace):
             return 0
-        chat = Chat(system, front, launch.with_budget(system.settings(workspace, model), budget, None))
+        chat = Chat(system, front, await launch.prepare(system, workspace, agent=agent, budget=budget))
         if session:
             slash.enter_session(chat, session)
         chores = Chores(system, lambda text: chat.show(paint(text, "dim")))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from tenure.cli import batch, command, constitution, doctor, running, undo, usage
+from tenure.cli import batch, command, constitution, doctor, processes, running, undo, usage
 from tenure.cli.command import AsJson, ModeOption
 from tenure.cli.terminal import err, out, out_json, paint
 from tenure.core.errors import InputError, TenureError
@@ -19,15 +19,9 @@ from tenure.core.errors import InputError, TenureError
 if TYPE_CHECKING:
     from tenure.app.system import System
 
-_RUNNING = (running.run, running.resume, running.approvals, running.approve, running.deny)
-_COMMANDS: tuple[Callable[..., None], ...] = (
-    *_RUNNING,
-    batch.batch,
-    usage.usage,
-    doctor.doctor,
-    undo.undo,
-    constitution.constitution,
-)
+_RUNNING: tuple[Callable[..., None], ...] = (running.run, running.resume, running.approvals, running.approve, running.deny)
+_RUNNING += (processes.ps, processes.kill, processes.send)
+_COMMANDS: tuple[Callable[..., None], ...] = (*_RUNNING, batch.batch, usage.usage, doctor.doctor, undo.undo, constitution.constitution)
 _GROUPS = ("runs", "agents", "memory", "skills", "hosts", "policy", "secrets", "audit")
 
 
@@ -35,6 +29,7 @@ def chat(
     context: typer.Context,
     session: running.SessionOption = None,
     latest: running.ContinueOption = False,
+    agent: running.AgentOption = None,
     model: running.ModelOption = None,
     mode: ModeOption = None,
     max_steps: running.MaxStepsOption = None,
@@ -44,7 +39,7 @@ def chat(
 ) -> None:
     """An AI worker for the current folder. With no command, it opens a chat."""
     if context.invoked_subcommand:
-        if session or latest or model or mode or max_steps or budget is not None:
+        if session or latest or agent or model or mode or max_steps or budget is not None:
             raise InputError(f"Put options after the command: tenure {context.invoked_subcommand} [OPTIONS]")
         context.default_map = _json_everywhere(context.command) if as_json else None
     elif version:
@@ -56,7 +51,7 @@ def chat(
 
         async def work(system: "System") -> int:
             chosen = running.chosen_session(system, Path.cwd(), session, latest)
-            return await converse(system, Path.cwd(), chosen, budget, as_json)
+            return await converse(system, Path.cwd(), chosen, running.chosen_agent(system, agent, chosen), budget, as_json)
 
         command.with_system(work, model=model, mode=mode, max_steps=max_steps)
 

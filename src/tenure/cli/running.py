@@ -13,7 +13,7 @@ from tenure.cli import command
 from tenure.cli.command import AsJson, ModeOption, open_system, with_system
 from tenure.cli.terminal import out, out_json, paint
 from tenure.core.errors import InputError
-from tenure.core.runs import NO_CONVERSATIONS
+from tenure.core.runs import NOT_THE_USERS
 
 if TYPE_CHECKING:
     from tenure.app.approvals import Answer
@@ -25,7 +25,7 @@ ModelOption = Annotated[str | None, typer.Option("--model", "-m", help="PROVIDER
 SessionOption = Annotated[str | None, typer.Option("--session", metavar="ID", help="Continue this conversation.")]
 ContinueOption = Annotated[bool, typer.Option("--continue", "-c", help="Continue this folder's latest conversation.")]
 MaxStepsOption = Annotated[int | None, typer.Option("--max-steps", min=1, help="The most replies in one run.")]
-AgentOption = Annotated[str | None, typer.Option("--agent", metavar="NAME", help="Who does it; by default assistant.")]
+AgentOption = Annotated[str | None, typer.Option("--agent", metavar="NAME", help="A specialist, or auto: by charter.")]
 SchemaOption = Annotated[Path | None, typer.Option("--schema", metavar="FILE", help="A JSON Schema for the answer.")]
 BudgetOption = Annotated[float | None, typer.Option("--budget", metavar="USD", help="The most that a run may cost.")]
 TokensOption = Annotated[int | None, typer.Option("--budget-tokens", metavar="N", help="The most tokens in a run.")]
@@ -57,7 +57,8 @@ def run(
         chosen = chosen_session(system, workspace, session, latest)
         launch.check_task(system, text, chosen)
         attached, shape = launch.attach(system, file or ()), load_shape(schema) if schema else None
-        settings = await launch.prepare(system, workspace, agent=agent, budget=budget, budget_tokens=budget_tokens)
+        who = chosen_agent(system, agent, chosen)
+        settings = await launch.prepare(system, workspace, agent=who, task=text, budget=budget, budget_tokens=budget_tokens)
         begin = partial(
             launch.start, system, task=text, settings=settings, session=chosen, opening=attached, shape=shape
         )
@@ -133,9 +134,16 @@ def chosen_session(system: "System", workspace: Path, session: str | None, lates
         return session
     if session:
         raise InputError("Give --session or --continue, not both.")
-    if found := system.journal.runs(workspace=str(workspace), without=NO_CONVERSATIONS, limit=1):
+    if found := system.journal.runs(workspace=str(workspace), without=NOT_THE_USERS, limit=1):
         return found[0].session
     raise InputError("There is no conversation in this folder to continue.")
+
+
+def chosen_agent(system: "System", agent: str | None, session: str | None) -> str | None:
+    """A conversation goes on with the agent that it had."""
+    from tenure.app.launch import last_run
+
+    return last_run(system, session).settings.agent if session and not agent else agent
 
 
 def exit_code(result: "Result") -> int:

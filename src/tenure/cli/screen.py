@@ -24,7 +24,7 @@ from tenure.cli.front import parse_answer, stopped_by_signals
 from tenure.cli.terminal import out, paint
 from tenure.core.events import ApprovalRequested, Event, Replied, Spent
 from tenure.core.model import Usage
-from tenure.core.progress import Progress
+from tenure.core.progress import FromChild, Progress
 
 FRAME_SECONDS = 0.1
 
@@ -92,8 +92,8 @@ class Screen:
         return in_terminal()
 
     def _watch(self, event: Event | Progress) -> None:
-        if isinstance(event, Replied | Spent):
-            self._usage += event.usage
+        if isinstance(paid := event.event if isinstance(event, FromChild) else event, Replied | Spent):
+            self._usage += paid.usage
         self._activity.watch(event)
         self._app.invalidate()
 

@@ -19,7 +19,7 @@ from tenure.cli.terminal import inert, paint, table
 from tenure.core.errors import InputError
 from tenure.core.events import Attached, CallFinished, Event, Replied, RunEnded, RunStarted, Spent
 from tenure.core.model import Usage
-from tenure.core.runs import NO_CONVERSATIONS, Mode, RunSettings
+from tenure.core.runs import NOT_THE_USERS, Mode, RunSettings
 from tenure.core.text import one_line
 
 
@@ -84,7 +84,7 @@ async def _sessions(chat: Chat, session: str) -> None:
         enter_session(chat, session)
         return
     found = chat.system.journal.runs(
-        workspace=chat.settings.workspace, last_of_session=True, without=NO_CONVERSATIONS, limit=15
+        workspace=chat.settings.workspace, last_of_session=True, without=NOT_THE_USERS, limit=15
     )
     rows = [(each.session, view.moment(each.updated), one_line(each.task, 60)) for each in found]
     chat.show(table(["Session", "When", "Last message"], rows) if rows else "There are none here yet.")

@@ -13,13 +13,18 @@ from tenure.core.events import (
     ApprovalAnswered,
     ApprovalRequested,
     CallFinished,
+    Checked,
+    Steered,
+    TierChanged,
+    Violated,
     Compacted,
     CompactionFailed,
     Event,
     FailedOver,
 )
 from tenure.core.model import Usage
-from tenure.core.progress import Notice, Progress, Retrying
+from tenure.core.progress import FromChild, Notice, Progress, Retrying
+from tenure.core.runs import ASSISTANT
 from tenure.core.text import one_line
 
 MOST_DIFF_LINES = 40
@@ -46,6 +51,23 @@ def describe(event: Event | Progress) -> str | None:
             return paint(f"Could not summarise older steps. {event.reason}", "yellow")
         case ApprovalAnswered():
             return paint(f"    {'Approved' if event.approved else 'Denied'} by {event.by}.", "dim")
+    return _of_agents(event)
+
+
+def _of_agents(event: Event | Progress) -> str | None:
+    match event:
+        case FromChild(event=inner) if lines := describe(inner):
+            return f"  {paint(event.agent, 'cyan')} {lines.partition(chr(10))[0].strip()}"
+        case Steered(sender=sender) if sender:
+            return paint(one_line(event.text, 160), "dim")
+        case Checked(passed=True):
+            return paint("The check passed.", "green")
+        case Checked():
+            return paint(f"The check {'could not be run' if event.fault else 'failed'}. {one_line(event.output, 160)}", "yellow")
+        case Violated():
+            return paint(f"Violation ({event.severity}): {event.rule}", "red")
+        case TierChanged():
+            return paint(f"{event.agent} is now {event.tier.capitalize()}: {event.why}", "cyan")
     return None
 
 
@@ -56,7 +78,8 @@ def call_title(tool: str, summary: str) -> str:
 def question(request: ApprovalRequested) -> str:
     """All of the diff or the command, however long: an approval covers exactly this."""
     repeated = request.preview.startswith(request.summary.removesuffix("…")[:20])
-    lines = [f"{paint('?', 'yellow')} {call_title(request.tool, '' if repeated else request.summary)}"]
+    asker = f"{paint(request.agent, 'cyan')} " * (request.agent != ASSISTANT)
+    lines = [f"{paint('?', 'yellow')} {asker}{call_title(request.tool, '' if repeated else request.summary)}"]
     body = request.preview or json.dumps(request.arguments, indent=2, ensure_ascii=False)
     lines += _indented(painted_diff(body) if body.startswith("--- ") else map(inert, body.rstrip("\n").split("\n")))
     lines += _indented(paint(f"Danger: {danger}", "red") for danger in request.dangers)

@@ -7,7 +7,7 @@ from tenure.core.checks import Check, Severity
 from tenure.core.effects import Effect
 from tenure.core.messages import AssistantMessage, Image
 from tenure.core.model import Finish, ToolSpec, Usage
-from tenure.core.runs import STATUS_AFTER, ContinueReason, Parent, RunSettings, Status, StopReason, Tier
+from tenure.core.runs import ASSISTANT, STATUS_AFTER, ContinueReason, Parent, RunSettings, Status, StopReason, Tier
 
 Outcome = Literal["ok", "error", "invalid", "denied", "skipped", "unknown"]
 
@@ -172,6 +172,7 @@ class ApprovalRequested(Event):
     role: str | None = None
     expires: float | None = None  # Unix time
     rule: str = ""  # the mode, standing rule or guard that asks
+    agent: str = ASSISTANT
 
 
 @dataclass(frozen=True)

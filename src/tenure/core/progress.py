@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tenure.core.events import Event
+
 
 @dataclass(frozen=True)
 class TextDelta:
@@ -36,4 +38,13 @@ class Notice:
     text: str
 
 
-Progress = TextDelta | ThinkingDelta | HiddenDelta | Retrying | Notice
+@dataclass(frozen=True)
+class FromChild:
+    """An event of a run that this one delegated, directly or not."""
+
+    run: str
+    agent: str
+    event: Event
+
+
+Progress = TextDelta | ThinkingDelta | HiddenDelta | Retrying | Notice | FromChild

@@ -149,6 +149,7 @@ class RunSettings:
     untrusted_task: bool = False  # the task holds outside content, such as a row of a file
     schema: dict[str, Any] | None = field(default=None, metadata=OPAQUE)  # that the answer must match
     tier: Tier | None = None  # the lowest of the agent's and its ancestors'
+    one_off_model: bool = False  # it was named for this run, and is not the agent's own
     grants: tuple[str, ...] = ()  # allow rules that hold while that is Autonomous
     only_tools: tuple[str, ...] | None = None
     guarded: tuple[str, ...] = ()  # the files that its checks, or its ancestors', declare; relative to where it works

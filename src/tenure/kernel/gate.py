@@ -89,9 +89,11 @@ class Gate:
         return examine(run.services.toolbox, run.context, run.state, call, run.verbatim)
 
     async def _admit(self, proposal: Proposal) -> CallFinished | None:
-        decision = self._decide(proposal)
+        decision, state = self._decide(proposal), self._run.state
+        if decision.verdict == "ask" and any(each.call_id == proposal.id for each in state.children.values()):
+            decision = Decision("allow", "its child is under way.", state.intents[proposal.id].rule)
         # A question that was put stands, whatever the policy has become since.
-        if decision.verdict == "ask" or (decision.verdict == "allow" and proposal.id in self._run.state.requests):
+        if decision.verdict == "ask" or (decision.verdict == "allow" and proposal.id in state.requests):
             async with self._asking:
                 settled = await self._ask(proposal)
             if not isinstance(settled, Decision):
@@ -160,6 +162,7 @@ class Gate:
             role=decision.role,
             expires=None if decision.expires_in is None else time.time() + decision.expires_in,
             rule=decision.rule,
+            agent=self._run.context.settings.agent,
         )
 
     async def _execute(self, proposal: Proposal, decision: Decision) -> CallFinished:

@@ -26,7 +26,8 @@ CALL_TOOL = ToolSpec(
 
 class Toolbox:
     def __init__(self, tools: Iterable[Tool]) -> None:
-        self.tools = {each.name: each for each in sorted(tools, key=lambda each: each.name)}
+        self.given = sorted(tools, key=lambda each: each.name)
+        self.tools = {each.name: each for each in self.given}
         self.specs = tuple(each.spec for each in self.tools.values() if not each.rare)
         if rare := [each.spec for each in self.tools.values() if each.rare]:
             finder = _finder(rare)

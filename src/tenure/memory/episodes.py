@@ -35,16 +35,16 @@ class Turn:
 
 def turns(records: Iterable[Record]) -> Iterator[Turn]:
     """What was said in a conversation, and a line for each call. Whatever follows untrusted content is tainted."""
-    tainted, agent = False, ""
+    tainted, agent, asker = False, "", USER
     for record in records:
         tainted |= bool(taint_of(record.event))
         match record.event:
             case ev.RunStarted(task=task, settings=settings) as started:
-                agent = settings.agent
+                agent, asker = settings.agent, settings.ancestors[-1].agent if settings.ancestors else USER
                 if not started.forked:
-                    yield Turn(record, USER, task, settings.untrusted_task)
-            case ev.Steered(text=text):
-                yield Turn(record, USER, text, False)
+                    yield Turn(record, asker, task, settings.untrusted_task)
+            case ev.Steered(text=text, sender=sender):
+                yield Turn(record, "another agent" if sender else asker, text, tainted and bool(sender or asker != USER))
             case ev.Replied(message=message) if message.text.strip():
                 yield Turn(record, agent, message.text, tainted)
             case ev.CallFinished(outcome="ok" | "error") as call if call.tool not in OWN_TOOLS:

@@ -104,8 +104,12 @@ def _rare_tools(keeper: Open) -> list[Tool]:
 def _remember(keeper: Keeper, context: Context, text: str, place: Place | None, replaces: str) -> ToolResult:
     settings, swayed = context.settings, bool(taint(context))
     folders = {"profile": paths.PROFILE, "agent": f"/agents/{settings.agent}", "shared": paths.SHARED}
+    scope = paths.scope_of(context)
+    if settings.tier:  # the user's own memories steer the assistant, which has more rights
+        place = place and (place if place in ("project", "shared") else "agent")
+        scope = replace(scope, spaces=(paths.SHARED, folders["agent"]))
     draft = Memory(
-        folder=folders.get(place or "", paths.USER),
+        folder=folders.get(place or "", folders["agent"] if settings.tier else paths.USER),
         name="",
         text=text,
         author=settings.agent,
@@ -113,7 +117,7 @@ def _remember(keeper: Keeper, context: Context, text: str, place: Place | None, 
         workspace=settings.workspace if place == "project" else "",
         tainted=swayed and not was_said(text, _said_by_user(context)),
     )
-    kept = facts.keep(keeper, draft, paths.scope_of(context), replaces, placed=place is not None, swayed=swayed)
+    kept = facts.keep(keeper, draft, scope, replaces, placed=place is not None, swayed=swayed)
     memory, other = kept.memory, kept.conflict
     said, note = [lines.words(kept.outcome, path=memory.path, version=memory.version)], [memory.path]
     if memory.tainted:
@@ -136,8 +140,9 @@ def _remember(keeper: Keeper, context: Context, text: str, place: Place | None, 
 def _said_by_user(context: Context) -> list[str]:
     return [
         event.text if isinstance(event, ev.Steered) else event.task
-        for event in context.events
-        if isinstance(event, ev.Steered) or (isinstance(event, ev.RunStarted) and not event.settings.untrusted_task)
+        for event in (() if context.principal.chain else context.events)  # a child's task is another model's writing
+        if (isinstance(event, ev.Steered) and not event.sender)
+        or (isinstance(event, ev.RunStarted) and not event.settings.untrusted_task)
     ]
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from tenure.core.context import Context
 from tenure.core.effects import Decision, Effect, Effects
-from tenure.core.runs import Mode
+from tenure.core.runs import Mode, Tier
 from tenure.core.sandbox import Sandbox
+from tenure.policy import tiers
 from tenure.policy.rules import Pattern, Rule
 from tenure.policy.suggest import suggest
 from tenure.policy.taint import taint
@@ -36,6 +37,8 @@ class Policy:
     rules: Callable[[], Sequence[Rule]]
     sandbox: Sandbox
     approvals_expire_in: float | None = None
+    # The tier that a run has now. An agent may be demoted while it works or waits.
+    tier_of: Callable[[Context], Tier | None] = lambda context: context.settings.tier
 
     def decide(self, context: Context, tool: str, effects: Effects) -> Decision:
         """The strictest decision on any part of the call."""
@@ -60,13 +63,18 @@ class Policy:
         parts = list(effects.parts)
         if not parts or effects.effect.rank > max(part.effect.rank for part in parts):
             parts.append(replace(effects, parts=()))
-        rules = self.rules()
-        return [(part, self._part(context, tool, part, rules)) for part in parts]
+        rules, tier, judged = self.rules(), None if all(p.harmless for p in parts) else self.tier_of(context), []
+        for part in parts:
+            decision = self._part(context, tool, part, [*rules, *tiers.granted(context.settings, tier, part)])
+            limit = tier and tiers.ceiling(context, tier, part, contained=not self._gap(context.boundary.host))
+            judged.append((part, max(limit, decision, key=lambda each: each.strictness) if limit else decision))
+        return judged
 
     def _part(self, context: Context, tool: str, part: Effects, rules: Sequence[Rule]) -> Decision:
         if part.forbidden:
             return _forbidden(part)
-        matching = [rule for rule in rules if rule.matches(tool, part, context.workspace)]
+        workspace, seen = Path(context.settings.workspace), tiers.as_in_the_workspace(context.settings, part)
+        matching = [rule for rule in rules if rule.matches(tool, seen, workspace)]
         by_mode = self._by_mode(context.settings.mode, part, context.boundary.host)
         strict = [_by_rule(rule) for rule in matching if rule.verdict != "allow"]
         if strict:
@@ -79,10 +87,13 @@ class Policy:
         if "" in gaps:
             return _by_rule(matching[gaps.index("")])
         reason = by_mode.reason + (f" The rule `{matching[0]}` does not settle it: {gaps[0]}." if matching else "")
-        pattern = suggest(tool, part, context.workspace, outside)
-        fits = pattern and pattern.covers(tool, part, context.workspace)
+        pattern = suggest(tool, seen, workspace, outside)
+        fits = pattern and pattern.covers(tool, seen, workspace)
         settles = pattern and fits and not _shortfall(pattern, tool, part, outside, tainted)
         return replace(by_mode, reason=reason, always=(str(pattern),) if settles else ())
+
+    def _gap(self, host: str) -> str:
+        return (self.sandbox.on(host) if host else self.sandbox).gap
 
     def _by_mode(self, mode: Mode, part: Effects, host: str) -> Decision:
         why, rule = (part.reason or _DOES[part.effect]).rstrip("."), f"mode {mode}"
@@ -91,7 +102,7 @@ class Policy:
             return Decision("deny", f"plan mode allows only reading, and this is {part.effect}: {why}.", rule)
         if part.vouched and part.effect is Effect.EXTERNAL:
             return Decision("allow", f"{part.vouched.rstrip('.')}.", rule)
-        if part.effect is Effect.EXECUTE and (gap := (self.sandbox.on(host) if host else self.sandbox).gap):
+        if part.effect is Effect.EXECUTE and (gap := self._gap(host)):
             return Decision("ask", f"{why}, and no sandbox contains it: {gap.rstrip('.')}.", "no sandbox")
         return Decision("ask" if beyond else "allow", f"{why}.", rule)
 

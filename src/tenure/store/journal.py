@@ -27,6 +27,11 @@ class RunInfo:
     settings: RunSettings
     parent: Parent | None = None
 
+    @property
+    def delegator(self) -> str:
+        """Its parent, unless it is a fork that a person made."""
+        return self.parent.run if self.parent and self.parent.call else ""
+
 
 @dataclass(frozen=True)
 class Record:

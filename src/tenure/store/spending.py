@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, Table, func, select, text
+from sqlalchemy import ColumnElement, Connection, Select, Table, func, select, text
 
 from tenure.core.model import Usage
+from tenure.core.runs import CHILD_SESSIONS
 from tenure.store.database import Database
-from tenure.store.schema import holds, spend
+from tenure.store.schema import holds, runs, spend
 
 _COUNTS = (
     "calls",
@@ -57,6 +58,7 @@ class Account:
 class Scope:
     since: str = ""  # a day
     run: str | None = None
+    family: str | None = None  # a run, with all that it delegated
     agent: str | None = None
     pool: str | None = None
     everyone: bool = False  # the one look beyond the owner, and only at totals
@@ -106,7 +108,15 @@ class Books:
             "pool": scope.pool,
         }
         where = [table.c[name] == value for name, value in wanted.items() if value is not None]
+        if scope.family:
+            where.append(table.c.run.in_(_family(self.owner, scope.family)))
         return [*where, table.c.day >= scope.since] if scope.since else where
+
+
+def _family(owner: str, run: str) -> Select[tuple[str]]:
+    found = select(runs.c.id).filter_by(owner=owner, id=run).cte("family", recursive=True)
+    delegated = (runs.c.owner == owner, runs.c.parent == found.c.id, runs.c.session.startswith(CHILD_SESSIONS))
+    return select(found.union_all(select(runs.c.id).where(*delegated)).c.id)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tenure.app.launch import toolbox_for
 from tenure.app.system import System
 from tenure.app.traces.past import Past
 from tenure.core import events as ev
@@ -52,7 +51,7 @@ class Regate:
     def __init__(self, system: System, context: Context, own: Sequence[Record]) -> None:
         self.checked = 0
         self._system, self._context = system, context
-        self._toolbox = toolbox_for(system, context.settings)
+        self._toolbox = system.toolbox_for(context.settings)
         self._judged: set[str] = set()
         self._replied = 0  # how many events there were when the latest reply came
         requests = [each.event for each in own if isinstance(each.event, ev.ApprovalRequested)]

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tenure.app.launch import toolbox_for
 from tenure.app.structured import shape_of
 from tenure.app.system import System
 from tenure.app.traces.past import Past
@@ -118,7 +117,7 @@ def _prompt(system: System, context: Context, past: Past, own: Sequence[Record])
         if not isinstance(section, str) and any(_may_have_written(each.event, then + now) for each in own):
             excuse = excuse or "the run itself may have changed the files that it quotes"
         yield Difference("prompt", None, f"The section `{name}` {_change(then, now)}.", excuse)
-    specs = cleaned(toolbox_for(system, context.settings).specs, system.redact)
+    specs = cleaned(system.toolbox_for(context.settings).specs, system.redact)
     before, after = ({s.name: json.dumps(vars(s)) for s in each} for each in (past.transcript.tools or (), specs))
     for name in before | after:
         if before.get(name) != after.get(name):

@@ -1,0 +1,84 @@
+"""What a run may do, from its position and from the run that delegated it. Rights only shrink."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import TypeVar
+
+from tenure.agents.position import Position
+from tenure.core.context import Context
+from tenure.core.runs import ASSISTANT, Ancestor, Mode, RunSettings, Tier, lowest
+from tenure.policy.taint import taint
+
+Number = TypeVar("Number", int, float)
+
+# These touch only the agent's own state, so a position need not list them.
+ALWAYS = ("hand_back", "history", "message", "apply_changes", "load_skill", "remember", "recall", "search_sessions")
+ASSISTANTS_ONLY = ("save_skill", "extract_facts", "propose_position")
+SPECIALISTS_ONLY = ("hand_back",)
+_CAUTION: tuple[Mode, ...] = ("plan", "bubble", "default", "accept-edits", "auto")
+
+
+def of_position(base: RunSettings, position: Position, tier: Tier, named: Mode | None, tools: Collection[str]) -> RunSettings:
+    """`named` is a mode that the user chose. `tools` are all that there are."""
+    per_task = [each for each in position.budgets if each.per == "task"]
+    wanted = None if position.tools is None else (*position.tools, *ALWAYS)
+    return replace(
+        base,
+        agent=position.name,
+        tier=tier,
+        mode=strictest(named, position.mode),
+        max_steps=position.max_steps or base.max_steps,
+        budget_usd=_least(base.budget_usd, *(each.usd for each in per_task)),
+        budget_tokens=_least(base.budget_tokens, *(each.tokens for each in per_task)),
+        only_tools=wanted and tuple(name for name in tools if any(fnmatchcase(name, each) for each in wanted)),
+        grants=position.grants,
+        host=position.host or "",
+        route_easy_turns=False,
+    )
+
+
+def under(parent: Context, own: RunSettings) -> RunSettings:
+    """A child's settings. What the assistant would only ask about, a specialist may do if its tier allows."""
+    above = parent.settings
+    inherits_mode = above.tier or above.mode == "plan" or own.agent == ASSISTANT
+    return replace(
+        own,
+        mode=strictest(own.mode, above.mode) if inherits_mode else own.mode,
+        tier=lowest(own.tier, above.tier),
+        grants=tuple(each for each in own.grants if not above.tier or each in above.grants),
+        only_tools=_common(own.only_tools, above.only_tools),
+        guarded=above.guarded,
+        desk=above.desk,
+        host=above.host or own.host,
+        trusted=above.trusted,
+        untrusted_task=bool(taint(parent)),
+        shared_budget=above.shared_budget,
+        ancestors=lineage(parent),
+        schema=None,
+        direct=False,
+    )
+
+
+def lineage(parent: Context) -> tuple[Ancestor, ...]:
+    above = parent.settings
+    return (*above.ancestors, Ancestor(parent.run, above.agent, above.budget_usd, above.budget_tokens))
+
+
+def may_use(settings: RunSettings, tool: str) -> bool:
+    withheld = SPECIALISTS_ONLY if settings.agent == ASSISTANT else ASSISTANTS_ONLY
+    return settings.tools and tool not in withheld and (settings.only_tools is None or tool in settings.only_tools)
+
+
+def strictest(*modes: Mode | None) -> Mode:
+    return min(filter(None, modes), key=_CAUTION.index, default="auto")
+
+
+def _least(*limits: Number | None) -> Number | None:
+    return min((each for each in limits if each is not None), default=None)
+
+
+def _common(one: tuple[str, ...] | None, other: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    if one is None or other is None:
+        return other if one is None else one
+    return tuple(name for name in one if name in other)

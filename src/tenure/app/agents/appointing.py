@@ -1,0 +1,96 @@
+"""Turns a position into the settings of a run, and a task into an assignment. No run of a specialist avoids this."""
+
+from dataclasses import replace
+
+from tenure.agents import rights
+from tenure.agents.position import Specialist
+from tenure.agents.terms import Terms
+from tenure.app.agents import desks
+from tenure.app.agents.assigning import assign
+from tenure.app.agents.staffing import acting
+from tenure.app.system import System
+from tenure.core.context import Context
+from tenure.core.errors import InputError
+from tenure.core.events import Assigned
+from tenure.core.runs import ASSISTANT, Desk, RunSettings, lowest
+
+BY_CHARTER = "auto"
+
+
+def available(system: System, name: str, task: str = "") -> Specialist:
+    """The specialist of that name, or for `auto` the one whose charter fits the task."""
+    if name.strip().lower() == BY_CHARTER:
+        return _by_charter(system, task)
+    specialist = system.staff.get(name)
+    name, state = specialist.position.name, specialist.standing.state
+    if state != "active":
+        advice = f" `tenure agents resume {name}` brings it back." * (state == "paused")
+        raise InputError(f"{name} is {state}, and takes no tasks.{advice}")
+    return specialist
+
+
+def _by_charter(system: System, task: str) -> Specialist:
+    from tenure.agents.routing import best_fit
+
+    active = [each.position for each in system.staff.all() if each.standing.state == "active"]
+    if position := best_fit(task, active):
+        return system.staff.get(position.name)
+    names = f"Name one of: {', '.join(each.name for each in active)}." if active else "There are no specialists."
+    raise InputError(f"No charter fits this task. {names}")
+
+
+def appoint(system: System, specialist: Specialist, base: RunSettings, mode_is_named: bool) -> RunSettings:
+    """`base` is what the assistant would have, with the specialist's model."""
+    tier = acting(system, specialist, base.model, one_off=base.one_off_model).tier
+    named = base.mode if mode_is_named or base.mode == "plan" else None
+    return rights.of_position(base, specialist.position, tier, named, system.toolbox.tools)
+
+
+def admit(
+    system: System, run: str, session: str, task: str, settings: RunSettings, terms: Terms, worktree: bool
+) -> tuple[RunSettings, Assigned | None]:
+    """For each new task, since a tier may have changed since `settings` were made. Blocks."""
+    specialist, term, no_credit = None, 0, terms.no_credit
+    if settings.agent != ASSISTANT:
+        specialist = available(system, settings.agent)
+        now = acting(system, specialist, settings.model, one_off=settings.one_off_model)
+        settings, term = replace(settings, tier=lowest(settings.tier, now.tier)), now.term
+        if any(each.agent == settings.agent for each in settings.ancestors):
+            no_credit = no_credit or "it set itself the task"
+        if now.notice and not terms.no_credit:
+            system.announce(now.notice)
+        no_credit, worktree = no_credit or now.no_credit, worktree or specialist.position.worktree
+    settings = replace(settings, desk=_desk(system, session, settings, worktree))
+    desks.ready(system, settings)
+    return assign(system, run, task, settings, terms, specialist=specialist, term=term, no_credit=no_credit)
+
+
+def readmit(system: System, had: RunSettings, settings: RunSettings) -> RunSettings:
+    """For a run that is resumed, perhaps on another model. Blocks."""
+    if settings.agent != ASSISTANT and settings.model != had.model:
+        now = acting(system, system.staff.get(settings.agent), settings.model, one_off=True)
+        settings = replace(settings, tier=lowest(settings.tier, now.tier), one_off_model=True)
+    desks.ready(system, settings)
+    return settings
+
+
+def _desk(system: System, session: str, settings: RunSettings, worktree: bool) -> Desk | None:
+    """Whoever is already in a throwaway copy stays there, and so do its children."""
+    if settings.mode == "plan" or (settings.desk and settings.desk.kind == "copy"):
+        return settings.desk
+    if settings.tier in ("student", "intern"):
+        return desks.desk_for(system, session, "copy", settings.place)
+    return settings.desk or (desks.desk_for(system, session, "worktree", settings.place) if worktree else None)
+
+
+def has_own_desk(system: System, session: str, settings: RunSettings) -> bool:
+    desk = settings.desk
+    return desk is not None and desk == desks.desk_for(system, session, desk.kind, desk.origin)
+
+
+def dismiss(system: System, context: Context) -> str:
+    """Clears away the desk of a run that has ended. Returns what to tell the user of the changes on it. Blocks."""
+    if not has_own_desk(system, context.session, context.settings):
+        return ""
+    desks.put_away(system, context.settings)
+    return desks.notice(system, context.settings, context.run)
