@@ -163,7 +163,9 @@ class Tenure:
         settings = await launch.prepare(
             system, self._workspace, model=model, agent=agent, task=task, budget=budget, budget_tokens=budget_tokens
         )
-        return await self._track(launch.start(system, surface, task, settings, session, attached, shape), shape)
+        terms = await asyncio.to_thread(launch.with_inputs, None, settings, paths)
+        starting = launch.start(system, surface, task, settings, session, attached, shape, terms=terms)
+        return await self._track(starting, shape)
 
     async def _answer(self, approval: str, answer: Answer) -> Result:
         surface, shape = Surface(approver=self._approver), self._shapes.get(approvals.run_of(approval))

@@ -78,6 +78,13 @@ def attach(system: System, paths: Iterable[Path]) -> list[ev.Attached]:
     return [files.attach(path, system.installer) for path in paths]
 
 
+def with_inputs(terms: Terms | None, settings: RunSettings, attached: Sequence[Path]) -> Terms | None:
+    """Attachments are a task's inputs, for its checks and its case."""
+    if not attached or not (terms or settings.agent != ASSISTANT):
+        return terms
+    return replace(terms or Terms(), files={path.name: path.read_bytes() for path in attached})
+
+
 async def prepare(
     system: System,
     workspace: Path,
@@ -291,7 +298,8 @@ async def _admit(
     system: System, run: str, session: str, task: str, settings: RunSettings, terms: Terms | None, birth: Birth | None
 ) -> tuple[RunSettings, list[ev.Event]]:
     assigned = None
-    if not settings.direct and (terms or birth or settings.tier or settings.agent != ASSISTANT or may_bind(system.home, settings)):
+    plain = settings.agent == ASSISTANT and not (terms or birth or settings.tier or may_bind(system.home, settings))
+    if not (settings.direct or plain):
         from tenure.app.agents.appointing import admit
 
         worktree = bool(birth and birth.worktree)

@@ -41,6 +41,10 @@ def run(
     file: Annotated[list[Path] | None, typer.Option("--file", "-f", help="Attach text, a PDF or an image.")] = None,
     schema: SchemaOption = None,
     agent: AgentOption = None,
+    check: Annotated[list[str] | None, typer.Option(metavar="COMMAND", help="Must pass, given the answer.")] = None,
+    check_files: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="What the check relies on.")] = None,
+    expect: Annotated[str | None, typer.Option(metavar="TEXT", help="The right answer, to check against.")] = None,
+    retries: Annotated[int | None, typer.Option(min=0, max=10, help="After a failed check; by default 2.")] = None,
     max_steps: MaxStepsOption = None,
     budget: BudgetOption = None,
     budget_tokens: TokensOption = None,
@@ -57,12 +61,17 @@ def run(
         chosen = chosen_session(system, workspace, session, latest)
         launch.check_task(system, text, chosen)
         attached, shape = launch.attach(system, file or ()), load_shape(schema) if schema else None
+        terms = None
+        if check or check_files or expect is not None or retries is not None:
+            from tenure.app.agents.checkfile import terms_from
+
+            terms = terms_from(check, expect, files=check_files, retries=retries)
         who = chosen_agent(system, agent, chosen)
         settings = await launch.prepare(system, workspace, agent=who, task=text, budget=budget, budget_tokens=budget_tokens)
-        begin = partial(
-            launch.start, system, task=text, settings=settings, session=chosen, opening=attached, shape=shape
+        terms = launch.with_inputs(terms, settings, file or ())
+        return await follow(
+            system, as_json, lambda surface: launch.start(system, surface, text, settings, chosen, attached, shape, terms=terms)
         )
-        return await follow(system, as_json, begin)
 
     with_system(work, model=model, mode=mode, max_steps=max_steps)
 

@@ -1,6 +1,6 @@
 """The tables. A change to one needs a migration and a new REVISION."""
 
-from tenure.store.schema import agents, cases, memory, retrieval, skill_places, skills, trials
+from tenure.store.schema import agents, cases, mail, memory, retrieval, skill_places, skills, trials
 from tenure.store.schema.base import metadata
 from tenure.store.schema.running import cursors, events, holds, owners, rests, runs, secrets, spend
 
@@ -11,6 +11,7 @@ __all__ = [
     "cursors",
     "events",
     "holds",
+    "mail",
     "memory",
     "metadata",
     "owners",
@@ -24,4 +25,4 @@ __all__ = [
     "trials",
 ]
 
-REVISION = "0011"
+REVISION = "0012"
