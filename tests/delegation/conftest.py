@@ -20,7 +20,9 @@ class Cast:
     def _answer(self, request):
         texts = [str(message.get("content")) for message in request["messages"]]
         roles = re.findall(r"You are ([\w-]+), a specialist", "\n".join(texts))
-        marked = re.findall(r"\bas:(\w+)", "\n".join(t for t, m in zip(texts, request["messages"]) if m["role"] == "user"))
+        marked = re.findall(
+            r"\bas:(\w+)", " ".join(str(m["content"]) for m in request["messages"] if m["role"] == "user")
+        )
         name = (marked or roles or ["assistant"])[-1]
         with self._lock:
             self.seen.setdefault(name, []).append(request)

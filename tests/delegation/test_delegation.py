@@ -60,7 +60,9 @@ def test_a_task_is_routed_by_charter_and_one_outside_it_is_handed_back(cast, hir
 
 
 @pytest.mark.parametrize(("mode", "made"), [("default", True), ("plan", False)])
-def test_a_specialist_may_do_what_the_assistant_would_ask_about_but_not_what_it_is_denied(cast, hire, workspace, mode, made):
+def test_a_specialist_may_do_what_the_assistant_would_ask_about_but_not_what_it_is_denied(
+    cast, hire, workspace, mode, made
+):
     hire("pro", "supervised")
     cast(assistant=[call("delegate", agent="pro", task="Write."), "Done."], pro=[WRITE, "Done."])
     run("--mode", mode)

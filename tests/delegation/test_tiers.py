@@ -43,7 +43,9 @@ def test_an_intern_asks_before_anything_real_even_under_an_allow_rule(cast, hire
 
 
 @pytest.mark.parametrize(("tier", "asked"), [("supervised", "in.txt"), ("autonomous", "other.txt")])
-def test_grants_hold_only_for_an_autonomous_agent_and_only_as_far_as_they_go(cast, hire, workspace, tmp_path, tier, asked):
+def test_grants_hold_only_for_an_autonomous_agent_and_only_as_far_as_they_go(
+    cast, hire, workspace, tmp_path, tier, asked
+):
     hire("pro", tier, "--grant", f"write_file(path:{tmp_path}/in.txt)")
     cast(pro=[WRITE, outside(tmp_path, "in.txt"), outside(tmp_path, "other.txt")])
     (request,) = run("pro", code=3)["approvals"]

@@ -19,10 +19,14 @@ SPECIALISTS_ONLY = ("hand_back",)
 _CAUTION: tuple[Mode, ...] = ("plan", "bubble", "default", "accept-edits", "auto")
 
 
-def of_position(base: RunSettings, position: Position, tier: Tier, named: Mode | None, tools: Collection[str]) -> RunSettings:
+def of_position(
+    base: RunSettings, position: Position, tier: Tier, named: Mode | None, tools: Collection[str]
+) -> RunSettings:
     """`named` is a mode that the user chose. `tools` are all that there are."""
     per_task = [each for each in position.budgets if each.per == "task"]
-    wanted = None if position.tools is None else (*position.tools, *ALWAYS)
+    wanted = (
+        None if position.tools is None else (*position.tools, *ALWAYS, *["run_skill"] * ("shell" in position.tools))
+    )
     return replace(
         base,
         agent=position.name,

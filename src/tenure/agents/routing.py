@@ -20,4 +20,7 @@ def best_fit(task: str, positions: Sequence[Position]) -> Position | None:
 def _declined(position: Position) -> list[str]:
     """Without the words that the charter has too: "logs" in "changing logs" says nothing against a task."""
     taken = set("".join(searchable(position.name, position.charter)).split())
-    return [f" {' '.join(word for word in text.split() if word not in taken)} " for text in searchable("", position.declines)]
+    return [
+        f" {' '.join(word for word in text.split() if word not in taken)} "
+        for text in searchable("", position.declines)
+    ]

@@ -40,7 +40,7 @@ def waiting(system: System) -> list[tuple[RunInfo, ApprovalRequested]]:
 
 def of_children(system: System, run: str) -> list[ApprovalRequested]:
     """What the runs that it delegated, directly or not, wait for."""
-    parked = [each.id for each in system.journal.runs(parent=run, status=("waiting",)) if each.delegator]
+    parked = [each.id for each in system.journal.runs(parent=run, status=["waiting"]) if each.delegator]
     return [asked for each in parked[::-1] for asked in (*state_of(system, each).pending, *of_children(system, each))]
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from tenure.agents import position
 from tenure.app.config import Budgets, PeriodLimit
-from tenure.core.runs import ASSISTANT
 from tenure.core.context import Context
 from tenure.core.errors import StopError
 from tenure.core.model import Usage
+from tenure.core.runs import ASSISTANT
 from tenure.kernel.calling import LEAST_CAP
 from tenure.kernel.services import Engine
 from tenure.store import locks

@@ -42,7 +42,14 @@ def processes(system: System) -> list[Process]:
             asked = tuple(each.id for each in approvals.state_of(system, info.id).pending)
         state, settings = "dead" if launch.is_dead(system, info) else info.status, info.settings
         found[info.id] = Process(
-            info.id, settings.agent, state, info.task, settings.workspace, info.updated, system.meter.used(info.id), asked
+            info.id,
+            settings.agent,
+            state,
+            info.task,
+            settings.workspace,
+            info.updated,
+            system.meter.used(info.id),
+            asked,
         )
         (found[info.delegator].children if info.delegator in found else roots).append(found[info.id])
     return roots

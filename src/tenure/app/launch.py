@@ -23,20 +23,20 @@ from tenure.app.system import System
 from tenure.core import events as ev
 from tenure.core.context import Context
 from tenure.core.errors import InputError, TenureError
-from tenure.core.progress import Notice, Progress
+from tenure.core.progress import Notice
 from tenure.core.runs import ASSISTANT, BATCH_SESSIONS, NOT_THE_USERS, Mode, Parent, RunSettings
 from tenure.kernel.gate import abandon
 from tenure.kernel.loop import drive
 from tenure.kernel.run import Run, cleaned
 from tenure.kernel.services import Services
 from tenure.kernel.state import State
-from tenure.kernel.toolbox import Toolbox
 from tenure.store import locks
 from tenure.store.journal import Record, RunInfo
 
 __all__ = ["Launched", "Surface"]
 
 LONGEST_TASK = 1_000_000  # characters
+LARGEST_INPUTS = 200_000_000  # bytes
 STALE_SECONDS = 24 * 3600
 
 
@@ -82,6 +82,10 @@ def with_inputs(terms: Terms | None, settings: RunSettings, attached: Sequence[P
     """Attachments are a task's inputs, for its checks and its case."""
     if not attached or not (terms or settings.agent != ASSISTANT):
         return terms
+    if sum(path.stat().st_size for path in attached) > LARGEST_INPUTS:
+        raise InputError(
+            f"A checked task takes {LARGEST_INPUTS // 10**6} MB of attachments. Name the file in the task instead."
+        )
     return replace(terms or Terms(), files={path.name: path.read_bytes() for path in attached})
 
 
@@ -252,7 +256,9 @@ async def answer(
         top = asker = system.journal.run(approvals.run_of(approval))
     except InputError:
         raise InputError(f"There is no approval {approval!r}. `tenure approvals` lists those that wait.") from None
-    while top.delegator and ((above := system.journal.run(top.delegator)).status == "waiting" or is_dead(system, above)):
+    while top.delegator and (
+        (above := system.journal.run(top.delegator)).status == "waiting" or is_dead(system, above)
+    ):
         top = above
     if top is asker:
         return await resume(system, surface, asker.id, (approval, given), shape=shape)
@@ -303,7 +309,9 @@ async def _admit(
         from tenure.app.agents.appointing import admit
 
         worktree = bool(birth and birth.worktree)
-        settings, assigned = await asyncio.to_thread(admit, system, run, session, task, settings, terms or Terms(), worktree)
+        settings, assigned = await asyncio.to_thread(
+            admit, system, run, session, task, settings, terms or Terms(), worktree
+        )
     if birth:
         await birth.claim()
     return settings, [assigned] if assigned else []

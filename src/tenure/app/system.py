@@ -11,15 +11,14 @@ from typing import Self
 from tenure import extras
 from tenure.agents.position import Budget
 from tenure.agents.rights import may_use
-from tenure.app.agents import plugins as agent_plugins
-from tenure.app.live import Live
-from tenure.store.mail import Mail
 from tenure.app import memory, skills, yamlfile
 from tenure.app.agents import articles
+from tenure.app.agents import plugins as agent_plugins
 from tenure.app.agents.staff import Staff
 from tenure.app.assistant import assistant
 from tenure.app.budgets import Meter
 from tenure.app.config import home_folder, load_config
+from tenure.app.live import Live
 from tenure.app.models import Models
 from tenure.app.plugins import gather_tools, load_plugins
 from tenure.app.routing import Router
@@ -45,6 +44,7 @@ from tenure.store.chain import Chain
 from tenure.store.database import Database
 from tenure.store.journal import Journal
 from tenure.store.keys import load_key
+from tenure.store.mail import Mail
 from tenure.store.rests import Rests
 from tenure.store.spending import Spending
 from tenure.store.trail import StoredTrail
@@ -188,7 +188,11 @@ class System:
     def plugins(self) -> dict[str, Plugin]:
         subsystems = {"memory": lambda: memory_tools.plugin(lambda: self.memory), "skills": lambda: skills.plugin(self)}
         subsystems["delegation"] = lambda: agent_plugins.delegation(self)
-        plugins = {"assistant": assistant(), "position": agent_plugins.position(self), "constitution": articles.constitution(self)}
+        plugins = {
+            "assistant": assistant(),
+            "position": agent_plugins.position(self),
+            "constitution": articles.constitution(self),
+        }
         plugins |= load_plugins(self.host({}), self.config, self._config_file, subsystems)
         plugins["checks"] = articles.checking(self)
         plugins["secrets"] = briefing(self.secrets)

@@ -17,7 +17,9 @@ from tenure.cli.terminal import inert, paint
 from tenure.core.errors import InputError, TenureError
 
 
-async def converse(system: System, workspace: Path, session: str | None, agent: str | None, budget: float | None, as_json: bool) -> int:
+async def converse(
+    system: System, workspace: Path, session: str | None, agent: str | None, budget: float | None, as_json: bool
+) -> int:
     launch.check_set_up(system)
     await launch.prepare(system, workspace, agent=agent)  # a download shows its progress before the screen opens
     async with open_front(system, as_json, slash.descriptions()) as front:

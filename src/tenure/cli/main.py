@@ -19,9 +19,22 @@ from tenure.core.errors import InputError, TenureError
 if TYPE_CHECKING:
     from tenure.app.system import System
 
-_RUNNING: tuple[Callable[..., None], ...] = (running.run, running.resume, running.approvals, running.approve, running.deny)
+_RUNNING: tuple[Callable[..., None], ...] = (
+    running.run,
+    running.resume,
+    running.approvals,
+    running.approve,
+    running.deny,
+)
 _RUNNING += (processes.ps, processes.kill, processes.send)
-_COMMANDS: tuple[Callable[..., None], ...] = (*_RUNNING, batch.batch, usage.usage, doctor.doctor, undo.undo, constitution.constitution)
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    *_RUNNING,
+    batch.batch,
+    usage.usage,
+    doctor.doctor,
+    undo.undo,
+    constitution.constitution,
+)
 _GROUPS = ("runs", "agents", "memory", "skills", "hosts", "policy", "secrets", "audit")
 
 
@@ -51,7 +64,9 @@ def chat(
 
         async def work(system: "System") -> int:
             chosen = running.chosen_session(system, Path.cwd(), session, latest)
-            return await converse(system, Path.cwd(), chosen, running.chosen_agent(system, agent, chosen), budget, as_json)
+            return await converse(
+                system, Path.cwd(), chosen, running.chosen_agent(system, agent, chosen), budget, as_json
+            )
 
         command.with_system(work, model=model, mode=mode, max_steps=max_steps)
 

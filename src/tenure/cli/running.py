@@ -67,10 +67,14 @@ def run(
 
             terms = terms_from(check, expect, files=check_files, retries=retries)
         who = chosen_agent(system, agent, chosen)
-        settings = await launch.prepare(system, workspace, agent=who, task=text, budget=budget, budget_tokens=budget_tokens)
+        settings = await launch.prepare(
+            system, workspace, agent=who, task=text, budget=budget, budget_tokens=budget_tokens
+        )
         terms = launch.with_inputs(terms, settings, file or ())
         return await follow(
-            system, as_json, lambda surface: launch.start(system, surface, text, settings, chosen, attached, shape, terms=terms)
+            system,
+            as_json,
+            lambda surface: launch.start(system, surface, text, settings, chosen, attached, shape, terms=terms),
         )
 
     with_system(work, model=model, mode=mode, max_steps=max_steps)

@@ -14,13 +14,13 @@ from tenure.core.events import (
     ApprovalRequested,
     CallFinished,
     Checked,
-    Steered,
-    TierChanged,
-    Violated,
     Compacted,
     CompactionFailed,
     Event,
     FailedOver,
+    Steered,
+    TierChanged,
+    Violated,
 )
 from tenure.core.model import Usage
 from tenure.core.progress import FromChild, Notice, Progress, Retrying
@@ -63,7 +63,9 @@ def _of_agents(event: Event | Progress) -> str | None:
         case Checked(passed=True):
             return paint("The check passed.", "green")
         case Checked():
-            return paint(f"The check {'could not be run' if event.fault else 'failed'}. {one_line(event.output, 160)}", "yellow")
+            return paint(
+                f"The check {'could not be run' if event.fault else 'failed'}. {one_line(event.output, 160)}", "yellow"
+            )
         case Violated():
             return paint(f"Violation ({event.severity}): {event.rule}", "red")
         case TierChanged():

@@ -1,8 +1,10 @@
 """Live events for whoever is watching. They are not journalled."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from tenure.core.events import Event
+if TYPE_CHECKING:
+    from tenure.core.events import Event
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class FromChild:
 
     run: str
     agent: str
-    event: Event
+    event: "Event"
 
 
 Progress = TextDelta | ThinkingDelta | HiddenDelta | Retrying | Notice | FromChild

@@ -134,7 +134,7 @@ class Call:
                     self._take(item)
                 elif isinstance(item, Notice):
                     self.run.show(item)
-                elif await self._retry(item):
+                elif isinstance(item, Retrying) and await self._retry(item):
                     return None
         if completion is None:
             raise ModelError(f"{self.engine.model.name} ended its stream without a reply. Try again.", "transient")

@@ -44,7 +44,9 @@ def turns(records: Iterable[Record]) -> Iterator[Turn]:
                 if not started.forked:
                     yield Turn(record, asker, task, settings.untrusted_task)
             case ev.Steered(text=text, sender=sender):
-                yield Turn(record, "another agent" if sender else asker, text, tainted and bool(sender or asker != USER))
+                yield Turn(
+                    record, "another agent" if sender else asker, text, tainted and bool(sender or asker != USER)
+                )
             case ev.Replied(message=message) if message.text.strip():
                 yield Turn(record, agent, message.text, tainted)
             case ev.CallFinished(outcome="ok" | "error") as call if call.tool not in OWN_TOOLS:

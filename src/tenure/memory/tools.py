@@ -31,7 +31,7 @@ def plugin(keeper: Open) -> Plugin:
         return {"profile": recalling.profile_section(keeper(), context)} if _converses(context) else {}
 
     async def recall(context: Context, task: str) -> ev.Recalled | None:
-        return await asyncio.to_thread(recalling.unasked, keeper(), context, task) if _converses(context) else None
+        return await asyncio.to_thread(recalling.unasked, keeper(), context, task) if _recalls(context) else None
 
     tools = [*_everyday_tools(keeper), *_rare_tools(keeper)]
     return Plugin(tools=tools, sections=sections, recall=recall, guard=_guard, review=_review)
@@ -40,6 +40,11 @@ def plugin(keeper: Open) -> Plugin:
 def _converses(context: Context) -> bool:
     """Rows of a batch get the same prompt today as tomorrow."""
     return not context.session.startswith(NO_CONVERSATIONS)
+
+
+def _recalls(context: Context) -> bool:
+    tools = context.settings.only_tools
+    return _converses(context) and (tools is None or "recall" in tools)
 
 
 def _own_state(summary: str, **more: Any) -> Effects:

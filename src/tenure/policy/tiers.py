@@ -31,7 +31,9 @@ def as_in_the_workspace(settings: RunSettings, part: Effects) -> Effects:
     if not settings.desk:
         return part
     desk, workspace = Path(settings.desk.path), Path(settings.workspace)
-    return replace(part, paths=tuple(workspace / p.relative_to(desk) if p.is_relative_to(desk) else p for p in part.paths))
+    return replace(
+        part, paths=tuple(workspace / p.relative_to(desk) if p.is_relative_to(desk) else p for p in part.paths)
+    )
 
 
 def _what_is_real(context: Context, part: Effects, contained: bool) -> str:

@@ -93,4 +93,4 @@ def dismiss(system: System, context: Context) -> str:
     if not has_own_desk(system, context.session, context.settings):
         return ""
     desks.put_away(system, context.settings)
-    return desks.notice(system, context.settings, context.run)
+    return ""

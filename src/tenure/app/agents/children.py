@@ -103,7 +103,9 @@ class Children:
     async def _wait(self, parent: Launched) -> bool:
         """Until the model has something new to read, or all have reported or wait too. False if interrupted."""
         run, state = parent.run, parent.run.state
-        self._watch(parent, {each for each in state.awaited if each not in self._watching or self._watching[each].done()})
+        self._watch(
+            parent, {each for each in state.awaited if each not in self._watching or self._watching[each].done()}
+        )
         with suppress(InterruptError):
             while busy := [each for each in self._watching.values() if not each.done()]:
                 if state.steered and not state.open_calls:
@@ -118,7 +120,9 @@ class Children:
             each.run.interrupt()
         for task in self._watching.values():
             task.cancel()
-        await asyncio.gather(*self._watching.values(), *(e.done for e in at_work(system, parent)), return_exceptions=True)
+        await asyncio.gather(
+            *self._watching.values(), *(e.done for e in at_work(system, parent)), return_exceptions=True
+        )
         self._watching.clear()
         await control.end_children(system, parent.run.context.run)
         for run in sorted(state.awaited):

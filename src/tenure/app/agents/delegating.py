@@ -7,7 +7,6 @@ from itertools import takewhile
 from pathlib import Path
 
 from tenure.agents import rights
-from tenure.agents.terms import Terms
 from tenure.app import launch
 from tenure.app.agents import appointing, children
 from tenure.app.agents.plugins import How
@@ -35,7 +34,11 @@ class Order:
 def assess(system: System, context: Context, agent: str, task: str, host: str | None) -> Effects:
     # It names the workspace so that it waits for the changes that come before it in the reply.
     own = Effects(
-        effect=Effect.NONE, concurrent=True, idempotent=True, paths=(context.workspace,), summary=one_line(f"{agent}: {task}")
+        effect=Effect.NONE,
+        concurrent=True,
+        idempotent=True,
+        paths=(context.workspace,),
+        summary=one_line(f"{agent}: {task}"),
     )
     if not host:
         return own
@@ -137,7 +140,12 @@ async def _settings(system: System, context: Context, name: str, order: Order) -
 
 
 async def _start(
-    system: System, parent: Launched, child: ev.Delegated, settings: RunSettings, order: Order, earlier: ev.Delegated | None
+    system: System,
+    parent: Launched,
+    child: ev.Delegated,
+    settings: RunSettings,
+    order: Order,
+    earlier: ev.Delegated | None,
 ) -> None:
     run, surface = parent.run, children.surface_for(parent, child)
     own = list(takewhile(lambda each: not isinstance(each, ev.RunStarted), reversed(run.context.events)))

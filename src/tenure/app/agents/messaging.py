@@ -22,7 +22,9 @@ async def message(system: System, context: Context, to: str, text: str, wait: bo
     me, to = system.live.runs[context.run], to.strip().lower()
     target, mine = _addressee(system, context, to)
     words = say("message", agent=context.settings.agent, run=context.run, text=text)
-    if not await _send(system, Letter(target, system.redact(words), sender=context.run, untrusted=bool(taint(context)))):
+    if not await _send(
+        system, Letter(target, system.redact(words), sender=context.run, untrusted=bool(taint(context)))
+    ):
         if not mine:
             raise ToolError(f"{to} has finished. Tell the lead instead, in a message or in your answer.")
         woken = await delegating.start_child(system, me, context.call, delegating.Order(target, text, "teammate"))

@@ -4,14 +4,28 @@ from tenure.app.agents.articles import may_bind
 from tenure.app.system import System
 from tenure.kernel.loop import Overseer
 from tenure.kernel.run import Run
+from tenure.kernel.steps import Step
 
 
 def overseers(system: System, run: Run) -> list[Overseer]:
     """A run that needs none imports none."""
-    found: list[Overseer] = []
+    found: list[Overseer] = [_OnceItDelegates(system)]
     if run.state.assigned or may_bind(system.home, run.context.settings):
         from tenure.app.agents.enforcing import Censor, Watchman
         from tenure.app.agents.examining import Examiner
 
         found += [Watchman(), Examiner(system), Censor(system)]
     return found
+
+
+class _OnceItDelegates:
+    def __init__(self, system: System) -> None:
+        self._system = system
+        self._children: Overseer | None = None
+
+    async def oversee(self, run: Run, step: Step) -> None:
+        if run.state.children:
+            from tenure.app.agents.children import Children
+
+            self._children = self._children or Children(self._system)
+            await self._children.oversee(run, step)

@@ -29,10 +29,6 @@ def position(system: "System") -> Plugin:
             found["role"] = _role(system.staff.get(settings.agent).position)
         if settings.tier in ("student", "intern") or (settings.tier == "autonomous" and settings.grants):
             found["tier"] = say(settings.tier, grants=", ".join(settings.grants))
-        if settings.desk:
-            from tenure.app.agents import desks
-
-            found["desk"] = desks.briefing(context)
         return found
 
     @tool(effect=lambda reason: Effects(effect=Effect.NONE, idempotent=True, summary=one_line(reason)))
@@ -65,7 +61,7 @@ def delegation(system: "System") -> Plugin:
         worktree: Annotated[bool, "Give it its own git worktree"] = False,
         host: Annotated[str | None, "A registered SSH host for its commands"] = None,
     ) -> ToolResult:
-        """Give a task to another agent, and get its answer with its check's verdict. Calls in one reply run together."""
+        """Give a task to another agent, and get its answer with its check's verdict."""
         from tenure.app.agents import delegating
 
         return await delegating.delegate(system, context, delegating.Order(agent, task, how, worktree, host))
@@ -84,7 +80,11 @@ def delegation(system: "System") -> Plugin:
 
     def sections(context: Context) -> dict[str, str]:
         settings = context.settings
-        if not may_use(settings, "delegate") or "delegate" in system.config.disable or context.session.startswith(BATCH_SESSIONS):
+        if (
+            not may_use(settings, "delegate")
+            or "delegate" in system.config.disable
+            or context.session.startswith(BATCH_SESSIONS)
+        ):
             return {}
         others = [e for e in system.staff.all() if e.standing.state == "active" and e.position.name != settings.agent]
         lines = [f"- {e.position.name} ({e.standing.tier}): {one_line(e.position.charter, 160)}" for e in others]
