@@ -83,14 +83,9 @@ def _desk(system: System, session: str, settings: RunSettings, worktree: bool) -
     return settings.desk or (desks.desk_for(system, session, "worktree", settings.place) if worktree else None)
 
 
-def has_own_desk(system: System, session: str, settings: RunSettings) -> bool:
-    desk = settings.desk
-    return desk is not None and desk == desks.desk_for(system, session, desk.kind, desk.origin)
-
-
 def dismiss(system: System, context: Context) -> str:
     """Clears away the desk of a run that has ended. Returns what to tell the user of the changes on it. Blocks."""
-    if not has_own_desk(system, context.session, context.settings):
+    if not desks.is_sessions_own(system, context.settings, context.session):
         return ""
     desks.put_away(system, context.settings)
-    return ""
+    return desks.notice(system, context.settings, context.run)

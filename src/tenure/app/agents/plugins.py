@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from tenure.agents.position import Position
 from tenure.agents.rights import may_use
+from tenure.app.agents import applying
 from tenure.app.agents.prompts import say
 from tenure.core.context import Context
 from tenure.core.effects import Effect, Effects
@@ -29,6 +30,10 @@ def position(system: "System") -> Plugin:
             found["role"] = _role(system.staff.get(settings.agent).position)
         if settings.tier in ("student", "intern") or (settings.tier == "autonomous" and settings.grants):
             found["tier"] = say(settings.tier, grants=", ".join(settings.grants))
+        if settings.desk:
+            from tenure.app.agents import desks
+
+            found["desk"] = desks.briefing(context)
         return found
 
     @tool(effect=lambda reason: Effects(effect=Effect.NONE, idempotent=True, summary=one_line(reason)))
@@ -93,4 +98,4 @@ def delegation(system: "System") -> Plugin:
         heading = "roster" if settings.agent == ASSISTANT else "colleagues"
         return {"roster": say(heading, lines="\n".join(lines))} if lines else {}
 
-    return Plugin(tools=[delegate, message], sections=sections)
+    return Plugin(tools=[delegate, message, *applying.tools(system)], sections=sections)

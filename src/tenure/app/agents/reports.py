@@ -1,7 +1,6 @@
 """What a parent is told when a child has ended."""
 
 from tenure.app.agents import desks
-from tenure.app.agents.appointing import has_own_desk
 from tenure.app.agents.prompts import say
 from tenure.app.system import System
 from tenure.core import events as ev
@@ -26,7 +25,7 @@ def report(system: System, child: ev.Delegated) -> ToolResult:
     lines = [say("report", agent=child.agent, tier=tier, run=child.run, how=how)]
     lines += [say("answer", text=ended.output)] * bool(ended.output) + [ended.error] * bool(ended.error)
     lines += [f"Warning: {each}" for each in ended.warnings]
-    if has_own_desk(system, child.session, settings) and (changes := desks.changes(system, settings)).paths:
+    if desks.is_sessions_own(system, settings, child.session) and (changes := desks.changes(system, settings)).paths:
         assert settings.desk
         count = f"{len(changes.paths)} file{'s' * (len(changes.paths) > 1)}"
         diff = changes.diff[:LONGEST_DIFF] + "\n…" * (len(changes.diff) > LONGEST_DIFF)
