@@ -16,6 +16,7 @@ Number = TypeVar("Number", int, float)
 ALWAYS = ("hand_back", "history", "message", "apply_changes", "load_skill", "remember", "recall", "search_sessions")
 ASSISTANTS_ONLY = ("save_skill", "extract_facts", "propose_position")
 SPECIALISTS_ONLY = ("hand_back",)
+NO_MODELS = ("reflect",)  # only Tenure calls these
 _CAUTION: tuple[Mode, ...] = ("plan", "bubble", "default", "accept-edits", "auto")
 
 
@@ -70,7 +71,8 @@ def lineage(parent: Context) -> tuple[Ancestor, ...]:
 
 
 def may_use(settings: RunSettings, tool: str) -> bool:
-    withheld = SPECIALISTS_ONLY if settings.agent == ASSISTANT else ASSISTANTS_ONLY
+    withheld: tuple[str, ...] = SPECIALISTS_ONLY if settings.agent == ASSISTANT else ASSISTANTS_ONLY
+    withheld += () if settings.direct else NO_MODELS
     return settings.tools and tool not in withheld and (settings.only_tools is None or tool in settings.only_tools)
 
 

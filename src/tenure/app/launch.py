@@ -159,6 +159,7 @@ async def start(
     shape: Shape | None = None,
     *,
     new_session: str | None = None,
+    new_run: str | None = None,
     terms: Terms | None = None,
     birth: Birth | None = None,
 ) -> Launched:
@@ -167,7 +168,8 @@ async def start(
     `opening` is stored with the task: its attachments, say. `terms` add to what judges it.
     """
     check_task(system, task, session)
-    run_id, own = birth.run if birth else _new_id(), session or (birth.session if birth else new_session) or _new_id()
+    new_run, new_session = (birth.run, birth.session) if birth else (new_run, new_session)
+    run_id, own = new_run or _new_id(), session or new_session or _new_id()
     settings = replace(settings, schema=shape.schema if shape else None)
     if session and settings.agent != ASSISTANT:
         terms = replace(terms or Terms(), no_credit="it follows up an earlier task")

@@ -42,7 +42,12 @@ def position(system: "System") -> Plugin:
         await system.live.runs[context.run].run.record(Declined(reason))
         return "Handed back."
 
-    return Plugin(tools=[hand_back], sections=sections)
+    @tool(effect=lambda prompt: Effects(effect=Effect.NONE, idempotent=True, summary=one_line(prompt)), rare=True)
+    async def reflect(context: Context, prompt: str) -> str:
+        """Put a question to the agent's own model, which gets nothing else."""
+        return await context.ask(prompt, "main")
+
+    return Plugin(tools=[hand_back, reflect], sections=sections)
 
 
 def _role(position: Position) -> str:
