@@ -111,6 +111,17 @@ async def test_some_places_are_never_written(seat, workspace, tmp_path, monkeypa
     assert picture(tmp_path) == whole
 
 
+async def test_only_the_diff_that_was_allowed_is_applied(seat, workspace):
+    desk = seat()
+    lay(desk.path, {"a": "shown"})
+    tool, arguments = tools(desk.system)[0], {"run": ""}
+    allowed = replace(desk.context, effects=tool.assess(desk.context, arguments))
+    lay(desk.path, {"a": "never shown"})
+    with pytest.raises(ToolError, match="no longer those that were allowed"):
+        await tool.handler(allowed, arguments)
+    assert not picture(workspace)
+
+
 async def test_a_write_that_fails_takes_the_others_back(seat, workspace, monkeypatch):
     def put(path, mode, data, put=applying.put):
         if path.name == "z":

@@ -54,14 +54,16 @@ def tools(system: "System") -> list[Tool]:
         from tenure.app.agents import desks
 
         with _job(system, context, run) as job:
-            if {job.target.workspace / change.path for change in job.changes} != set(context.effects.paths):
-                raise ToolError("Nothing was applied: other files have changed than were allowed. Ask again.")
+            allowed, paths = context.effects, [change.path for change in job.changes]
+            same_paths = tuple(job.target.workspace / path for path in paths) == allowed.paths
+            # A background job may have gone on writing while a person read the diff.
+            if not (same_paths and allowed.preview and allowed.preview() == diff_of(job.writes)):
+                raise ToolError("Nothing was applied: the changes are no longer those that were allowed. Ask again.")
             carry_out(job.writes, job.target, job.baseline.boundary.workspace)
             job.baseline.advance(job.changes)
             if run:
                 desks.discard(system, job.settings, keep_branch=True)
         text = f"Applied the changes to {_named(job.changes, _MOST_NAMED)} in {job.target.workspace}."
-        paths = [change.path for change in job.changes]
         return ToolResult(text, {"diff": diff_of(job.writes, desks.LONGEST_DIFF), "paths": paths})
 
     return [apply_changes]
