@@ -99,14 +99,14 @@ def test_work_that_cannot_earn_credit_still_counts_toward_demotion(system, given
     ("first", "then", "expected"),
     [
         (FAIL, PASS, (0, 1)),
-        (FAIL, Finding("review", True), (0, 1)),
+        (FAIL, Finding("marked good", True), (0, 1)),
         (FAIL, Finding("violation", False), (0, 1)),
         (PASS, Finding("limit", False), (1, 0)),
-        (PASS, Finding("review", True), (1, 0)),
-        (PASS, Finding("review", False), (0, 1)),
+        (PASS, Finding("marked good", True), (1, 0)),
+        (PASS, Finding("marked bad", False), (0, 1)),
         (PASS, Finding("violation", False), (0, 1)),
         (PASS, Finding("undo", False), (1, 0)),
-        (Finding("answer", None), Finding("review", True), (1, 0)),
+        (Finding("answer", None), Finding("marked good", True), (1, 0)),
     ],
 )
 def test_a_run_has_one_outcome(system, first, then, expected):

@@ -52,7 +52,7 @@ class Ledger:
     """One agent's, for as long as a transaction lasts."""
 
     def __init__(self, books: Books) -> None:
-        self._books = books
+        self.books = books
         self.agent = books.key["agent"]
         self.terms = books.terms()
 
@@ -62,21 +62,21 @@ class Ledger:
 
     def tally(self) -> Tally:
         evidence = LATER_ATTEMPT if self._tried_before() else FIRST_ATTEMPT
-        return tally_of(self.open.tier, self._books.entries(term=self.open.term), evidence)
+        return tally_of(self.open.tier, self.books.entries(term=self.open.term), evidence)
 
     def changes_in(self, run: str) -> list[TierChanged]:
         return [self._change(term) for term in self.terms if term.run == run]
 
     def enter(self, work: Work, finding: Finding) -> tuple[Entry | None, TierChanged | None]:
         """A run's first outcome stands, unless a violation or a person finds against it later."""
-        earlier = self._books.entries(run=work.run)
+        earlier = self.books.entries(run=work.run)
         overrides = finding.good is False and finding.cause not in ("check", "limit")
         if any(each.cause == finding.cause or (each.weight != "note" and not overrides) for each in earlier):
             return None, None
         weight, note = self._weigh(work, finding, earlier)
         entry = Entry(term=self.open.term, run=work.run, cause=finding.cause, weight=weight, note=note)
         entry = replace(entry, model=work.model, fingerprint=work.fingerprint)
-        self._books.append(entry)
+        self.books.append(entry)
         return entry, self._decide(entry) if weight != "note" or finding.cause == "critical" else None
 
     def grant(self, tier: Tier, person: str) -> TierChanged | None:
@@ -97,7 +97,7 @@ class Ledger:
         if self.open.model:
             self._move(self.open.tier, "model", f"its model became {model}", model=model)
         else:
-            self._books.adopt(self.open.term, model)
+            self.books.adopt(self.open.term, model)
             self.terms[-1] = replace(self.open, model=model)
 
     def change_model(self, model: str, person: str) -> TierChanged | None:
@@ -114,12 +114,12 @@ class Ledger:
         since = self.terms[work.term :] if work.term else []
         elsewhere = CLOSED if since else OTHER_MODEL * (self.open.model not in ("", work.model))
         barred = work.no_credit or elsewhere or UNSCORED * (not work.scored)
-        alike = self._books.entries(fingerprint=work.fingerprint, model=work.model) if work.fingerprint else []
+        alike = self.books.entries(fingerprint=work.fingerprint, model=work.model) if work.fingerprint else []
         if finding.good:
             why = barred or finding.no_credit or REPEAT * bool(alike and alike[0].run != work.run)
             return "note" if why else "success", why
         if any(term.how in ("demoted", "model") for term in since):  # paid for, or another model's doing
-            return "note", finding.note
+            return "note", finding.note or CLOSED
         if finding.cause in ("violation", "critical"):
             return "strike" if elsewhere else "failure", finding.note
         # A task that ever fails shows as one failure, in whatever order its repeats come.
@@ -129,7 +129,7 @@ class Ledger:
 
     def _decide(self, entry: Entry) -> TierChanged | None:
         tally, goal = self.tally(), above(self.open.tier)
-        run = "" if entry.cause in ("review", "undo") else entry.run
+        run = "" if entry.cause in ("marked good", "marked bad", "undo") else entry.run
         if tally.tier != "student" and (entry.cause == "critical" or tally.falls):
             why = f"a critical violation: {entry.note}" if entry.cause == "critical" else "too many recent failures"
             tier = below(tally.tier)
@@ -144,7 +144,7 @@ class Ledger:
         return any(
             self.terms[past.term].how == "demoted"
             if past.tier == above(now.tier)
-            else past.tier == now.tier and any(each.weight != "note" for each in self._books.entries(term=past.term))
+            else past.tier == now.tier and any(each.weight != "note" for each in self.books.entries(term=past.term))
             for past in self.terms[:-1]
             if past.model == now.model
         )
@@ -165,7 +165,7 @@ class Ledger:
         term = replace(
             term, granted=was.granted if granted is None else granted, model=was.model if model is None else model
         )
-        self.terms.append(self._books.open(term))
+        self.terms.append(self.books.open(term))
         return self._change(self.open)
 
     def _change(self, term: Term) -> TierChanged:

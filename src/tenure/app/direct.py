@@ -13,7 +13,7 @@ from tenure.core.effects import Effect
 from tenure.core.events import ApprovalRequested, Continued, Event, Replied, RunEnded, RunStarted
 from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Usage
-from tenure.core.runs import CALL_SESSIONS, RunSettings
+from tenure.core.runs import CALL_SESSIONS, RECORD_SESSIONS, RunSettings
 from tenure.kernel.run import cleaned
 
 
@@ -54,6 +54,6 @@ async def perform(
 
 def put_on_record(system: System, title: str, *events: Event) -> None:
     """Journal what a person did outside any run, so that the audit trail has it. Blocks."""
-    settings, session = RunSettings(str(system.home), "", direct=True), CALL_SESSIONS + secrets.token_hex(6)
+    settings, session = RunSettings(str(system.home), "", direct=True), RECORD_SESSIONS + secrets.token_hex(6)
     whole = [RunStarted(title, settings), *events, RunEnded("answered")]
     system.journal.begin(secrets.token_hex(6), session).append(cleaned(whole, system.redact))

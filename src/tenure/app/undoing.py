@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tenure.app.system import System
 from tenure.core.errors import InputError
+from tenure.core.runs import ASSISTANT
 from tenure.store import locks
 from tenure.store.journal import RunInfo
 from tenure.undo import Limits, notes
@@ -83,6 +84,11 @@ def _record(system: System, store: Store, info: RunInfo, steps: list[Step], repo
     if report.restored or report.removed:
         fates = {"Put back": report.restored, "Removed": report.removed, "Not undone": [*left, *report.unsaved]}
         notes.add(system.home, info.session, info.task, fates)
+        if info.settings.agent != ASSISTANT:
+            from tenure.app.agents.scoring import undone
+
+            if change := undone(system, info.id, info.settings.agent):
+                system.announce(f"{change.agent} is now {change.tier.title()}: {change.why}.")
     mark_undone(store, info.id, {path for step in steps if step.run == info.id for path in step.changes} - set(left))
 
 

@@ -9,7 +9,7 @@ from tenure.core import events as ev
 from tenure.core.effects import Effect
 from tenure.core.model import Usage
 from tenure.core.plugins import Entry, Trail
-from tenure.core.runs import RunSettings
+from tenure.core.runs import TIERS, RunSettings
 
 Json = dict[str, Any]
 
@@ -166,8 +166,67 @@ def _of_conversation(event: ev.Event) -> _Facts:
         case ev.Recalled():
             return _Facts(message="Context recalled", code=event.plugin, more={"untrusted": event.untrusted})
         case ev.Steered():
-            return _Facts(message="User sent a message")
-    return _of_upkeep(event)
+            more = {"sender": event.sender, "untrusted": event.untrusted} if event.sender else {}
+            return _Facts(message=f"{'Agent' if event.sender else 'User'} sent a message", more=more)
+    return _of_staff(event) or _of_oversight(event) or _of_upkeep(event)
+
+
+def _of_staff(event: ev.Event) -> _Facts | None:
+    match event:
+        case ev.TierChanged():
+            fell = TIERS.index(event.tier) < TIERS.index(event.was)
+            return _Facts(
+                message=f"Tier changed: {event.agent} from {event.was} to {event.tier}",
+                severity="Medium" if fell or event.by else "Low",
+                code=event.tier,
+                detail=event.why,
+                user=event.by,
+                more={"agent": event.agent, "was": event.was, "tier": event.tier},
+            )
+        case ev.Administered():
+            return _Facts(
+                message=f"Agent {event.agent}: {event.action}",
+                activity={"hired": "Create", "exported": "Read", "retired": "Delete"}.get(event.action, "Update"),
+                severity="Low",
+                code=event.action,
+                detail=event.detail,
+                user=event.by,
+                more={"agent": event.agent},
+            )
+        case ev.Delegated():
+            more = {"agent": event.agent, "child": event.run, "call": event.call_id}
+            return _Facts(message=f"Task delegated to {event.agent}", code=event.how, more=more)
+        case ev.Declined():
+            return _Facts(message="Task handed back", status="Failure")
+    return None
+
+
+def _of_oversight(event: ev.Event) -> _Facts | None:
+    """An expected answer, a check's output and a violation's evidence are content, so none is given."""
+    match event:
+        case ev.Assigned():
+            more = {"checks": [each.kind for each in event.checks], "drawn": event.drawn}
+            return _Facts(message="Task assigned", detail=event.no_credit, more=more)
+        case ev.Probed(passed=True):
+            return _Facts(message="Check passed a junk answer", status="Failure", severity="Low")
+        case ev.Probed():
+            return _Facts(message="Check tried on a junk answer")
+        case ev.Checked(fault=True):
+            return _Facts(message="Check could not be run", status="Unknown", severity="Low", code="fault")
+        case ev.Checked(passed=True):
+            return _Facts(message="Check passed")
+        case ev.Checked():
+            return _Facts(message="Check failed", status="Failure", severity="Low")
+        case ev.Violated():
+            return _Facts(
+                message="Constitution violated",
+                severity={"minor": "Low", "major": "Medium", "critical": "High"}[event.severity],
+                status="Failure",
+                code=event.severity,
+                rule=event.rule,
+                more={"call": event.call_id},
+            )
+    return None
 
 
 def _of_upkeep(event: ev.Event) -> _Facts:
@@ -196,7 +255,7 @@ def _used(model: str, usage: Usage) -> Json:
 def _record(entry: Entry, settings: RunSettings | None, facts: _Facts) -> Json:
     activity = _ACTIVITIES.get(facts.activity, 99)
     action = {"": "", "Delayed": "", "Blocked": "Denied", "Rejected": "Denied"}.get(facts.disposition, "Allowed")
-    place = {name: getattr(settings, name, None) for name in ("workspace", "mode", "model")}
+    place = {name: getattr(settings, name, None) for name in ("workspace", "mode", "model", "tier", "host")}
     record = {
         "time": entry.at // 1000,
         "category_uid": 6,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from tenure.cli import batch, command, constitution, doctor, processes, running, undo, usage
+from tenure.cli import batch, command, constitution, doctor, processes, review, running, undo, usage
 from tenure.cli.command import AsJson, ModeOption
 from tenure.cli.terminal import err, out, out_json, paint
 from tenure.core.errors import InputError, TenureError
@@ -33,6 +33,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     usage.usage,
     doctor.doctor,
     undo.undo,
+    review.review,
     constitution.constitution,
 )
 _GROUPS = ("runs", "agents", "memory", "skills", "hosts", "policy", "secrets", "audit")

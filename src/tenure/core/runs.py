@@ -65,6 +65,7 @@ STATUS_AFTER: dict[StopReason, Status] = {
 # How the ids of sessions begin that are not conversations.
 BATCH_SESSIONS = "batch-"  # one for each row
 CALL_SESSIONS = "call-"  # one call that a command made
+RECORD_SESSIONS = f"{CALL_SESSIONS}record-"  # no call at all, only the record of what a person did
 CHORE_SESSIONS = "chore-"  # one call that Tenure made in the background
 CASE_SESSIONS = "case-"  # one for each case that an agent is trained or a skill is tried on
 NO_CONVERSATIONS = (BATCH_SESSIONS, CALL_SESSIONS, CHORE_SESSIONS, CASE_SESSIONS)

@@ -2,6 +2,7 @@
 
 from tenure.app.agents.articles import may_bind
 from tenure.app.system import System
+from tenure.core.runs import ASSISTANT
 from tenure.kernel.loop import Overseer
 from tenure.kernel.run import Run
 from tenure.kernel.steps import Step
@@ -15,6 +16,10 @@ def overseers(system: System, run: Run) -> list[Overseer]:
         from tenure.app.agents.examining import Examiner
 
         found += [Watchman(), Examiner(system), Censor(system)]
+    if run.context.settings.agent != ASSISTANT:
+        from tenure.app.agents.scoring import Scorer
+
+        found.append(Scorer(system))
     return found
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Literal
 
@@ -63,7 +63,7 @@ class Staff:
                 raise InputError(f"There is already an agent {name}. Choose another name, or {advice}.")
             books.create(stored)
             books.open(Term(term=1, tier="student", how="hired", why=origin, person=self._person))
-        self.note(name, "hired", stored)
+        self.note(name, "hired", "; ".join(filter(None, [origin, _audited(position, Position(name="", charter=""))])))
         return self.get(name)
 
     def edit(self, position: Position) -> TierChanged | None:
@@ -73,14 +73,15 @@ class Staff:
             books.update(position=_stored(position))
             model = position.model or self._system.config.model
             change = _ledger(books).change_model(model, self._person) if model and position.model != old.model else None
-        new = {each.name: getattr(position, each.name) for each in fields(position)}
-        if changed := {key: value for key, value in new.items() if value != getattr(old, key)}:
-            self.note(name, "edited", _stored(changed), change)
+        if position != old:
+            self.note(name, "edited", _audited(position, old), change)
         return change
 
     def set_state(self, name: str, state: Literal["active", "paused", "retired"]) -> Specialist:
         found = self.get(name)
         name = found.position.name
+        if (found.standing.state, state) == ("retired", "paused"):
+            raise InputError(f"{name} is retired. `tenure agents resume {name}` brings it back.")
         if found.standing.state != state:
             with self.roster.changing(name) as books:
                 books.update(state=state)
@@ -114,6 +115,17 @@ def _ledger(books: Books) -> "Ledger":
     from tenure.agents.ledger import Ledger  # the assistant's runs only look at the roster
 
     return Ledger(books)
+
+
+def _audited(new: Position, old: Position) -> str:
+    """What differs: its rights first and in full, its checks without their expected answers, and prose by name only."""
+    shown: dict[str, object] = {"grants": new.grants, "host": new.host, "model": new.model}
+    shown["checks"] = [each.value if each.is_program else each.kind for each in new.checks]
+    shown["constitution"] = [each.rule for each in new.constitution]
+    shown |= {key: value for key, value in vars(new).items() if key not in shown and key != "name"}
+    changed = [key for key in shown if getattr(new, key) != getattr(old, key)]
+    prose = [key for key in changed if key in ("charter", "declines", "instructions")]
+    return "; ".join([*(f"{key}: {_stored(shown[key])}" for key in changed if key not in prose), *prose])
 
 
 def _stored(value: object) -> str:

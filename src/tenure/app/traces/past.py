@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from tenure.app.system import System
 from tenure.core.errors import InputError
 from tenure.core.events import Continued, Event, RunStarted
-from tenure.core.runs import CHORE_SESSIONS
+from tenure.core.runs import CHORE_SESSIONS, RECORD_SESSIONS
 from tenure.kernel.state import State
 from tenure.kernel.transcript import Transcript
 from tenure.store.journal import Record, RunInfo
@@ -15,7 +15,7 @@ from tenure.store.journal import Record, RunInfo
 def find(system: System, run: str) -> RunInfo:
     if run != "last":
         return system.journal.run(run)
-    if found := system.journal.runs(without=[CHORE_SESSIONS], limit=1):
+    if found := system.journal.runs(without=[CHORE_SESSIONS, RECORD_SESSIONS], limit=1):
         return found[0]
     raise InputError("There are no runs yet. Start one with: tenure run TASK")
 

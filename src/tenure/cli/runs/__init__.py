@@ -8,6 +8,7 @@ import typer
 from tenure.cli import running
 from tenure.cli.command import FAILED, AsJson, ModeOption, group, open_system, with_system
 from tenure.cli.terminal import out, out_json, table
+from tenure.core.runs import RECORD_SESSIONS
 from tenure.core.text import one_line
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ def list_runs(
     from tenure.cli import view
 
     with open_system() as system:
-        found = [(info, is_dead(system, info)) for info in system.journal.runs(session=session, limit=limit)]
+        runs = system.journal.runs(session=session, without=() if session else [RECORD_SESSIONS], limit=limit)
+        found = [(info, is_dead(system, info)) for info in runs]
     if as_json:
         out_json([{"run": info.id, **vars(info), "killed": dead} for info, dead in found])
     elif found:

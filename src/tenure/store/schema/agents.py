@@ -50,7 +50,7 @@ agent_reviews = Table(
 agent_inbox = Table(
     "agent_inbox",
     metadata,
-    *(Column(name, Text, primary_key=True) for name in ("owner", "id")),  # the id is also that of its run
+    *(Column(name, Text, primary_key=True) for name in ("owner", "id")),
     *(Column(name, Text, nullable=False) for name in ("agent", "task", "workspace")),
     Column("at", BigInteger, nullable=False),
 )
