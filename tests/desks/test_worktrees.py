@@ -29,7 +29,7 @@ async def test_the_work_arrives_on_a_branch_and_no_other_moves(worktree, workspa
     assert sorted(each.name for each in desk.path.iterdir()) == [".git", ".gitignore", "a", "b", "c", "local"]
     ran = await desk.sh(
         "git status -sb; echo two > a; echo lost > c; git commit -qam second; git branch -f main; git tag v1;"
-        "printf kept > c; rm b; echo new > d"
+        "printf kept > c; rm b; mkdir b; echo new > d"
     )
     assert ran.output == f"## {BRANCH}\n"
     desks.put_away(desk.system, desk.settings)

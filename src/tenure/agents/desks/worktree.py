@@ -6,6 +6,7 @@ one, an agent would need the right to write there, and with it to move any branc
 
 import os
 import re
+import stat
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -138,7 +139,8 @@ def publish(desk: Boundary, origin: Boundary, changed: Iterable[str], author: st
         for path in {*changed, *git.names("diff-tree", "-r", "-z", "--name-only", branch.base, "HEAD")}:
             if ".." in path.split("/") or not under(place / path, place) or is_hidden(desk, place / path):
                 continue
-            if not (version := version_at(place / path)):
+            version = version_at(place / path)
+            if not version or (stat.S_ISDIR(version.mode) and not os.path.lexists(place / path / ".git")):
                 gone.append(path)
             elif version.data is not None:
                 put(tree / path, version.mode, version.data)
