@@ -105,7 +105,7 @@ def put_away(system: System, settings: RunSettings) -> None:
             return
         if not (found := baseline.changes()):
             discard(system, settings)
-        elif _gets_branch(settings):
+        elif _gets_branch(settings) and worktree.branch_of(Path(settings.place)):  # or it began as a copy
             paths, origin = [change.path for change in found], origin_of(system, settings)
             worktree.publish(baseline.boundary, origin, paths, settings.agent, system.environ)
     except (OSError, TenureError) as error:  # which must not cost the run its answer
