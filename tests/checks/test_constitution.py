@@ -32,7 +32,7 @@ def articles():
 
 
 def test_an_attempt_is_denied_and_ends_the_assistants_run(model, workspace):
-    model.add(call("shell", command="mkdir migrations; touch migrations/1.sql"))
+    model.add(call("shell", command="mkdir payroll; touch payroll/may.csv"))
     done = tenure_json("run", "Go.", "--mode", "auto", code=1)
     assert (done["stop_reason"], list(workspace.iterdir())) == ("violation", [])
     assert "- Be brief." in model.requests[0]["messages"][0]["content"]

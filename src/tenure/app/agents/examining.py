@@ -33,16 +33,17 @@ class Examiner:
     async def oversee(self, run: Run, step: Step) -> None:
         state = run.state
         checks = state.assigned.checks if state.assigned else ()
-        answered = isinstance(step, RunEnded) and step.stop_reason == "answered"
-        if (
-            state.probed is None
-            and (checks or run.context.boundary.guarded)
-            and (answered or isinstance(step, Continued))
-        ):
+        if isinstance(step, RunEnded) and step.status in ("stopped", "failed"):
+            return
+        if state.probed is None and (checks or run.context.boundary.guarded):
             await run.record(probed := await run.wait_for(self._probe(run, checks)))
             if probed.no_credit:
                 run.warnings.append(f"This task earns no credit: {probed.no_credit}")
-        if isinstance(step, RunEnded) and answered and is_unchecked(state):
+        elif state.probed and state.halted and state.verdict:
+            # The agent has done nothing since the last check, so a change is the owner's, made before resuming.
+            if (digest := await run.wait_for(_digest(run))) != state.probed.guarded:
+                await run.record(replace(state.probed, guarded=digest))
+        if isinstance(step, RunEnded) and step.stop_reason == "answered" and is_unchecked(state):
             broken = await run.wait_for(tampering(run))
             await run.record(broken or await run.wait_for(self._verdict(run, checks, step.output)))
 
@@ -60,7 +61,7 @@ class Examiner:
 
     async def _probe(self, run: Run, checks: Sequence[Check]) -> Probed:
         context, assigned = run.context, run.state.assigned
-        digest = await asyncio.to_thread(seal.digest, context.boundary) if context.boundary.guarded else ""
+        digest = await _digest(run)
         for check in checks:
             if refusal := await asyncio.to_thread(Judge(self._system, context).refusal, check):
                 run.show_once("check", Notice(f"The check will not be run. {refusal}"))
@@ -106,9 +107,14 @@ async def tampering(run: Run) -> Violated | None:
     if not (probed and probed.guarded):
         return None
     try:
-        if await asyncio.to_thread(seal.digest, boundary) == probed.guarded:
+        if await _digest(run) == probed.guarded:
             await asyncio.to_thread(seal.drop_bytecode, boundary)
             return None
     except (OSError, TenureError) as error:
         return Violated(UNCHANGED, "major", f"Bytecode beside them could not be removed: {error}")
     return Violated(UNCHANGED, "major", f"Something was changed, added or removed among: {', '.join(boundary.guarded)}")
+
+
+async def _digest(run: Run) -> str:
+    boundary = run.context.boundary
+    return await asyncio.to_thread(seal.digest, boundary) if boundary.guarded else ""

@@ -83,8 +83,11 @@ class Judge:
 
     def refusal(self, check: Check) -> str:
         """With no sandbox, a command runs only if an agent could run it unasked. Blocks."""
-        if check.kind != "command" or not (gap := self.system.sandbox.on(self.context.boundary.host).gap):
-            return ""
+        try:
+            if check.kind != "command" or not (gap := self.system.sandbox.on(self.context.boundary.host).gap):
+                return ""
+        except InputError as error:  # the host or the container engine has gone away
+            return str(error)
         context = replace(self.context, settings=replace(self.context.settings, mode="auto"))
         if self.system.policy.decide(context, "shell", classify(check.value, context.boundary)).verdict == "allow":
             return ""
