@@ -98,7 +98,7 @@ def test_the_command_shows_it_and_a_broken_file_stops_a_run(model, workspace):
     assert "nothing enforces it" in tenure("constitution").stdout
     write_home("constitution.yaml", "- rule: x\n  severity: huge")
     assert "line 2: a severity is" in tenure("constitution").stderr
-    assert ("line 2" in tenure("run", "Go.").stderr, model.requests) == (True, [])
+    assert (tenure("run", "Go.").returncode, model.requests) == (2, [])
 
 
 def test_what_is_written_reads_back_the_same(articles):

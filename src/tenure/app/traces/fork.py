@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tenure.agents.terms import Terms
 from tenure.app import launch
+from tenure.app.agents.assigning import inputs_of
 from tenure.app.system import System
 from tenure.app.traces.past import Past, check_step
 from tenure.app.traces.tree import Step, tree_of
@@ -50,11 +52,22 @@ async def fork(
     if not settings.fallback:  # a missing key should not leave a failed run behind
         await system.models.open(settings.model, settings.base_url)
     trusted = system.settings(Path(settings.workspace), settings.model).trusted
-    settings = replace(settings, trusted=trusted, shared_budget=None)
+    guarded = settings.guarded if settings.ancestors else ()  # its own checks declare theirs anew
+    settings = replace(settings, trusted=trusted, shared_budget=None, guarded=guarded)
     started = ev.RunStarted(info.task, settings, Parent(info.id, step, "", through))
-    launched = await launch.branch(system, surface, past, started, message or "")
+    terms = None if _ends_in_an_answer(past) else _terms(system, own)
+    launched = await launch.branch(system, surface, past, started, message or "", terms=terms)
     system.announce(f"Forked from step {step} of {info.id}. The workspace is as it stands now: it was not rewound.")
     return launched
+
+
+def _terms(system: System, own: Sequence[Record]) -> Terms | None:
+    """A fork of unfinished work faces the same checks."""
+    assigned = next((each.event for each in own if isinstance(each.event, ev.Assigned)), None)
+    if not (assigned and assigned.checks):
+        return None
+    kept = inputs_of(system, own[0].run)
+    return Terms(assigned.checks, {name: kept[name] for name in assigned.inputs if name in kept}, assigned.retries)
 
 
 def _before_the_answer(steps: Sequence[Step]) -> int:
