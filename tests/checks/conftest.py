@@ -1,11 +1,8 @@
-from dataclasses import replace
-
 import pytest
 
-from tenure.agents.position import Position, Specialist, Standing
+from tenure.agents.position import Position
 from tenure.agents.terms import Terms
 from tenure.app import launch
-from tenure.app.agents.assigning import assign
 from tenure.app.system import System
 
 
@@ -17,15 +14,15 @@ async def system(model, workspace):
 
 @pytest.fixture
 def work(system, workspace, model):
-    """Runs a task under some checks, and returns its result and its state."""
+    """Runs a task under some checks, as the assistant or as a specialist of a `tier`. Returns its result and state."""
 
-    async def work(*checks, task="Do it.", scored=False, **terms):
-        settings, run = system.settings(workspace, model.name), f"run{len(system.journal.runs())}"
-        specialist = Specialist(Position(name="clerk", charter="Anything."), Standing()) if scored else None
-        settings = replace(settings, agent="clerk") if scored else settings
-        terms = Terms(checks, **terms)
-        settings, assigned = assign(system, run, task, settings, terms, specialist=specialist, term=1, no_credit="")
-        launched = await launch.start(system, launch.Surface(), task, settings, opening=[assigned], new_run=run)
-        return await launched.done, launched.run.state
+    async def work(*checks, task="Do it.", tier=None, **terms):
+        if tier and not system.staff.find("clerk"):
+            system.staff.hire(Position(name="clerk", charter="Anything."))
+            if tier != "student":
+                system.staff.grant("clerk", tier)
+        settings = await launch.prepare(system, workspace, agent="clerk" if tier else None)
+        launched = await launch.start(system, launch.Surface(), task, settings, terms=Terms(checks, **terms))
+        return await launched.finish(), launched.run.state
 
     return work

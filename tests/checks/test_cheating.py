@@ -18,14 +18,14 @@ from tests.support import lacking, results, write_home
 @pytest.mark.parametrize("check", [Check("command", "touch made"), Check("schema", '{"type": "object"}')])
 async def test_a_check_that_always_passes_gives_no_credit_and_its_owner_is_told(work, model, workspace, check):
     model.add(lambda _: str(list(workspace.iterdir())).replace("[]", "{}"))
-    result, state = await work(check, scored=True)
+    result, state = await work(check, tier="supervised")
     assert (result.output, state.probed.passed) == ("{}", True)  # the probe left nothing in the workspace
     assert "no credit: its check also passes a junk answer" in result.warnings[0]
 
 
 async def test_a_script_that_the_agent_is_to_write_is_left_to_it_and_earns_nothing(work, model):
     model.add("not yet", call("write_file", path="hi.sh", content="exit 0"), "done")
-    result, state = await work(Check("command", "sh hi.sh"), task="Write hi.sh", scored=True)
+    result, state = await work(Check("command", "sh hi.sh"), task="Write hi.sh", tier="student")
     assert (result.status, "agent itself writes" in state.assigned.no_credit) == ("done", True)
 
 
@@ -95,7 +95,7 @@ class TestWithAVirtualEnvironment:
     async def test_its_programs_run_and_the_agents_do_not(self, work, model):
         plant = "for to in grep env/bin/grep; do printf '#!/bin/sh\\n' > $to; chmod +x $to; done"
         model.add(call("shell", command=plant), "wrong", "right")
-        _, state = await work(Check("command", "judge"), scored=True)
+        _, state = await work(Check("command", "judge"), tier="student")
         assert ([each.passed for each in state.verdicts], state.probed.no_credit) == ([False, True], "")
 
 

@@ -17,7 +17,9 @@ def test_a_checked_run_is_shown_replayed_and_forked(model, workspace):
     model.add("41\x1b[2J", "42", "0", "42")
     first = tenure_json("run", "Add them.", "--expect", "42")
     shown = tenure("runs", "show", first["run"]).stdout
-    assert all(each in shown for each in ("checked by: expected", "check failed", "-42", "failed_check", "check passed"))
+    assert all(
+        each in shown for each in ("checked by: expected", "check failed", "-42", "failed_check", "check passed")
+    )
     assert "\x1b" not in shown
     assert tenure_json("runs", "replay", first["run"])["ok"]
     fork = tenure_json("runs", "fork", first["run"])
@@ -51,7 +53,7 @@ async def test_pytest_judges_the_work(work, model, workspace):
     (workspace / "tests/test_a.py").write_text("import a\ndef test_a(): assert a.n == 2")
     model.add(call("write_file", path="a.py", content="n = 2"), "done")
     check = Check("command", f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q")
-    result, state = await work(check, scored=True)
+    result, state = await work(check, tier="student")
     assert (result.status, state.probed.tried, state.probed.no_credit) == ("done", True, "")
 
 
@@ -61,5 +63,5 @@ def test_forgetting_reaches_what_a_check_said(model, workspace):
     (workspace / "echo.sh").write_text("tee /dev/stderr | grep -q cannot")
     run = tenure_json("run", "Note it.", "--check", "sh echo.sh", "--expect", "unused")["run"]
     assert json.dumps(tenure_json("runs", "show", run)["events"]).count("88213") >= 4
-    assert tenure("memory", "forget", "Lisbon depot gate code", "--yes").returncode == 0
+    assert tenure("memory", "forget", fact).returncode == 0
     assert "88213" not in json.dumps(tenure_json("runs", "show", run))

@@ -19,7 +19,7 @@ def command(text, **more):
 
 async def test_a_failed_check_goes_back_to_the_agent(work, model):
     model.add("no", "yes")
-    result, state = await work(command("grep -q yes || { echo say yes >&2; exit 1; }"), scored=True)
+    result, state = await work(command("grep -q yes || { echo say yes >&2; exit 1; }"), tier="student")
     assert (result.status, [each.passed for each in state.verdicts]) == ("done", [False, True])
     assert "say yes\nIt exited with code 1." in model.requests[1]["messages"][-1]["content"]
     assert (state.probed.tried, state.probed.no_credit) == (True, "")
@@ -81,7 +81,7 @@ async def test_the_agent_cannot_find_the_expected_answer(work, model, home, work
 async def test_a_schema_is_told_and_enforced(work, model):
     model.add('{"n": "one"}', '```json\n{"n": 1}\n```')
     schema = '{"properties": {"n": {"type": "integer"}}, "required": ["n"]}'
-    result, state = await work(Check("schema", schema), scored=True)
+    result, state = await work(Check("schema", schema), tier="student")
     assert (result.status, schema in model.requests[0]["messages"][0]["content"]) == ("done", True)
     assert ("/n: " in state.verdicts[0].output, state.verdicts[0].untrusted) == (True, False)
 
@@ -114,9 +114,9 @@ async def test_a_plugin_judges_or_is_a_fault(work, model, tmp_path, monkeypatch,
 
 async def test_a_missing_program_is_a_fault_unless_the_agent_made_it_so(work, model, workspace):
     model.add("a", call("write_file", path="gone", content=""), "b")
-    _, state = await work(command("no-such-program"), scored=True)
+    _, state = await work(command("no-such-program"), tier="student")
     assert (state.verdict.fault, state.ended.cause, len(model.requests)) == (True, "fault", 1)
-    _, state = await work(command("test -e gone && exit 127; exit 1"), scored=True, retries=0)
+    _, state = await work(command("test -e gone && exit 127; exit 1"), tier="student", retries=0)
     assert (state.verdict.passed, state.verdict.fault) == (False, False)
 
 

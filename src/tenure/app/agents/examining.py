@@ -16,7 +16,7 @@ from tenure.app.system import System
 from tenure.core.checks import Check, Submission
 from tenure.core.context import Context
 from tenure.core.errors import TenureError
-from tenure.core.events import Checked, Continued, Probed, RunEnded, Violated
+from tenure.core.events import Checked, Probed, RunEnded, Violated
 from tenure.core.progress import Notice
 from tenure.core.runs import ASSISTANT, Desk
 from tenure.kernel.run import Run
