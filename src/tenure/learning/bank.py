@@ -35,6 +35,10 @@ class Bank:
     redact: Callable[[str], str]
     position_has_checks: bool = False
 
+    @property
+    def agent(self) -> str:
+        return self.rows.agent
+
     def development(self) -> list[Case]:
         """Oldest first, as are all lists here."""
         return self._read(sealed=False, aside=False)
@@ -48,6 +52,17 @@ class Bank:
     def for_owner(self) -> list[Case]:
         """All of them, for a person's eyes."""
         return self._read()
+
+    def named(self, ids: Iterable[str]) -> list[Case]:
+        """By a person, who may give just how an id begins."""
+        cases, found = self._read(), {}
+        for id in ids:
+            meant = [each for each in cases if id.strip() and each.id.startswith(id.strip().lower())]
+            if len(meant) != 1:
+                fault = f"{len(meant)} cases whose ids begin {id!r}" if meant else f"no case {id[:40]!r}"
+                raise InputError(f"{self.agent} has {fault}. `tenure cases list {self.agent}` shows them.")
+            found[meant[0].id] = meant[0]
+        return list(found.values())
 
     def can_judge(self, case: Case) -> bool:
         return case.can_judge(self.position_has_checks)
@@ -63,7 +78,7 @@ class Bank:
             files, case = {}, replace(case, incomplete=True, attached=())
         case = map_text(replace(case, files={}), clean)
         cut = {name: getattr(case, name)[:LONGEST_OUTPUT] for name in ("answer", "check_output", "solution")}
-        return replace(case, id="", agent=self.rows.agent, files=_changed(files, self.redact), **cut)
+        return replace(case, id="", agent=self.agent, files=_changed(files, self.redact), **cut)
 
     def add(self, cases: Iterable[Case], sealed: bool | None = None) -> list[Case]:
         """Returns them as stored. A repeat updates its case.
@@ -137,7 +152,7 @@ class Bank:
         )
         said["transient"] = said["transient"] if entry.aside else ""
         said |= {"sealed": entry.sealed, "group": entry.family, "pinned": entry.pinned, "created": entry.created / 1e6}
-        return Case(id=entry.id, agent=self.rows.agent, files=_Files(self.rows, entry.hashes), **said)
+        return Case(id=entry.id, agent=self.agent, files=_Files(self.rows, entry.hashes), **said)
 
 
 class _Files(Mapping[str, bytes]):
@@ -177,7 +192,8 @@ def _updated(old: Case, new: Case) -> Case:
         case = replace(case, passed=new.passed)
     return replace(
         case,
-        expected=old.expected if new.expected is None else new.expected,
+        expected=old.expected if new.expected is None and not (new.reviewed and new.unsound) else new.expected,
+        source=new.source or old.source,
         checks=new.checks or old.checks,
         correction=new.correction or old.correction,
         solution=new.solution or old.solution,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from tenure.core.checks import Check
 
+TRIAL = "trial"  # as `Assigned.no_credit`, it marks a run that is no work, and becomes no case
 MOST_FILES = 1_000  # of one case
 MOST_BYTES = 20_000_000  # in those files
 
@@ -21,6 +22,7 @@ class Case:
     attached: tuple[str, ...] = ()  # those of them that are sent with the task
     expected: str | None = None
     checks: tuple[Check, ...] = ()  # beside the position's
+    source: str = ""  # the file that it was read from, which a run on it must not see
     # How it last went.
     run: str = ""
     passed: bool | None = None  # at the first attempt; None if it has not been judged

@@ -12,9 +12,10 @@ KEY = "cases.key"
 
 
 def bank(system: System, agent: str) -> Bank:
-    rows = CaseRows(system.database, system.principal.user, agent)
+    specialist = system.staff.find(agent)
+    rows = CaseRows(system.database, system.principal.user, specialist.position.name if specialist else agent)
     system.secrets.refresh()
-    return Bank(rows, load_key(system.home / KEY), system.redact)
+    return Bank(rows, load_key(system.home / KEY), system.redact, bool(specialist and specialist.position.checks))
 
 
 def seed(system: System, number: int) -> None:

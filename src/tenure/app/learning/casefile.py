@@ -24,7 +24,7 @@ _TOO_LARGE = f"A case can have {MOST_FILES:,} files and {MOST_BYTES // 10**6} MB
 def read_cases(path: Path) -> list[Case]:
     """A repeat is read once. One bad row refuses the whole file."""
     cases: dict[str, tuple[int, Case]] = {}
-    beside = _Beside(path.parent.resolve())
+    beside, origin = _Beside(path.parent.resolve()), str(path.resolve()) if path.is_file() else ""
     with open_source(path, (*INPUT, *EXPECTED), MOST_CASES) as source:
         for row in source.rows():
             try:
@@ -34,7 +34,7 @@ def read_cases(path: Path) -> list[Case]:
                     raise InputError(f"Line {line} has the same task, and expects another answer. Keep one of them.")
             except InputError as error:
                 raise InputError(f"{source.name}, line {row.line}: {error}") from None
-            cases[case.id] = line, replace(first, pinned=first.pinned or case.pinned)
+            cases[case.id] = line, replace(first, pinned=first.pinned or case.pinned, source=origin)
     return [case for _, case in cases.values()]
 
 

@@ -1,0 +1,168 @@
+"""One real run on one case, in a folder that is thrown away."""
+
+import asyncio
+import json
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tenure.agents.checks import inputs
+from tenure.agents.desks.files import remove
+from tenure.agents.terms import Terms
+from tenure.app import launch
+from tenure.app.agents.assigning import assign, discard_inputs
+from tenure.app.approvals import Answer
+from tenure.app.launch import Launched, Surface
+from tenure.app.system import System
+from tenure.core import events as ev
+from tenure.core.messages import AssistantMessage, ToolCall
+from tenure.core.model import Usage
+from tenure.core.progress import Progress
+from tenure.core.runs import CASE_SESSIONS, Desk, RunSettings
+from tenure.learning.cases import TRIAL, Case
+from tenure.learning.outcomes import case_of
+from tenure.sandbox.boundary import real
+from tenure.sandbox.protected import entries
+
+STALE_SECONDS = 86400  # after which a folder must be that of a process that was killed
+_NO_USE = ("apply_changes", "propose_position")
+# Through these a trial run could reach a sealed case, or leave something for the next run.
+_LASTING = ("remember", "recall", "search_sessions", "forget", "extract_facts", "delegate", "message", "save_skill")
+
+Call = tuple[str, Mapping[str, object]]  # a tool, and its arguments
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    passed: bool
+    answer: str = ""
+    check_output: str = ""  # may hold the expected answer
+    usage: Usage = field(default_factory=Usage)
+    seconds: float = 0  # without the checks
+    run: str = ""
+    fault: str = ""  # why it says nothing of the agent: an outage, or a spent budget other than the run's own
+    stop_reason: str = ""
+    cause: str = ""  # of the stop: which budget, or the kind of the model's fault
+    tainted: bool = False
+
+    @property
+    def lasting_fault(self) -> bool:
+        """Whether the next run would meet it too."""
+        return bool(self.fault) and (self.stop_reason == "budget" or self.cause in ("auth", "quota"))
+
+
+async def sit(
+    system: System,
+    settings: RunSettings,
+    case: Case,
+    *,
+    scored: bool,
+    surface: Surface | None = None,
+    call: Call | None = None,
+    sessions: str = CASE_SESSIONS,
+) -> Attempt:
+    """A `scored` run is work for the ledger. Whatever its tier, the agent acts as a Student, and nobody is asked.
+
+    With a `call`, that is the whole run, and its output the answer. Cancelling this stops the run in good order.
+    """
+    run = secrets.token_hex(6)
+    folder = real(system.home) / "work" / "cases" / run
+    clock = _Clock(surface or Surface())
+    try:
+        files, attached = await asyncio.to_thread(_lay_out, system, case, folder, attach=not call)
+        terms = Terms(case.own_checks, files) if scored else Terms(case.own_checks, files, 0, TRIAL)
+        own, quiet = _confined(system, settings, case, folder, scored), Surface(clock.watch, _nobody)
+        launched = await (
+            _perform(system, quiet, own, case.input, terms, call, run, sessions + run)
+            if call
+            else launch.start(
+                system, quiet, case.input, own, opening=attached, terms=terms, new_run=run, new_session=sessions + run
+            )
+        )
+        result = await launched.finish()
+    finally:
+        await asyncio.to_thread(remove, folder)
+        if not scored:
+            await asyncio.to_thread(discard_inputs, system, run)
+    await asyncio.to_thread(remove, launched.run.context.boundary.scratch)
+    outcome, ended = case_of(launched.run.context.events), launched.run.state.ended
+    assert ended
+    unjudged = outcome.passed is None and ended.stop_reason == "answered" and not outcome.unsound
+    return Attempt(
+        passed=outcome.passed is not False and ended.stop_reason == "answered" and not unjudged,
+        answer=outcome.answer or ended.output,
+        check_output=outcome.check_output or ended.error,
+        usage=result.usage,
+        seconds=clock.seconds,
+        run=run,
+        fault=outcome.transient or "Nothing can judge this case." * unjudged,
+        stop_reason=ended.stop_reason,
+        cause=ended.cause,
+        tainted=outcome.tainted,
+    )
+
+
+async def _nobody(request: ev.ApprovalRequested) -> Answer:
+    return Answer(False, "This is an exercise, and nobody can be asked.")
+
+
+def _lay_out(system: System, case: Case, folder: Path, attach: bool) -> tuple[dict[str, bytes], Sequence[ev.Event]]:
+    for entry in entries(folder.parent):
+        if Path(entry.path).is_dir() and entry.stat().st_mtime < time.time() - STALE_SECONDS:
+            remove(Path(entry.path))
+    folder.mkdir(0o700, parents=True)
+    inputs.save(folder, files := dict(case.files))
+    for path in (folder / name for name, data in files.items() if data.startswith(b"#!")):  # a case keeps no modes
+        path.chmod(0o755)
+    names = case.attached if attach else ()
+    sent = launch.attach(system, [folder / name for name in names]) if names else []
+    return files, [replace(each, name=name) for each, name in zip(sent, names, strict=True)]
+
+
+def _confined(system: System, settings: RunSettings, case: Case, folder: Path, scored: bool) -> RunSettings:
+    withheld = _NO_USE if scored else (*_NO_USE, *_LASTING)
+    tools = system.toolbox.tools if settings.only_tools is None else settings.only_tools
+    return replace(
+        settings,
+        workspace=str(folder),
+        desk=Desk("copy", str(folder), origin=str(folder)),
+        tier="student",
+        mode=settings.mode if scored or settings.mode == "plan" else "auto",
+        only_tools=tuple(name for name in tools if name not in withheld),
+        trusted=settings.trusted and not case.tainted,
+        untrusted_task=settings.untrusted_task or case.tainted,
+    )
+
+
+async def _perform(
+    system: System, surface: Surface, settings: RunSettings, task: str, terms: Terms, call: Call, run: str, session: str
+) -> Launched:
+    def assigned() -> tuple[RunSettings, ev.Assigned | None]:
+        specialist = system.staff.find(settings.agent)
+        return assign(system, run, task, settings, terms, specialist=specialist, term=0, no_credit=TRIAL)
+
+    own, assignment = await asyncio.to_thread(assigned)
+    made = ToolCall("call_1", call[0], json.dumps(call[1], ensure_ascii=False))
+    opening = [*filter(None, [assignment]), ev.Continued("task"), ev.Replied(AssistantMessage(calls=(made,)), Usage())]
+    own = replace(own, direct=True)
+    launched = await launch.start(system, surface, task, own, opening=opening, new_run=run, new_session=session)
+    launched.run.verbatim = {made.id: made.arguments}
+    return launched
+
+
+class _Clock:
+    """From the first request to the last reply or result."""
+
+    def __init__(self, surface: Surface) -> None:
+        self.seconds = 0.0
+        self._surface = surface
+        self._began = 0.0
+
+    def watch(self, event: ev.Event | Progress) -> None:
+        if isinstance(event, ev.Continued):
+            self._began = self._began or time.monotonic()
+        elif isinstance(event, ev.Replied | ev.CallFinished):
+            self.seconds = time.monotonic() - self._began
+        self._surface.watch(event)

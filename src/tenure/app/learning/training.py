@@ -1,0 +1,81 @@
+"""Sets a specialist past work, for its real ledger. It keeps no state: a session is named after its case."""
+
+import asyncio
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from tenure.app import launch
+from tenure.app.learning.bank import bank
+from tenure.app.learning.sitting import Attempt, sit
+from tenure.app.learning.together import together
+from tenure.app.system import System
+from tenure.core.errors import InputError
+from tenure.core.events import RunEnded
+from tenure.core.model import Usage
+from tenure.core.runs import CASE_SESSIONS, RunSettings
+from tenure.core.text import one_line
+from tenure.learning.cases import Case
+from tenure.learning.outcomes import case_of
+
+MOST_FAULTS_IN_A_ROW = 3
+
+
+@dataclass
+class Training:
+    """It can be read while it runs, and after it was cancelled."""
+
+    system: System
+    settings: RunSettings
+    surface: launch.Surface = field(default_factory=launch.Surface)
+    report: Callable[[Case, Attempt], None] = lambda case, attempt: None
+    total: int = 0
+    earlier: int = 0  # done by another training on this model
+    due: int = 0  # to be run now
+    counts: Counter[str] = field(default_factory=Counter)  # passed, failed, declined, faults
+    usage: Usage = field(default_factory=Usage)
+    halted: Attempt | None = None  # after which no more were started
+    _faults: int = 0
+
+    async def run(self, cases: Sequence[Case], *, limit: int | None = None, concurrency: int = 4) -> None:
+        due = (await asyncio.to_thread(self._enrol, cases))[:limit]
+        self.due, queue = len(due), iter(due)
+        for info in self.system.journal.runs(status=("running",)):
+            if info.session.startswith(self._sessions) and launch.is_dead(self.system, info):
+                await launch.close(self.system, info, RunEnded("superseded"))
+        await together([self._work(queue) for _ in range(concurrency)])
+
+    @property
+    def _sessions(self) -> str:
+        name = hashlib.sha256(f"{self.settings.agent}\0{self.settings.model}".encode()).hexdigest()[:8]
+        return f"{CASE_SESSIONS}{name}-"
+
+    def _enrol(self, cases: Sequence[Case]) -> list[Case]:
+        """Puts them in the bank, and returns those that are still to do, with those that met a fault last."""
+        own = bank(self.system, self.settings.agent)
+        if unjudged := [each for each in cases if not own.can_judge(each)]:
+            raise InputError(
+                f"Nothing could judge {len(unjudged):,} of the cases, such as {one_line(unjudged[0].input, 60)!r}. "
+                f"Give each an `expected` answer or a `check`, or give {self.settings.agent} a check."
+            )
+        stored = own.add(cases)
+        done, tried = set[str](), set[str]()
+        for session, run in self.system.journal.first_runs(self._sessions).items():
+            events = [record.event for record in self.system.journal.records(run=run)]
+            finished = isinstance(events[-1], RunEnded) and not case_of(events).transient
+            (done if finished else tried).add(session.removeprefix(self._sessions).partition("-")[0])
+        self.total, self.earlier = len(stored), sum(each.id in done for each in stored)
+        return sorted((each for each in stored if each.id not in done), key=lambda each: each.id in tried)
+
+    async def _work(self, queue: Iterator[Case]) -> None:
+        while not self.halted and (case := next(queue, None)):
+            sessions = f"{self._sessions}{case.id}-"
+            attempt = await sit(self.system, self.settings, case, scored=True, surface=self.surface, sessions=sessions)
+            outcome = "declined" if attempt.stop_reason == "declined" else "passed" if attempt.passed else "failed"
+            self.counts["faults" if attempt.fault else outcome] += 1
+            self.usage += attempt.usage
+            self._faults = self._faults + 1 if attempt.fault else 0
+            if attempt.lasting_fault or self._faults >= MOST_FAULTS_IN_A_ROW:
+                self.halted = self.halted or attempt
+            self.report(case, attempt)
