@@ -32,12 +32,15 @@ def keeper(system: "System") -> Keeper:
             installer=system.installer,
         )
 
-    def erase_typed(erase: Callable[[str], str]) -> None:
+    def erase_elsewhere(erase: Callable[[str], str]) -> None:
+        from tenure.app.learning.bank import erase_in_cases
+
         def rewritten(text: str) -> str:
             return "\n".join(f"+{erase(line[1:])}" if line.startswith("+") else line for line in text.split("\n"))
 
         if (system.home / TYPED).exists():
             atomic.rewrite(system.home / TYPED, rewritten, largest=10**8)
+        erase_in_cases(system, erase)
 
     return Keeper(
         config=system.config.memory,
@@ -46,7 +49,7 @@ def keeper(system: "System") -> Keeper:
         trail=system.trail,
         redact=system.redact,
         open_retriever=open_retriever,
-        erase_elsewhere=erase_typed,
+        erase_elsewhere=erase_elsewhere,
     )
 
 

@@ -26,7 +26,7 @@ def case_of(session: Sequence[ev.Event]) -> Case:
     events = session[start:]
     state, case = _first_attempt(events)
     assigned = state.assigned or ev.Assigned()
-    expected = next((each for each in assigned.checks if each.kind == "expected"), None)
+    expected = next((each for each in reversed(assigned.checks) if each.kind == "expected"), None)
     vacuous = bool(state.probed and state.probed.passed)
     steered = any(isinstance(each, ev.Steered) and not each.sender for each in events)
     case = replace(
@@ -36,7 +36,7 @@ def case_of(session: Sequence[ev.Event]) -> Case:
         agent=state.settings.agent if state.settings else "",
         attached=tuple(each.name for each in events if isinstance(each, ev.Attached)),
         expected=expected.value if expected else None,
-        checks=tuple(each for each in assigned.checks if each is not expected),
+        checks=tuple(each for each in assigned.checks if each.kind != "expected"),
         passed=None if vacuous and case.passed else case.passed,
         tainted=any(map(taint_of, session)),
         unsound=vacuous,
@@ -65,7 +65,7 @@ def _first_attempt(events: Sequence[ev.Event]) -> tuple[State, Case]:
 def _outcome(event: ev.Checked | ev.RunEnded) -> Case:
     case = Case(input="")
     if isinstance(event, ev.Checked):
-        return case if event.fault else replace(case, passed=event.passed, check_output=event.output)
+        return case if event.fault else replace(case, passed=event.passed, check_output=event.detail or event.output)
     # Only the run's own budget is a limit that the task was to be done within.
     if event.stop_reason in _OWN_FAILURES or (event.stop_reason, event.cause) == ("budget", "run"):
         return replace(case, passed=False, stop_reason=event.stop_reason, check_output=event.error)

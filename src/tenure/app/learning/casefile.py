@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from tenure.app.agents.checkfile import read_checks, write_checks
 from tenure.app.batch.rows import Row
 from tenure.app.batch.source import open_source
+from tenure.app.yamlfile import Document
 from tenure.core.checks import Check
 from tenure.core.errors import InputError
 from tenure.core.text import valid_unicode
@@ -18,13 +20,14 @@ from tenure.learning.cases import MOST_BYTES, MOST_FILES, Case, too_large
 from tenure.skills.programs.pairs import EXPECTED, INPUT, by_key, pair
 
 _YES, _NO = ("true", "yes", "y", "1", "1.0", "x"), ("false", "no", "n", "0", "0.0", "", "none")
+_FILE_NAME = re.compile(r"(?a)(?<![\w./-])(?:\w[\w.-]{0,60}/){0,3}\w[\w.-]{0,60}\.[A-Za-z]\w{0,6}\b")
 _TOO_LARGE = f"A case can have {MOST_FILES:,} files and {MOST_BYTES // 10**6} MB at most."
 
 
 def read_cases(path: Path) -> list[Case]:
     """A repeat is read once. One bad row refuses the whole file."""
     cases: dict[str, tuple[int, Case]] = {}
-    beside, origin = _Beside(path.parent.resolve()), str(path.resolve()) if path.is_file() else ""
+    beside, origin = _Beside(path), str(path.resolve()) if path.is_file() else ""
     with open_source(path, (*INPUT, *EXPECTED), MOST_CASES) as source:
         for row in source.rows():
             try:
@@ -44,7 +47,7 @@ def as_row(case: Case) -> dict[str, object]:
     optional = {
         "files": {path: each for path, each in files.items() if path not in case.attached},
         "attach": {path: each for path, each in files.items() if path in case.attached},
-        "check": [each.value for each in case.checks],
+        "check": write_checks(case.checks),
         "correction": case.correction,
         "pinned": case.pinned,
     }
@@ -69,6 +72,8 @@ def _case(row: Row, beside: "_Beside") -> Case:
         raise InputError(f'A case needs an `input`, as in {{"input": "2 + 2", "expected": "4"}}.{has}')
     attached = dict(_files(said.get("attach") or said.get("attachments"), beside))
     files = dict(_files(said.get("files") or said.get("file"), beside)) | attached
+    if not (files or "files" in said):
+        files = dict(beside.named_in(given or ""))
     _check_paths(files)
     correction = str(said.get("correction", "")).strip()
     return Case(
@@ -76,18 +81,18 @@ def _case(row: Row, beside: "_Beside") -> Case:
         expected=valid_unicode(expected) if expected and expected.strip() else None,  # a table has empty cells
         files=files,
         attached=tuple(attached),
-        checks=_checks(said.get("check") or said.get("checks")),
+        checks=_checks(said.get("check") or said.get("checks"), beside.file),
         correction=correction,
         passed=False if correction else None,
         pinned=_flag(said.get("pinned", said.get("pin", False))),
     )
 
 
-def _checks(value: object) -> tuple[Check, ...]:
-    listed = value if isinstance(value, list) else [value] if value else []
-    if not all(isinstance(each, str) for each in listed):
-        raise InputError("A `check` is a command.")
-    return tuple(Check("command", str(each)) for each in listed)
+def _checks(value: object, path: Path) -> tuple[Check, ...]:
+    try:
+        return read_checks(Document(path), (), value or None)
+    except InputError as error:  # which names the file, but cannot know the line
+        raise InputError(str(error).removeprefix(f"{path}, line 1: ")) from None
 
 
 def _flag(value: object) -> bool:
@@ -141,8 +146,9 @@ def _check_paths(files: Mapping[str, bytes]) -> None:
 class _Beside:
     """The files in the case file's folder. A case file from elsewhere must not be able to name any other."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self._folder = file.parent.resolve()
         self._read: dict[Path, bytes] = {}
         self._size = 0
 
@@ -153,6 +159,12 @@ class _Beside:
             if count == MOST_FILES:
                 raise InputError(_TOO_LARGE)
             yield _plain(path.relative_to(self._folder).as_posix()), self._data(path)
+
+    def named_in(self, task: str) -> Iterator[tuple[str, bytes]]:
+        for name in dict.fromkeys(_FILE_NAME.findall(task[:20_000])):
+            path = self._folder / name
+            if name != self.file.name and path.is_file() and path.resolve().is_relative_to(self._folder):
+                yield name, self._data(path)
 
     def _data(self, path: Path) -> bytes:
         if path in self._read:

@@ -1,7 +1,6 @@
 """Turns a specialist's checked and reviewed work into cases."""
 
 import asyncio
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -9,8 +8,9 @@ from tenure.app.agents.assigning import inputs_folder, inputs_of
 from tenure.app.learning.bank import bank
 from tenure.app.system import System
 from tenure.core.errors import TenureError
-from tenure.core.events import Assigned, Event, RunEnded
+from tenure.core.events import Assigned, RunEnded
 from tenure.core.progress import Notice
+from tenure.core.runs import CASE_SESSIONS
 from tenure.kernel.run import Run
 from tenure.kernel.steps import Step
 from tenure.learning.cases import TRIAL, Case
@@ -25,41 +25,58 @@ class Recorder:
         assigned = run.state.assigned
         if not (assigned and isinstance(step, RunEnded)) or step.stop_reason in ("approval", "declined"):
             return
-        case = case_of([*run.context.events, step])
-        if assigned.no_credit != TRIAL and (assigned.checks or case.passed is False):
-            try:
-                await asyncio.to_thread(_keep, self._system, run.context.run, assigned, case)
-            except (TenureError, OSError) as error:  # the work is done, and must not be lost for this
-                run.show(Notice(f"This task could not be kept as a case. {error}"))
+        if assigned.no_credit == TRIAL or run.context.session.startswith(CASE_SESSIONS):
+            return
+        case = replace(case_of([*run.context.events, step]), run=run.context.run)
+        try:
+            if assigned.checks or case.passed is False:
+                await asyncio.to_thread(_keep, self._system, assigned, case)
+        except (TenureError, OSError) as error:  # the work is done, and must not be lost for this
+            run.show(Notice(f"This task could not be kept as a case. {error}"))
+
+
+def record_sitting(system: System, case: Case, outcome: Case) -> None:
+    """How a scored run went on a case that it was given. Blocks."""
+    bank(system, outcome.agent).add([_of_task(case, outcome)])
 
 
 def record_review(system: System, run: str, good: bool, correction: str = "", expected: str | None = None) -> None:
     """Only `expected` can judge another attempt: a good answer need not be the only good one. Blocks."""
-    events: Sequence[Event] = [record.event for record in system.journal.history(run)]
-    case = case_of(events)
+    events = [record.event for record in system.journal.history(run)]
     assigned = next((each for each in reversed(events) if isinstance(each, Assigned)), None)
-    if not assigned or assigned.no_credit == TRIAL:
+    case = replace(case_of(events), run=run, reviewed=True)
+    if not assigned or assigned.no_credit == TRIAL or not system.staff.find(case.agent):
         return
-    seen = next((each.output for each in reversed(events) if isinstance(each, RunEnded)), "") or case.answer
+    own = bank(system, case.agent)
+    kept = next((each for each in own.for_owner() if each.run == run), None)
+    case = _of_task(kept, case) if kept else _with_inputs(system, assigned, case)
     if not good and (case.passed or case.solution):  # its checks, and any answer that they expect, are wrong
+        seen = case.solution or case.answer
         case = replace(case, unsound=True, expected=None, answer=seen, solution="", check_output="")
     if case.passed is None or not good:
         case = replace(case, passed=good, transient="")
-    expected = case.expected if expected is None else expected
-    _keep(system, run, assigned, replace(case, reviewed=True, correction=correction.strip(), expected=expected))
+    own.add([replace(case, correction=correction.strip(), expected=case.expected if expected is None else expected)])
 
 
-def _keep(system: System, run: str, assigned: Assigned, case: Case) -> None:
-    files, standing = inputs_of(system, run), system.staff.get(case.agent).position.checks
+def _keep(system: System, assigned: Assigned, case: Case) -> None:
+    bank(system, case.agent).add([_with_inputs(system, assigned, case)])
+
+
+def _of_task(task: Case, outcome: Case) -> Case:
+    names = ("input", "files", "attached", "expected", "checks", "source", "incomplete")
+    return replace(outcome, **{name: getattr(task, name) for name in names})
+
+
+def _with_inputs(system: System, assigned: Assigned, case: Case) -> Case:
+    files, standing = inputs_of(system, case.run), system.staff.get(case.agent).position.checks
     by_name = {PurePosixPath(name).name: name for name in files} | {name: name for name in files}
     attached = [by_name.get(name) or by_name.get(PurePosixPath(name).name) for name in case.attached]
-    lost = None in attached or not (inputs_folder(system, run).is_dir() and files.keys() >= set(assigned.inputs))
-    whole = replace(
+    gone = not inputs_folder(system, case.run).is_dir()
+    lost = None in attached or (gone and bool(assigned.inputs or any(each.is_program for each in assigned.checks)))
+    return replace(
         case,
-        run=run,
         files=files,
         attached=tuple(filter(None, attached)),
         checks=tuple(each for each in case.checks if each not in standing),
         incomplete=case.incomplete or lost,
     )
-    bank(system, case.agent).add([whole])

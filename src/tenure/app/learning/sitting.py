@@ -8,13 +8,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tenure.agents.checks import inputs
+from tenure.agents.checks import declared, inputs, seal
 from tenure.agents.desks.files import remove
 from tenure.agents.terms import Terms
 from tenure.app import launch
 from tenure.app.agents.assigning import assign, discard_inputs
 from tenure.app.approvals import Answer
 from tenure.app.launch import Launched, Surface
+from tenure.app.learning.recording import record_sitting
 from tenure.app.system import System
 from tenure.core import events as ev
 from tenure.core.messages import AssistantMessage, ToolCall
@@ -24,6 +25,7 @@ from tenure.core.runs import CASE_SESSIONS, Desk, RunSettings
 from tenure.learning.cases import TRIAL, Case
 from tenure.learning.outcomes import case_of
 from tenure.sandbox.boundary import real
+from tenure.sandbox.guarded import guarding
 from tenure.sandbox.protected import entries
 
 STALE_SECONDS = 86400  # after which a folder must be that of a process that was killed
@@ -71,7 +73,7 @@ async def sit(
     folder = real(system.home) / "work" / "cases" / run
     clock = _Clock(surface or Surface())
     try:
-        files, attached = await asyncio.to_thread(_lay_out, system, case, folder, attach=not call)
+        files, attached = await asyncio.to_thread(_lay_out, system, settings, case, folder, attach=not call)
         terms = Terms(case.own_checks, files) if scored else Terms(case.own_checks, files, 0, TRIAL)
         own, quiet = _confined(system, settings, case, folder, scored), Surface(clock.watch, _nobody)
         launched = await (
@@ -84,11 +86,12 @@ async def sit(
         result = await launched.finish()
     finally:
         await asyncio.to_thread(remove, folder)
-        if not scored:
-            await asyncio.to_thread(discard_inputs, system, run)
+        await asyncio.to_thread(discard_inputs, system, run)
     await asyncio.to_thread(remove, launched.run.context.boundary.scratch)
     outcome, ended = case_of(launched.run.context.events), launched.run.state.ended
     assert ended
+    if scored and ended.stop_reason != "declined":
+        await asyncio.to_thread(record_sitting, system, case, replace(outcome, run=run))
     unjudged = outcome.passed is None and ended.stop_reason == "answered" and not outcome.unsound
     return Attempt(
         passed=outcome.passed is not False and ended.stop_reason == "answered" and not unjudged,
@@ -108,17 +111,30 @@ async def _nobody(request: ev.ApprovalRequested) -> Answer:
     return Answer(False, "This is an exercise, and nobody can be asked.")
 
 
-def _lay_out(system: System, case: Case, folder: Path, attach: bool) -> tuple[dict[str, bytes], Sequence[ev.Event]]:
+def _lay_out(system: System, settings: RunSettings, case: Case, folder: Path, attach: bool) -> tuple[dict[str, bytes], Sequence[ev.Event]]:
     for entry in entries(folder.parent):
         if Path(entry.path).is_dir() and entry.stat().st_mtime < time.time() - STALE_SECONDS:
             remove(Path(entry.path))
     folder.mkdir(0o700, parents=True)
-    inputs.save(folder, files := dict(case.files))
-    for path in (folder / name for name, data in files.items() if data.startswith(b"#!")):  # a case keeps no modes
+    files = dict(case.files)
+    inputs.save(folder, laid := _of_checks(system, settings, case) | files)
+    for path in (folder / name for name, data in laid.items() if data.startswith(b"#!")):  # a case keeps no modes
         path.chmod(0o755)
     names = case.attached if attach else ()
     sent = launch.attach(system, [folder / name for name in names]) if names else []
     return files, [replace(each, name=name) for each, name in zip(sent, names, strict=True)]
+
+
+def _of_checks(system: System, settings: RunSettings, case: Case) -> dict[str, bytes]:
+    """The files that its checks run or declare, from the workspace or else from beside the case file."""
+    specialist, found = system.staff.find(settings.agent), dict[str, bytes]()
+    checks = [each for each in (*(specialist.position.checks if specialist else ()), *case.checks) if each.is_program]
+    folders = [*([Path(case.source).parent] if case.source else []), Path(settings.workspace)]
+    for folder in (each for each in folders if checks and each.is_dir() and each != system.home):
+        boundary = system.boundary(replace(settings, workspace=str(folder), desk=None, hidden=()), "")
+        names = [name for each in checks for name in each.files or declared.reliance(each, boundary).scripts]
+        found |= inputs.read(boundary, seal.declared_files(guarding(boundary, names)))
+    return found
 
 
 def _confined(system: System, settings: RunSettings, case: Case, folder: Path, scored: bool) -> RunSettings:
@@ -131,6 +147,7 @@ def _confined(system: System, settings: RunSettings, case: Case, folder: Path, s
         tier="student",
         mode=settings.mode if scored or settings.mode == "plan" else "auto",
         only_tools=tuple(name for name in tools if name not in withheld),
+        hidden=tuple({*settings.hidden, *([case.source] if Path(case.source).is_file() else [])}),
         trusted=settings.trusted and not case.tainted,
         untrusted_task=settings.untrusted_task or case.tainted,
     )
