@@ -36,7 +36,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     review.review,
     constitution.constitution,
 )
-_GROUPS = ("runs", "agents", "memory", "skills", "hosts", "policy", "secrets", "audit")
+_GROUPS = ("runs", "agents", "cases", "memory", "skills", "hosts", "policy", "secrets", "audit")
 
 
 def chat(

@@ -9,6 +9,7 @@ from itertools import islice
 from tenure.core.errors import InputError
 from tenure.skills.bundle import File
 from tenure.skills.programs.jobs import Job, Ran, Runner
+from tenure.skills.programs.pairs import by_key, pair
 from tenure.skills.programs.program import Launch
 from tenure.skills.programs.scripts import located
 
@@ -63,17 +64,15 @@ def read_cases(data: bytes, file: str) -> list[Case]:
         if not line.strip():
             continue
         try:
-            row = {key.strip().lower(): value for key, value in json.loads(line).items()}
-            cases.append(Case(f"{file}:{number}", _text(row["input"]), _text(row["expected"])))
-        except (ValueError, AttributeError, KeyError, RecursionError):
-            raise InputError(f'{file}:{number} should be JSON such as {{"input": "a", "expected": "A"}}.') from None
+            given, expected = pair(by_key(json.loads(line)))
+        except (ValueError, AttributeError, RecursionError):
+            given = expected = None
+        if given is None or expected is None:
+            raise InputError(f'{file}:{number} should be JSON such as {{"input": "a", "expected": "A"}}.')
+        cases.append(Case(f"{file}:{number}", given, expected))
         if len(cases) > MOST_CASES:
             raise InputError(f"{file} has more than {MOST_CASES} cases, the limit.")
     return cases
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def difference(expected: str, output: str) -> str:
