@@ -107,7 +107,9 @@ async def test_a_trial_run_reaches_no_memory_and_leaves_nothing(system, model, w
     await work(system, workspace, "Remember the total of the ledger")
     settings = await launch.prepare(system, workspace, agent="adder")
     (source := workspace / "cases.jsonl").write_text("4711")
-    case = Case(input="What is the total of the ledger?", files={"n.txt": b"4000 711"}, expected="4711", source=str(source))
+    case = Case(
+        input="What is the total of the ledger?", files={"n.txt": b"4000 711"}, expected="4711", source=str(source)
+    )
     attempts = [
         call("read_file", path="n.txt"),
         call("write_file", path="left.txt", content="x"),
@@ -121,7 +123,9 @@ async def test_a_trial_run_reaches_no_memory_and_leaves_nothing(system, model, w
     model.add(attempts, "47")
     attempt = await sit(system, settings, case, scored=False)
     assert (attempt.passed, attempt.answer, attempt.fault, attempt.usage.model_calls) == (False, "47", "", 2)
-    outcomes = [each.event.outcome for each in system.journal.records(run=attempt.run) if each.event.kind == "call_finished"]
+    outcomes = [
+        each.event.outcome for each in system.journal.records(run=attempt.run) if each.event.kind == "call_finished"
+    ]
     assert outcomes.count("ok") == 2
     assert "4000 711" in results(model.requests[-1])[0]
     assert "4711" not in json.dumps(model.requests[-1])
@@ -198,7 +202,9 @@ def test_the_commands(model, workspace):
 
 async def test_forgetting_reaches_cases(system):
     fact = "Maria's passport number is X4471902."
-    [case] = bank(system, "adder").add([Case(input=f"Fill in the form. {fact}", expected="done", correction=fact)], True)
+    [case] = bank(system, "adder").add(
+        [Case(input=f"Fill in the form. {fact}", expected="done", correction=fact)], True
+    )
     tenure_json("memory", "forget", tenure_json("memory", "add", fact)["path"])
     [case] = kept(system)
     assert (case.input, case.correction) == ("Fill in the form. [forgotten]", "[forgotten]")

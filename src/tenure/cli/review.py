@@ -24,6 +24,7 @@ def review(
     good: Annotated[bool, typer.Option("--good", help="Mark the run good.")] = False,
     bad: Annotated[bool, typer.Option("--bad", help="Mark the run bad.")] = False,
     correction: Annotated[str, typer.Option(metavar="TEXT", help="What would have been right.")] = "",
+    expected: Annotated[str | None, typer.Option(metavar="TEXT", help="The one right answer, for trials.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this specialist's work.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -33,12 +34,13 @@ def review(
 
     if good and bad:
         raise InputError("Give --good or --bad, not both.")
-    if (good or bad or correction) and not run:
+    marks = good or bad or correction or expected is not None
+    if marks and not run:
         raise InputError("Name the run to mark. `tenure review --json` lists those that wait.")
     with open_system() as system:
         runs = [find(system, run).id] if run else reviews.waiting(system, agent)
-        if good or bad or correction:
-            done = reviews.review(system, runs[0], "good" if good else "bad", correction)
+        if marks:
+            done = reviews.review(system, runs[0], "good" if good else "bad", correction, expected)
             out_json(done) if as_json else out(_outcome(system, done))
         elif as_json:
             pieces = [reviews.piece(system, each) for each in runs]

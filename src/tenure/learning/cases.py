@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from tenure.core.checks import Check
 
-TRIAL = "trial"  # as `Assigned.no_credit`, it marks a run that is no work, and becomes no case
 MOST_FILES = 1_000  # of one case
 MOST_BYTES = 20_000_000  # in those files
 

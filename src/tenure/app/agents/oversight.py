@@ -18,8 +18,9 @@ def overseers(system: System, run: Run) -> list[Overseer]:
         found += [Watchman(), Examiner(system), Censor(system)]
     if run.context.settings.agent != ASSISTANT:
         from tenure.app.agents.scoring import Scorer
+        from tenure.app.learning.recording import Recorder
 
-        found.append(Scorer(system))
+        found += [Scorer(system), Recorder(system)]
     return found
 
 

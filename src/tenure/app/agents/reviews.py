@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tenure.agents.ledger import Finding
 from tenure.app.agents import desks
 from tenure.app.agents.scoring import is_trial, reviews_of, unaided, work_of
+from tenure.app.learning.recording import record_review
 from tenure.app.system import System
 from tenure.core.effects import Effect
 from tenure.core.errors import InputError, TenureError
@@ -64,7 +65,7 @@ def piece(system: System, run: str) -> Piece:
     )
 
 
-def review(system: System, run: str, verdict: Mark, correction: str = "") -> Reviewed:
+def review(system: System, run: str, verdict: Mark, correction: str = "", expected: str | None = None) -> Reviewed:
     info, correction = system.journal.run(run), correction.strip()
     agent, state = info.settings.agent, State.of(record.event for record in system.journal.records(run=run))
     if agent == ASSISTANT or is_trial(state):
@@ -75,6 +76,8 @@ def review(system: System, run: str, verdict: Mark, correction: str = "") -> Rev
         raise InputError(f"Run {run} {info.status} without an accepted answer, so it cannot be marked good.")
     if len(correction) > LONGEST_CORRECTION:
         raise InputError(f"A correction has up to {LONGEST_CORRECTION:,} characters.")
+    if expected is not None and not expected.strip():
+        raise InputError("The expected answer is empty.")
     drawn = state.assigned and state.assigned.drawn
     finding = Finding("marked bad", False)
     if verdict == "good":
@@ -83,6 +86,7 @@ def review(system: System, run: str, verdict: Mark, correction: str = "") -> Rev
         if not reviews_of(system).mark(ledger.books.connection, agent, run, verdict, system.principal.user):
             raise InputError(f"Run {run} was marked bad, and that stays on the record.")
         entry, change = ledger.enter(work_of(run, state), finding)
+    record_review(system, run, verdict == "good", correction, expected)
     system.staff.note(agent, f"work marked {verdict}", run, change)
     if not entry:
         return Reviewed(run, agent, verdict, "note", "its outcome is in the ledger already", None)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from tenure.app.agents.assigning import inputs_folder, inputs_of
+from tenure.app.agents.scoring import TRIAL
 from tenure.app.learning.bank import bank
 from tenure.app.system import System
 from tenure.core.errors import TenureError
@@ -13,7 +14,7 @@ from tenure.core.progress import Notice
 from tenure.core.runs import CASE_SESSIONS
 from tenure.kernel.run import Run
 from tenure.kernel.steps import Step
-from tenure.learning.cases import TRIAL, Case
+from tenure.learning.cases import Case
 from tenure.learning.outcomes import case_of
 
 

@@ -13,16 +13,17 @@ from tenure.agents.desks.files import remove
 from tenure.agents.terms import Terms
 from tenure.app import launch
 from tenure.app.agents.assigning import assign, discard_inputs
+from tenure.app.agents.scoring import TRIAL
 from tenure.app.approvals import Answer
-from tenure.app.launch import Launched, Surface
 from tenure.app.learning.recording import record_sitting
+from tenure.app.live import Launched, Surface
 from tenure.app.system import System
 from tenure.core import events as ev
 from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Usage
 from tenure.core.progress import Progress
 from tenure.core.runs import CASE_SESSIONS, Desk, RunSettings
-from tenure.learning.cases import TRIAL, Case
+from tenure.learning.cases import Case
 from tenure.learning.outcomes import case_of
 from tenure.sandbox.boundary import real
 from tenure.sandbox.guarded import guarding
@@ -111,7 +112,9 @@ async def _nobody(request: ev.ApprovalRequested) -> Answer:
     return Answer(False, "This is an exercise, and nobody can be asked.")
 
 
-def _lay_out(system: System, settings: RunSettings, case: Case, folder: Path, attach: bool) -> tuple[dict[str, bytes], Sequence[ev.Event]]:
+def _lay_out(
+    system: System, settings: RunSettings, case: Case, folder: Path, attach: bool
+) -> tuple[dict[str, bytes], Sequence[ev.Event]]:
     for entry in entries(folder.parent):
         if Path(entry.path).is_dir() and entry.stat().st_mtime < time.time() - STALE_SECONDS:
             remove(Path(entry.path))
@@ -131,7 +134,7 @@ def _of_checks(system: System, settings: RunSettings, case: Case) -> dict[str, b
     checks = [each for each in (*(specialist.position.checks if specialist else ()), *case.checks) if each.is_program]
     folders = [*([Path(case.source).parent] if case.source else []), Path(settings.workspace)]
     for folder in (each for each in folders if checks and each.is_dir() and each != system.home):
-        boundary = system.boundary(replace(settings, workspace=str(folder), desk=None, hidden=()), "")
+        boundary = system.boundary(replace(settings, workspace=str(folder), desk=None), "")
         names = [name for each in checks for name in each.files or declared.reliance(each, boundary).scripts]
         found |= inputs.read(boundary, seal.declared_files(guarding(boundary, names)))
     return found
@@ -147,7 +150,6 @@ def _confined(system: System, settings: RunSettings, case: Case, folder: Path, s
         tier="student",
         mode=settings.mode if scored or settings.mode == "plan" else "auto",
         only_tools=tuple(name for name in tools if name not in withheld),
-        hidden=tuple({*settings.hidden, *([case.source] if Path(case.source).is_file() else [])}),
         trusted=settings.trusted and not case.tainted,
         untrusted_task=settings.untrusted_task or case.tainted,
     )

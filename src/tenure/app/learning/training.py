@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -37,11 +38,13 @@ class Training:
     usage: Usage = field(default_factory=Usage)
     halted: Attempt | None = None  # after which no more were started
     _faults: int = 0
+    _busy: int = 0
+    _turn: asyncio.Condition = field(default_factory=asyncio.Condition)
 
     async def run(self, cases: Sequence[Case], *, limit: int | None = None, concurrency: int = 4) -> None:
         due = (await asyncio.to_thread(self._enrol, cases))[:limit]
         self.due, queue = len(due), iter(due)
-        for info in self.system.journal.runs(status=("running",)):
+        for info in self.system.journal.runs(status=["running"]):
             if info.session.startswith(self._sessions) and launch.is_dead(self.system, info):
                 await launch.close(self.system, info, RunEnded("superseded"))
         await together([self._work(queue) for _ in range(concurrency)])
@@ -69,7 +72,7 @@ class Training:
         return sorted((each for each in stored if each.id not in done), key=lambda each: each.id in tried)
 
     async def _work(self, queue: Iterator[Case]) -> None:
-        while not self.halted and (case := next(queue, None)):
+        while case := await self._next(queue):
             sessions = f"{self._sessions}{case.id}-"
             attempt = await sit(self.system, self.settings, case, scored=True, surface=self.surface, sessions=sessions)
             outcome = "declined" if attempt.stop_reason == "declined" else "passed" if attempt.passed else "failed"
@@ -79,3 +82,20 @@ class Training:
             if attempt.lasting_fault or self._faults >= MOST_FAULTS_IN_A_ROW:
                 self.halted = self.halted or attempt
             self.report(case, attempt)
+            async with self._turn:
+                self._busy -= 1
+                self._turn.notify_all()
+
+    async def _next(self, queue: Iterator[Case]) -> Case | None:
+        async with self._turn:
+            while self._busy and self._busy >= await asyncio.to_thread(self._before_promotion):
+                await self._turn.wait()
+            case = None if self.halted else next(queue, None)
+            self._busy += bool(case)
+            return case
+
+    def _before_promotion(self) -> float:
+        """Work that is under way at a promotion earns nothing, and its case could earn nothing later."""
+        with self.system.staff.ledger(self.settings.agent) as ledger:
+            tally = ledger.tally()
+        return (tally.successes_needed or 1) if tally.tier in ("student", "intern") else math.inf

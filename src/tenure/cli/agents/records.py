@@ -53,7 +53,7 @@ def show(name: str, as_json: AsJson = False) -> None:
     position = file.position
     about = [("Charter", position.charter), ("Declines", position.declines)]
     about += [("Model", position.model or f"the default ({file.model or 'no task yet'})"), *terms_of(position)]
-    parts = ([paint(f"{file.name} · {_tier(file)}", "bold")], labelled(about), labelled(_record(file)))
+    parts = ([paint(f"{file.name} · {_tier(file)}", "bold")], labelled(about), labelled(record(file)))
     out("\n\n".join("\n".join(part) for part in (*parts, labelled(_past(file)))))
 
 
@@ -165,7 +165,7 @@ def _figure(readiness: float) -> str:
     return f"{readiness:.4f}"[:4]
 
 
-def _record(file: "PersonnelFile") -> Iterator[tuple[str, str]]:
+def record(file: "PersonnelFile") -> Iterator[tuple[str, str]]:
     tasks = f"{counted(file.successes, 'success')} and {counted(file.failures, 'failure')} as {file.tier.title()}"
     ever = f"; {file.total_successes:,} and {file.total_failures:,} in all" * (len(file.history) > 1)
     yield "Readiness", f"{_figure(file.readiness)}, from {tasks}{ever}"
