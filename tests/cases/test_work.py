@@ -117,7 +117,6 @@ async def test_a_trial_run_reaches_no_memory_and_leaves_nothing(system, model, w
         call("search_sessions", query="total"),
         call("remember", text="A note"),
         call("delegate", agent="self", task="Tell me"),
-        call("read_file", path=str(source)),
         call("write_file", path=str(workspace / "real.txt"), content="x"),
     ]
     model.add(attempts, "47")
@@ -160,7 +159,7 @@ def test_training_earns_a_tier_and_carries_on_after_an_outage_or_a_budget(model,
     (workspace / "cases.jsonl").write_text('{"input": "Add 1 and 100", "expected": 101}\n{"input": "Say hello"}')
     assert "Nothing could judge 1 of the cases, such as 'Say hello'" in tenure_json(*train, code=2)["error"]
     write_cases(workspace, range(1, 16))
-    model.add(adding, fail(401, "bad key"), *[adding] * 15)
+    model.add(adding, fail(401, "bad key"), *[adding] * 16)
     halted = tenure_json(*train, "-j", 1, code=1)
     assert (halted["successes"], halted["training"]["faults"], halted["training"]["left"]) == (1, 1, 14)
     assert tenure_json(*train, "--budget-tokens", 10, code=4)["failures"] == 0

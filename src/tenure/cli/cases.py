@@ -44,9 +44,7 @@ def list_cases(
         counted = {place.replace(" ", "_"): count for place, count in counts.items()}
         out_json({"name": bank.agent, **counted, "clusters": causes, "cases": [_fields(bank, each) for each in shown]})
     elif not cases:
-        out(
-            f"{bank.agent} has no cases yet. Its checked and reviewed tasks become cases; `tenure cases import` adds more."
-        )
+        out(f"{bank.agent} has no cases yet. They come from checked and reviewed tasks, and `cases import`.")
     else:
         out(f"{bank.agent}: {', '.join(f'{count:,} {place}' for place, count in counts.items() if count)}")
         if found:

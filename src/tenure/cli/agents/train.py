@@ -59,9 +59,8 @@ def _progress(training: "Training", case: "Case", attempt: "Attempt") -> None:
     place = f"{training.counts.total():>{len(str(training.due))}}/{training.due}"
     word, style = ("fault", "yellow") if attempt.fault else ("passed", "green") if attempt.passed else ("failed", "red")
     word, style = ("declined", "yellow") if attempt.stop_reason == "declined" else (word, style)
-    err(
-        f"{paint(place, 'dim')} {paint(f'{word:8}', style)} {case.id}  {inert(one_line(attempt.fault or case.input, 70))}"
-    )
+    about = inert(one_line(attempt.fault or case.input, 70))
+    err(f"{paint(place, 'dim')} {paint(word.ljust(8), style)} {case.id}  {about}")
 
 
 def _watch(event: object) -> None:
