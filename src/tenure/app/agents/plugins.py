@@ -8,6 +8,7 @@ from tenure.app.agents import applying
 from tenure.app.agents.prompts import say
 from tenure.core.context import Context
 from tenure.core.effects import Effect, Effects
+from tenure.core.errors import StopError
 from tenure.core.events import Declined
 from tenure.core.plugins import Plugin
 from tenure.core.runs import ASSISTANT, BATCH_SESSIONS
@@ -43,9 +44,12 @@ def position(system: "System") -> Plugin:
         return "Handed back."
 
     @tool(effect=lambda prompt: Effects(effect=Effect.NONE, idempotent=True, summary=one_line(prompt)), rare=True)
-    async def reflect(context: Context, prompt: str) -> str:
+    async def reflect(context: Context, prompt: str) -> ToolResult:
         """Put a question to the agent's own model, which gets nothing else."""
-        return await context.ask(prompt, "main")
+        try:
+            return ToolResult(await context.ask(prompt, "main"))
+        except StopError as error:
+            return ToolResult(str(error), {"budget": error.cause}, is_error=True)
 
     return Plugin(tools=[hand_back, reflect], sections=sections)
 
