@@ -6,6 +6,8 @@ import pytest
 from tenure.app.agents import desks
 from tenure.app.system import System
 from tenure.core.runs import RunSettings
+from tests.sandbox.rigs import Box
+from tests.support import context_for
 
 
 @dataclass
@@ -23,11 +25,10 @@ class Seat:
 
     @property
     def context(self):
-        return self.system.context(self.settings, "run", self.path.parent.name)
+        session = self.path.parent.name
+        return context_for(self.system.boundary(self.settings, session), settings=self.settings, session=session)
 
     async def sh(self, script, **access):
-        from tests.sandbox.rigs import Box
-
         return await Box(self.system.sandbox, self.context.boundary).run(script, **access)
 
 
