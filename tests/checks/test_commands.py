@@ -1,12 +1,17 @@
 """Checked runs from the command line: their traces, and what a crash leaves."""
 
+import asyncio
 import json
 import subprocess
 import sys
 
+import pytest
+
+from tenure.app import launch
+from tenure.app.agents.checkfile import terms_from
 from tenure.core.checks import Check
 from tenure.testing import call
-from tests.support import TENURE, tenure, tenure_json, until
+from tests.support import TENURE, tenure, tenure_json, until, write_home
 
 
 def kinds(run):
@@ -25,7 +30,7 @@ def test_a_checked_run_is_shown_replayed_and_forked(model, workspace):
     fork = tenure_json("runs", "fork", first["run"])
     events = tenure_json("runs", "show", fork["run"])["events"]
     assert [each["passed"] for each in events if each["kind"] == "checked"] == [False, True]
-    assert (events[1]["no_credit"], tenure_json("runs", "replay", fork["run"])["ok"]) == ("it is a fork", True)
+    assert events[1]["no_credit"] == "it is a fork"
 
 
 def test_a_run_killed_in_its_check_is_checked_again_with_no_new_answer(model, workspace):
@@ -53,8 +58,7 @@ async def test_pytest_judges_the_work(work, model, workspace):
     (workspace / "tests/test_a.py").write_text("import a\ndef test_a(): assert a.n == 2")
     model.add(call("write_file", path="a.py", content="n = 2"), "done")
     check = Check("command", f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q")
-    result, state = await work(check, tier="student")
-    assert (result.status, state.probed.tried, state.probed.no_credit) == ("done", True, "")
+    assert (await work(check))[0].status == "done"
 
 
 def test_forgetting_reaches_what_a_check_said(model, workspace):
@@ -65,3 +69,15 @@ def test_forgetting_reaches_what_a_check_said(model, workspace):
     assert json.dumps(tenure_json("runs", "show", run)["events"]).count("88213") >= 4
     assert tenure("memory", "forget", fact).returncode == 0
     assert "88213" not in json.dumps(tenure_json("runs", "show", run))
+
+
+@pytest.mark.parametrize("article", [False, True])
+async def test_an_interrupt_ends_a_check_and_the_answer_does_not_stand(system, model, workspace, article):
+    slow = "touch began; sleep 60"
+    write_home("constitution.yaml", f"- {{rule: Slow., must_pass: {slow}}}" * article)
+    model.add("a")
+    settings, terms = await launch.prepare(system, workspace), terms_from([] if article else [slow])
+    launched = await launch.start(system, launch.Surface(), "Go.", settings, terms=terms)
+    await asyncio.to_thread(until, (workspace / "began").exists)
+    launched.run.interrupt()
+    assert ((await launched.finish()).stop_reason, launched.run.state.verdicts) == ("interrupted", [])

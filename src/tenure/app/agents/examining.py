@@ -41,8 +41,8 @@ class Examiner:
                 run.warnings.append(f"This task earns no credit: {probed.no_credit}")
         elif state.probed and state.halted and state.verdict:
             # The agent has done nothing since the last check, so a change is the owner's, made before resuming.
-            if (digest := await run.wait_for(_digest(run))) != state.probed.guarded:
-                await run.record(replace(state.probed, guarded=digest))
+            fresh = replace(state.probed, guarded=await run.wait_for(_digest(run)))
+            await run.record(*{fresh} - {state.probed})
         if isinstance(step, RunEnded) and step.stop_reason == "answered" and is_unchecked(state):
             broken = await run.wait_for(tampering(run))
             await run.record(broken or await run.wait_for(self._verdict(run, checks, step.output)))

@@ -51,6 +51,7 @@ def _where_to_write(command: Command, sandbox: str) -> str:
         f"{''.join(f' and {place}' for place in command.write_to)}. To write elsewhere, run it again with "
         "write_to=[PATH], and the user will be asked. Credentials, git's hooks and config, and .tenure stay closed."
     )
+    hint += " So do the files that a check relies on." * bool(boundary.guarded)
     secret = list(filter(os.path.lexists, (*boundary.hidden, *boundary.veiled))) if sandbox == "landlock" else []
     for place in writable_places(command):
         if any(under(each, place) for each in secret):
