@@ -11,7 +11,7 @@ from tenure.kernel.pieces import CUT_MARK
 
 
 async def ask(system: System, settings: RunSettings, prompt: str, title: str = "Reflect") -> str:
-    """The model gets no tools, and nothing but the prompt. Raises StopError at a budget, and TenureError in an outage."""
+    """The model gets nothing but the prompt. Raises StopError at a budget, and TenureError in an outage."""
     own = replace(
         settings, only_tools=("reflect",), tools=True, desk=None, host="", budget_usd=None, budget_tokens=None
     )
