@@ -25,7 +25,7 @@ def test_a_student_works_in_a_copy_and_is_denied_the_rest_whatever_the_mode_and_
     told = results(cast.seen["kid"][-1])
     assert ["a Student changes nothing real" in each for each in told[:4]] == [False, False, True, True]
     assert not list(workspace.iterdir()) and not (tmp_path / "note.txt").exists()
-    assert result["run"] in result["warnings"][0]
+    assert result["run"] in result["changes"]
     assert "+x" in tenure("agents", "diff", result["run"]).stdout
 
 

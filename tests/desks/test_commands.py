@@ -16,7 +16,7 @@ def test_a_students_work_is_shown_applied_and_undone(model, workspace, monkeypat
     result = edit(model, "Done.")
     run = result["run"]
     assert f"throwaway copy of {workspace}" in model.requests[0]["messages"][0]["content"]
-    assert "changed 2 files in a copy" in result["warnings"][-1] and f"agents apply {run}" in result["warnings"][-1]
+    assert "changed 2 files in a copy" in result["changes"] and f"agents apply {run}" in result["changes"]
     monkeypatch.chdir(tmp_path)
     assert "-one\n+two\\x1b[2J\n" in tenure("agents", "diff", run).stdout
     write_home("policy.yaml", "- deny: apply_changes")

@@ -15,7 +15,8 @@ def assistant() -> Plugin:
 
     def sections(context: Context) -> dict[str, str]:
         facts = {
-            "workspace": context.workspace,
+            # A desk's path is new for each task, and would cost every one of them the provider's cached prompt.
+            "workspace": "the current folder" if context.settings.desk else context.workspace,
             "system": os.uname().sysname,
             "today": f"{datetime.date.today():%A %F}",
         }

@@ -328,8 +328,7 @@ def _launch(system: System, surface: Surface, run: Run, held: ExitStack, shape: 
             if context.settings.desk and result.status != "waiting":
                 from tenure.app.agents.appointing import dismiss
 
-                left = await asyncio.to_thread(dismiss, system, context)
-                result = replace(result, warnings=(*result.warnings, left) if left else result.warnings)
+                result = replace(result, changes=await asyncio.to_thread(dismiss, system, context))
         if not run.state.children:
             return result
         asked = await asyncio.to_thread(approvals.of_children, system, context.run)

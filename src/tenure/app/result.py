@@ -26,6 +26,7 @@ class Result:
     data: Any  # the answer as a value, if the run had a schema and is done
     agent: str = ASSISTANT
     checks: tuple[Checked, ...] = ()  # the verdict on each attempt
+    changes: str = ""  # says what it left in a copy or a worktree, and how to apply that
 
 
 def result_of(run: str, session: str, model: str, state: State, parse: Callable[[str], Any] = json.loads) -> Result:

@@ -59,7 +59,7 @@ def _of_agents(event: Event | Progress) -> str | None:
         case FromChild(event=inner) if lines := describe(inner):
             return f"  {paint(event.agent, 'cyan')} {lines.partition(chr(10))[0].strip()}"
         case Steered(sender=sender) if sender:
-            return paint(one_line(event.text, 160), "dim")
+            return paint(one_line(event.text.partition("\n")[0] if event.final else event.text, 160), "dim")
         case Checked(passed=True):
             return paint("The check passed.", "green")
         case Checked():
@@ -105,6 +105,7 @@ def how_to_answer(request: ApprovalRequested) -> str:
 def outcome(result: Result, resume: str) -> list[str]:
     """What to say after the answer, or in place of one. `resume` is the command that would carry the run on."""
     lines = [paint(f"Warning: {warning}", "yellow") for warning in result.warnings]
+    lines += [inert(result.changes)] * bool(result.changes)
     for request in result.approvals:
         lines += [question(request), paint("Waiting for approval:", "yellow"), how_to_answer(request)]
     if result.error:

@@ -30,7 +30,8 @@ def position(system: "System") -> Plugin:
         if settings.agent != ASSISTANT:
             found["role"] = _role(system.staff.get(settings.agent).position)
         if settings.tier in ("student", "intern") or (settings.tier == "autonomous" and settings.grants):
-            found["tier"] = say(settings.tier, grants=", ".join(settings.grants))
+            in_place_of_the_mode = settings.mode == "auto" and settings.tier != "autonomous"
+            found["mode" if in_place_of_the_mode else "tier"] = say(settings.tier, grants=", ".join(settings.grants))
         if settings.desk:
             from tenure.app.agents import desks
 
