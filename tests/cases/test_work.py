@@ -6,14 +6,18 @@ from dataclasses import replace
 
 import pytest
 
+from tenure.agents.position import Position
 from tenure.agents.terms import Terms
 from tenure.app import launch
+from tenure.app.agents.personnel import personnel_file
 from tenure.app.agents.reviews import review
 from tenure.app.learning.bank import bank
 from tenure.app.learning.sitting import sit
+from tenure.app.learning.training import Training
 from tenure.core import events as ev
 from tenure.core.checks import Check
 from tenure.core.effects import Effect
+from tenure.core.errors import InputError
 from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Usage
 from tenure.core.runs import RunSettings, SharedBudget
@@ -153,38 +157,43 @@ def write_cases(workspace, numbers, **more):
     (workspace / "cases.jsonl").write_text("\n".join(map(json.dumps, rows)))
 
 
-def test_training_earns_a_tier_and_carries_on_after_an_outage_or_a_budget(model, workspace):
-    tenure_json("agents", "new", "adder", "--charter", "Adds numbers.")
-    train = ("agents", "train", "adder", "--cases", "cases.jsonl")
-    (workspace / "cases.jsonl").write_text('{"input": "Add 1 and 100", "expected": 101}\n{"input": "Say hello"}')
-    assert "Nothing could judge 1 of the cases, such as 'Say hello'" in tenure_json(*train, code=2)["error"]
-    write_cases(workspace, range(1, 16))
-    model.add(adding, fail(401, "bad key"), *[adding] * 16)
-    halted = tenure_json(*train, "-j", 1, code=1)
-    assert (halted["successes"], halted["training"]["faults"], halted["training"]["left"]) == (1, 1, 14)
-    assert tenure_json(*train, "--budget-tokens", 10, code=4)["failures"] == 0
-    some = tenure(*train, "--limit", 2)
-    assert "2 passed, 1 done earlier, 12 left" in some.stdout and "It needs 6 more successes" in some.stdout
-    file = tenure_json(*train)
-    assert (file["tier"], file["total_successes"], file["total_failures"]) == ("intern", 14, 1)
-    assert (tenure_json(*train)["training"]["earlier"], len(model.requests)) == (15, 18)
-    listed = tenure_json("cases", "list", "adder", "--sealed")
-    assert sorted(each["passed"] for each in listed["cases"]) == [False] + [True] * 14
+async def test_training_earns_a_tier_and_carries_on_after_an_outage_or_a_budget(system, model, workspace):
+    settings = await launch.prepare(system, workspace, agent="adder")
+    cases = [Case(input=f"Add {n} and 100", expected=str(n + 100)) for n in range(1, 16)]
+
+    async def train(budget=None, **options):
+        training = Training(system, replace(settings, shared_budget=budget))
+        await training.run(cases, **options)
+        return training.earlier, dict(training.counts), training.halted and training.halted.stop_reason
+
+    with pytest.raises(InputError, match="Nothing could judge 1 of the cases, such as 'Say hello'"):
+        await Training(system, settings).run([*cases, Case(input="Say hello")])
+    assert (kept(system), model.requests) == ([], [])
+    model.add(adding, fail(401, "bad key"), *[adding] * 15)
+    assert await train(concurrency=1) == (0, {"passed": 1, "faults": 1}, "model_error")
+    assert await train(SharedBudget("b", tokens=9), concurrency=1) == (1, {"faults": 1}, "budget")
+    assert await train(limit=2) == (1, {"passed": 2}, None)
+    assert await train() == (3, {"passed": 11, "failed": 1}, None)
+    assert await train() == (15, {}, None)
+    file = personnel_file(system, "adder")
+    assert (file.tier, file.total_successes, file.total_failures) == ("intern", 14, 1)  # none lost at the promotion
+    assert sorted((each.passed, each.transient) for each in kept(system)) == [(False, "")] + [(True, "")] * 14
 
 
-def test_training_brings_the_checks_script_and_the_attachments_along(model, workspace):
+async def test_training_brings_the_checks_script_and_the_attachments_along(system, model, workspace):
     program("bwrap")
     (workspace / "check.sh").write_text('#!/bin/sh\ntest "$(cat)" = "$(cat "$TENURE_INPUTS/n.txt")"\n')
-    tenure_json("agents", "new", "copier", "--charter", "Copies.", "--check", "./check.sh")
+    system.staff.hire(Position(name="copier", charter="Copies.", checks=(Check("command", "./check.sh"),)))
     (workspace / "cases.jsonl").write_text('{"input": "Copy it", "attach": {"n.txt": "seventeen"}}')
     model.add("seventeen")
-    assert tenure_json("agents", "train", "copier", "--cases", "cases.jsonl")["successes"] == 1
+    train = ("agents", "train", "copier", "--cases", "cases.jsonl")
+    assert tenure_json(*train, "--budget-tokens", 9, code=4)["training"]["left"] == 1
+    assert re.search(r"(?s)1 case: 1 passed.*Student.*It needs 8 more successes", tenure(*train).stdout)
     assert "seventeen" in json.dumps(model.requests[0])
-    assert [each["files"] for each in tenure_json("cases", "list", "copier", "--sealed")["cases"]] == [["n.txt"]]
+    assert [list(each.files) for each in bank(system, "copier").for_owner()] == [["n.txt"]]
 
 
-def test_the_commands(model, workspace):
-    tenure_json("agents", "new", "adder", "--charter", "Adds numbers.")
+async def test_the_commands(system, workspace):
     write_cases(workspace, range(40), correction="Carry the \x1b[31mone.")
     counts = tenure_json("cases", "import", "Adder", "cases.jsonl")
     assert counts["imported"] == 40

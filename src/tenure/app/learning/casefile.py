@@ -68,7 +68,11 @@ def _case(row: Row, beside: "_Beside") -> Case:
     said = {key: value for key, value in by_key(row.values).items() if value is not None}
     given, expected = pair(said)
     if not (given or "").strip():
-        has = f" It has {', '.join(f'`{each}`' for each in list(row.values)[:8])}." if given is None and said else ""
+        has = (
+            f" It has {', '.join(f'`{each}`' for each in list(row.values)[:8])}."
+            if said and by_key(row.values).keys().isdisjoint(INPUT)
+            else ""
+        )
         raise InputError(f'A case needs an `input`, as in {{"input": "2 + 2", "expected": "4"}}.{has}')
     attached = dict(_files(said.get("attach") or said.get("attachments"), beside))
     files = dict(_files(said.get("files") or said.get("file"), beside)) | attached

@@ -84,15 +84,20 @@ async def sit(
                 system, quiet, case.input, own, opening=attached, terms=terms, new_run=run, new_session=sessions + run
             )
         )
-        result = await launched.finish()
+        try:
+            result = await launched.finish()
+        finally:  # the ledger has a first attempt even if a retry is cut short
+            outcome = replace(case_of(launched.run.context.events), run=run)
+            if scored and (outcome.passed is not None or outcome.transient or outcome.unsound):
+                await asyncio.to_thread(record_sitting, system, case, outcome)
+            await asyncio.to_thread(remove, launched.run.context.boundary.scratch)
     finally:
         await asyncio.to_thread(remove, folder)
         await asyncio.to_thread(discard_inputs, system, run)
-    await asyncio.to_thread(remove, launched.run.context.boundary.scratch)
-    outcome, ended = case_of(launched.run.context.events), launched.run.state.ended
+    ended = launched.run.state.ended
     assert ended
-    if scored and ended.stop_reason != "declined":
-        await asyncio.to_thread(record_sitting, system, case, replace(outcome, run=run))
+    # A tool's fault excuses no failure here, or a skill could stage one whenever it is unsure.
+    fault = outcome.transient if outcome.passed is None else ""
     unjudged = outcome.passed is None and ended.stop_reason == "answered" and not outcome.unsound
     return Attempt(
         passed=outcome.passed is not False and ended.stop_reason == "answered" and not unjudged,
@@ -101,7 +106,7 @@ async def sit(
         usage=result.usage,
         seconds=clock.seconds,
         run=run,
-        fault=outcome.transient or "Nothing can judge this case." * unjudged,
+        fault=fault or "Nothing can judge this case." * unjudged,
         stop_reason=ended.stop_reason,
         cause=ended.cause,
         tainted=outcome.tainted,

@@ -66,7 +66,8 @@ class Training:
         done, tried = set[str](), set[str]()
         for session, run in self.system.journal.first_runs(self._sessions).items():
             events = [record.event for record in self.system.journal.records(run=run)]
-            finished = isinstance(events[-1], RunEnded) and not case_of(events).transient
+            outcome = case_of(events)
+            finished = isinstance(events[-1], RunEnded) and (outcome.passed is not None or not outcome.transient)
             (done if finished else tried).add(session.removeprefix(self._sessions).partition("-")[0])
         self.total, self.earlier = len(stored), sum(each.id in done for each in stored)
         return sorted((each for each in stored if each.id not in done), key=lambda each: each.id in tried)
