@@ -1,6 +1,6 @@
 """Wires programs to the skills that apply, and to the registered hosts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -8,8 +8,10 @@ from typing import Literal
 from tenure.app import hosts, skills
 from tenure.app.system import System
 from tenure.core.context import Context
+from tenure.core.runs import ASSISTANT
 from tenure.sandbox.boundary import is_inside, real
 from tenure.skills.format import slug
+from tenure.skills.offering import cite
 from tenure.skills.programs.program import Launch, Program, program_of
 from tenure.skills.programs.service import Programs
 
@@ -51,8 +53,10 @@ def sends_no_secret(system: System, name: str, host: str) -> bool:
 
 
 def _find(system: System, context: Context, name: str) -> Program:
-    entry = skills.catalog(system, context.boundary, context.settings.trusted).find(name)
+    entry, agent = skills.catalog_for(system, context).find(name), context.settings.agent
     stored = entry.open()
-    folder = real(entry.path)
+    # One that is in the database alone has the path by which a rule would name it.
+    shelf = system.home / ("skills" if agent == ASSISTANT else f"agents/{agent}/skills")
+    folder = real(shelf / entry.name if entry.source.kind == "own" else entry.path)
     in_workspace = entry.source.kind == "workspace" or is_inside(context.boundary, folder)
-    return program_of(stored.skill, stored.files, folder, entry.version, in_workspace)
+    return replace(program_of(stored.skill, stored.files, folder, entry.version, in_workspace), cites=(cite(entry),))

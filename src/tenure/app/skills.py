@@ -2,21 +2,26 @@
 
 import hashlib
 import os
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tenure import skills
 from tenure.core.context import Context
 from tenure.core.plugins import Plugin
+from tenure.core.runs import ASSISTANT
 from tenure.core.sandbox import Boundary, under
 from tenure.sandbox.boundary import boundary_for, is_hidden
 from tenure.sandbox.ignoring import repository_root
 
 if TYPE_CHECKING:
     from tenure.app.system import System
-    from tenure.skills.catalog import Catalog
+    from tenure.skills.catalog import Catalog, Source
     from tenure.skills.library import Library
+    from tenure.skills.own import Held
     from tenure.skills.programs.service import Programs
 
 SHIPPED = Path(skills.__file__).with_name("shipped")
@@ -37,25 +42,69 @@ def private_library(system: "System", agent: str) -> "Library":
 
 
 def catalog(system: "System", boundary: Boundary, trusted: bool) -> "Catalog":
-    """The skills for a run. `trusted` is whether its workspace is."""
+    """The assistant's skills. `trusted` is whether the workspace is."""
+    from tenure.skills.catalog import Catalog
+
+    return Catalog(_sources(system, boundary, trusted))
+
+
+def catalog_for(system: "System", context: Context) -> "Catalog":
+    """The skills of a run."""
+    settings = context.settings
+    if settings.agent == ASSISTANT and not settings.trying:
+        return catalog(system, context.boundary, settings.trusted)
+    from tenure.app.learning.shelves import held
+    from tenure.skills.own import Held
+
+    own = held(system, settings)
+    shared = _sources(system, context.boundary, settings.trusted)
+    return _before(system, settings.agent, Held({name: each for name, each in own.items() if each}), own, shared)
+
+
+def shared_with(system: "System", agent: str) -> Callable[[str], bool]:
+    """Which of the skills that are not its own an agent may use, by name."""
+    specialist = None if agent == ASSISTANT else system.staff.find(agent)
+    patterns = specialist.position.skills if specialist else None
+    return lambda name: patterns is None or any(fnmatchcase(name, each.lower()) for each in patterns)
+
+
+def shipped(system: "System") -> "Library | None":
+    return _library(system, "shipped", [SHIPPED], "tenure", scanned=False) if system.config.skills.shipped else None
+
+
+def _before(
+    system: "System", agent: str, own: "Library | Held", names: Collection[str], others: "list[Source]"
+) -> "Catalog":
     from tenure.skills.catalog import Catalog, Source
 
+    shared = shared_with(system, agent)
+    narrowed = (replace(each, shows=lambda name: name not in names and shared(name)) for each in others)
+    return Catalog([Source("own", own), *narrowed])
+
+
+def _sources(system: "System", boundary: Boundary, trusted: bool) -> "list[Source]":
+    from tenure.skills.catalog import Source
+
     sources = [Source("user", library(system))]
-    if system.config.skills.shipped:
-        sources.append(Source("shipped", _library(system, "shipped", [SHIPPED], "tenure", scanned=False)))
+    if built_in := shipped(system):
+        sources.append(Source("shipped", built_in))
     if system.config.skills.workspace and (found := _of_workspace(system, boundary)):
         sources.insert(0 if trusted else len(sources), Source("workspace", found, trusted))
-    return Catalog(sources)
+    return sources
 
 
-def catalog_at(system: "System", workspace: Path) -> "Catalog":
-    """The skills that a run there would have."""
+def catalog_at(system: "System", workspace: Path, agent: str = ASSISTANT) -> "Catalog":
+    """The skills that a run there would have, for a person's eyes."""
     standing = system.workspaces.standing(workspace)
     if under(workspace, system.home):  # where no run can start
         boundary = Boundary(workspace, workspace, hidden=(system.home,))
     else:
         boundary = boundary_for(workspace, "skills", system.home, system.environ, system.config.sandbox)
-    return catalog(system, boundary, bool(standing and standing.trusted))
+    trusted = bool(standing and standing.trusted)
+    if agent == ASSISTANT:
+        return catalog(system, boundary, trusted)
+    own = private_library(system, agent)
+    return _before(system, agent, own, own.stock().cards, _sources(system, boundary, trusted))
 
 
 def _of_workspace(system: "System", boundary: Boundary) -> "Library | None":
@@ -95,11 +144,8 @@ def plugin(system: "System") -> Plugin:
 
         return programs(system)
 
-    def for_run(context: Context) -> "Catalog":
-        return catalog(system, context.boundary, context.settings.trusted)
-
     joined = skills_plugin(
-        catalog=for_run,
+        catalog=partial(catalog_for, system),
         library=lambda: library(system),
         secrets=system.secrets,
         redact=system.redact,

@@ -157,6 +157,8 @@ class RunSettings:
     desk: Desk | None = None
     host: str = ""  # the registered SSH host on which its commands run
     ancestors: tuple[Ancestor, ...] = ()  # outermost first
+    trying: str = ""  # names the skills that a trial lays over its agent's, for this run alone
+    hidden: tuple[str, ...] = ()  # further places that it cannot see, such as those that hold a trial's answers
 
     @property
     def place(self) -> str:

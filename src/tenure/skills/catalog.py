@@ -1,7 +1,7 @@
 """The skills that apply in one place, from all shelves."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,15 +11,27 @@ from tenure.skills.drafts import Card
 from tenure.skills.folders import Problem
 from tenure.skills.format import slug
 from tenure.skills.library import Library, Stock, Stored
+from tenure.skills.own import Held
 
 PLATFORM = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
 
 
 @dataclass(frozen=True)
 class Source:
-    kind: Literal["user", "workspace", "shipped"]
-    library: Library
+    kind: Literal["own", "user", "workspace", "shipped"]  # `own` is a specialist's, or what a trial lays over a shelf
+    library: Library | Held
     trusted: bool = True
+    shows: Callable[[str], bool] | None = None  # by name; the rest might as well not be there
+
+    def stock(self) -> Stock:
+        whole, shows = self.library.stock(), self.shows
+        if not shows:
+            return whole
+        return Stock(
+            {name: each for name, each in whole.heads.items() if shows(name)},
+            {name: each for name, each in whole.cards.items() if shows(name)},
+            {name: each for name, each in whole.copies.items() if shows(name)},
+        )
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,10 @@ class Entry:
     @property
     def untrusted(self) -> bool:
         return self.card.untrusted or not self.source.trusted
+
+    @property
+    def on_probation(self) -> bool:
+        return self.stock.heads[self.name].state == "probation"
 
     @property
     def path(self) -> str:
@@ -51,7 +67,7 @@ class Catalog:
         self.entries: dict[str, Entry] = {}
         self.skipped: list[Problem] = []
         self.faults: list[Problem] = []  # those of the skipped that the user can hardly have meant
-        self._shelves = [(source, source.library.stock()) for source in sources]
+        self._shelves = [(source, source.stock()) for source in sources]
         self._withheld: dict[str, str] = {}
         for source, stock in self._shelves:
             self.skipped += stock.problems

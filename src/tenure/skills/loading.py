@@ -43,7 +43,7 @@ class Loader:
         stored = entry.open()
         shown = partial(ToolResult, untrusted=entry.untrusted)
         try:
-            text = _file(stored, file) if file else self._body(context, entry, stored)
+            text = _file(stored, file) if file else self.body(context, entry, stored)
         except ToolError as error:  # it may name the skill's files
             return shown(str(error), is_error=True)
         display: dict[str, object] = {"note": f"version {entry.version}"}
@@ -51,9 +51,9 @@ class Loader:
             display[DECLARED] = stored.skill.allowed_tools
         return shown(text, display, cites=(offering.cite(entry),))
 
-    def _body(self, context: Context, entry: Entry, stored: Stored) -> str:
+    def body(self, context: Context, entry: Entry, stored: Stored) -> str:
         skill, folder = stored.skill, f"$TMPDIR/skills/{entry.name}"
-        parts = [say("untrusted")] * entry.untrusted
+        parts = [say("untrusted")] * entry.untrusted + [say("probation")] * entry.on_probation
         parts.append(say("loaded", name=entry.name, version=entry.version, body=_OWN_FOLDER.sub(folder, skill.body)))
         if others := [path for path in stored.files if path != MAIN]:
             self._copy(context, stored)

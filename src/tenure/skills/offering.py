@@ -8,6 +8,7 @@ from tenure.core.events import Cited
 from tenure.core.text import one_line
 from tenure.skills.catalog import Catalog, Entry
 from tenure.skills.choice import rank
+from tenure.skills.probation import LABEL
 from tenure.skills.prompts import say
 
 INDEX_BYTES = 1400
@@ -28,16 +29,19 @@ def category(entry: Entry) -> str:
 
 
 def line(entry: Entry, width: int = DESCRIPTION) -> str:
-    return f"- {entry.name}{' (untrusted)' * entry.untrusted}: {one_line(entry.card.description, width)}"
+    labels = " (untrusted)" * entry.untrusted + " (on probation)" * entry.on_probation
+    return f"- {entry.name}{labels}: {one_line(entry.card.description, width)}"
 
 
 def cite(entry: Entry) -> Cited:
     """Each shelf counts its own versions."""
-    return Cited("skill" if entry.source.kind == "user" else f"{entry.source.kind} skill", entry.name, entry.version)
+    kind = "skill" if entry.source.kind == "user" else f"{entry.source.kind} skill"
+    return Cited(kind + LABEL * entry.on_probation, entry.name, entry.version)
 
 
-def section(entries: Mapping[str, Entry]) -> str:
-    return say("section", index=next(each for each in _indexes(entries) if len(each.encode()) <= INDEX_BYTES))
+def section(entries: Mapping[str, Entry], *, may_save: bool = True) -> str:
+    index = next(each for each in _indexes(entries) if len(each.encode()) <= INDEX_BYTES)
+    return say("section", saving=say("saving") * may_save, index=index)
 
 
 def _indexes(entries: Mapping[str, Entry]) -> Iterator[str]:

@@ -1,7 +1,10 @@
 """Joins skills to a run."""
 
 import asyncio
+import math
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,18 +12,19 @@ from tenure.core.context import Context
 from tenure.core.effects import Decision, Effect, Effects
 from tenure.core.events import Briefed, Compacted, Recalled
 from tenure.core.plugins import Plugin, Quoted
-from tenure.core.runs import BATCH_SESSIONS
+from tenure.core.runs import ASSISTANT, BATCH_SESSIONS
 from tenure.core.text import one_line
 from tenure.core.tools import ToolResult, tool
-from tenure.skills import declared, offering
+from tenure.skills import declared, offering, own, probation
 from tenure.skills.bundle import SkillError
-from tenure.skills.catalog import Catalog
+from tenure.skills.catalog import Catalog, Entry
 from tenure.skills.library import Library
 from tenure.skills.loading import Loader
 from tenure.skills.prompts import say
 from tenure.skills.saving import Saver
 
-SECTION = "skills"
+SECTION, OWN_SECTION = "skills", "own skills"
+MOST_KEPT = 32  # catalogs, of runs that may be starting side by side
 
 
 def plugin(
@@ -34,7 +38,8 @@ def plugin(
     offered: bool,
 ) -> Plugin:
     """`in_workspace` names the folders of a workspace whose `skills` are read."""
-    loader, saver, offers = Loader(secrets), Saver(library, catalog, redact), _Offers(catalog, announce)
+    loader, saver = Loader(secrets), Saver(library, catalog, redact)
+    offers = _Offers(catalog, loader, announce, offered)
 
     def assess(name: str, file: str | None) -> Effects:
         return Effects(effect=Effect.NONE, concurrent=True, idempotent=True, summary=one_line(f"{name} {file or ''}"))
@@ -49,10 +54,9 @@ def plugin(
     def guard(context: Context, name: str, arguments: Mapping[str, Any], effects: Effects) -> Decision | None:
         if name == "save_skill" or _changes_a_skill(context.boundary.workspace, in_workspace, effects):
             return Decision("ask", "a skill steers later tasks, so you approve each change to one.")
-        return declared.objection(context, name, arguments, effects)
+        objection = declared.objection(context, name, arguments, effects)
+        return objection or probation.objection(context, name, arguments, effects, catalog)
 
-    if not offered:
-        return Plugin(tools=[load_skill, save_skill], guard=guard)
     return Plugin(tools=[load_skill, save_skill], sections=offers.sections, recall=offers.recall, guard=guard)
 
 
@@ -63,30 +67,65 @@ def _changes_a_skill(workspace: Path, folders: Collection[str], effects: Effects
 
 
 class _Offers:
-    def __init__(self, catalog: Callable[[Context], Catalog], announce: Callable[[str], None]) -> None:
-        self._catalog, self._announce = catalog, announce
-        self._latest: tuple[object, Catalog | None] = None, None
+    def __init__(
+        self, catalog: Callable[[Context], Catalog], loader: Loader, announce: Callable[[str], None], offered: bool
+    ) -> None:
+        self._catalog, self._loader, self._announce, self._offered = catalog, loader, announce, offered
+        self._latest: dict[object, tuple[Catalog | None]] = {}
         self._announced = ""
 
     def sections(self, context: Context) -> dict[str, str | Quoted]:
-        if not context.settings.tools:
+        whole = self._whole(context)
+        if not whole:
+            return self._index(context, whole)
+        bodies = "\n\n".join(self._loader.body(context, entry, entry.open()) for entry in whole.values())
+        return self._index(context, whole) | {OWN_SECTION: _quoted(say("own", skills=bodies), whole)}
+
+    def _whole(self, context: Context) -> dict[str, Entry]:
+        """Those that need no loading, since a skill that waits to be loaded often never is."""
+        settings = context.settings
+        if (settings.agent == ASSISTANT and not settings.trying) or not (catalog := self._at_start(context)):
+            return {}
+        held = (entry.open().skill for entry in catalog.entries.values() if entry.source.kind == "own")
+        if settings.agent == ASSISTANT:  # a trial of the owner's skill, as if it had just been loaded
+            names = own.in_prompt((replace(skill, manual=False) for skill in held), math.inf)
+        else:
+            names = own.in_prompt(held)
+        return {name: catalog.entries[name] for name in names}
+
+    def _may_load(self, context: Context) -> bool:
+        only = context.settings.only_tools
+        allowed = only is None or any(fnmatchcase("load_skill", each) for each in only)
+        return self._offered and context.settings.tools and allowed
+
+    def _index(self, context: Context, whole: Collection[str]) -> dict[str, str | Quoted]:
+        if not self._may_load(context):
             return {}
         if told := _told(context):  # what changes later comes as a suggestion, and costs no second index
             return {SECTION: told}
         catalog = self._at_start(context)
-        if not (entries := offering.listed(catalog) if catalog else {}):
+        listed = offering.listed(catalog) if catalog else {}
+        if not (entries := {name: entry for name, entry in listed.items() if name not in whole}):
             return {}
-        text = offering.section(entries)
-        return {SECTION: Quoted(text, "outside") if any(each.untrusted for each in entries.values()) else text}
+        return {SECTION: _quoted(offering.section(entries, may_save=context.settings.agent == ASSISTANT), entries)}
 
     async def recall(self, context: Context, task: str) -> Recalled | None:
-        if not context.settings.tools or context.session.startswith(BATCH_SESSIONS):
-            return None
-        return await asyncio.to_thread(self._suggestions, context, task)
+        return await asyncio.to_thread(self._recalled, context, task)
 
-    def _suggestions(self, context: Context, task: str) -> Recalled | None:
-        if not (catalog := self._at_start(context)):
+    def _recalled(self, context: Context, task: str) -> Recalled | None:
+        whole = self._whole(context)
+        new = [entry for entry in self._suggestions(context, task) if entry.name not in whole]
+        if not (given := [*whole.values(), *new]):
             return None
+        texts = [say("own_reminder", names=", ".join(whole))] * bool(whole)
+        texts += [say("suggested", lines="\n".join(map(offering.line, new)))] * bool(new)
+        return Recalled("\n".join(texts), tuple(map(offering.cite, given)), any(entry.untrusted for entry in given))
+
+    def _suggestions(self, context: Context, task: str) -> list[Entry]:
+        if not self._may_load(context) or context.session.startswith(BATCH_SESSIONS):
+            return []
+        if not (catalog := self._at_start(context)):
+            return []
         said = [_told(context)]
         for event in reversed(context.events):
             if isinstance(event, Compacted):
@@ -94,17 +133,14 @@ class _Offers:
             if isinstance(event, Recalled):
                 said.append(event.text)
         known = set("\n".join(said).split("\n"))
-        if not (new := [entry for entry in offering.suggest(task, catalog) if offering.line(entry) not in known]):
-            return None
-        text = say("suggested", lines="\n".join(map(offering.line, new)))
-        return Recalled(text, tuple(map(offering.cite, new)), any(entry.untrusted for entry in new))
+        return [entry for entry in offering.suggest(task, catalog) if offering.line(entry) not in known]
 
     def _at_start(self, context: Context) -> Catalog | None:
         """One look serves a run's start, or all the rows of a batch. A run goes on without skills if it fails."""
-        batch = context.session.startswith(BATCH_SESSIONS)
-        key, (last, catalog) = (context.workspace, context.settings.trusted, batch or context.run), self._latest
-        if key == last:
-            return catalog
+        batch = context.session.startswith(BATCH_SESSIONS) and context.settings.agent == ASSISTANT
+        key = context.workspace, context.settings.trusted, batch or context.run
+        if kept := self._latest.get(key):
+            return kept[0]
         try:
             catalog = self._catalog(context)
             count = len(catalog.faults)
@@ -113,8 +149,18 @@ class _Offers:
             catalog, news = None, f"Skills are off for now. {error}"
         if news and news != self._announced:
             self._announce(news)
-        self._latest, self._announced = (key, catalog), news
+        earlier = [each for each in self._latest.items() if each[1][0] and _has_own(each[1][0])][-MOST_KEPT:]
+        self._latest, self._announced = dict([*earlier, (key, (catalog,))]), news
         return catalog
+
+
+def _has_own(catalog: Catalog) -> bool:
+    """Then its run must cite the very versions that its prompt has, whichever runs start meanwhile."""
+    return any(entry.source.kind == "own" for entry in catalog.entries.values())
+
+
+def _quoted(text: str, entries: Mapping[str, Entry]) -> str | Quoted:
+    return Quoted(text, "outside") if any(each.untrusted for each in entries.values()) else text
 
 
 def _told(context: Context) -> str:

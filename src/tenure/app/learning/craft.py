@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from tenure.learning.betting import Pair
 from tenure.learning.candidates import Judgement, State
 from tenure.skills.bundle import Bundle, File
 from tenure.skills.library import Library
+from tenure.store.skills import Version
 from tenure.store.trials import Docket
 
 Changes = dict[str, Bundle | None]
@@ -39,6 +41,16 @@ def library(system: System, agent: str) -> Library:
 def history(system: System, agent: str, *states: State) -> list[Judgement]:
     """Every candidate, or those in some states, oldest first."""
     return [_reader(Judgement).validate_json(each) for each in _docket(system, agent).judgements(states)]
+
+
+def is_in_place(judgement: Judgement, now: Mapping[str, Version]) -> bool:
+    """Whether the versions in use are those that it became, or ones that a rollback has brought back."""
+    return all(
+        (now[name].digest, now[name].origin, now[name].state) == (digest, judgement.origin, judgement.state)
+        if name in now
+        else not digest
+        for name, digest in judgement.after.items()
+    )
 
 
 def results(system: System, judgement: Judgement) -> list[Result]:

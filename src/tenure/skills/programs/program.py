@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from tenure.core.errors import InputError
+from tenure.core.events import Cited
 from tenure.skills.bundle import Bundle, digest
 from tenure.skills.format import Skill
 from tenure.skills.programs.scripts import command_for, is_script, located, runnable
@@ -46,6 +47,7 @@ class Program:
     in_workspace: bool  # where an agent can rewrite it
     files: Bundle = field(repr=False)  # ready to run
     launch: Launch
+    cites: tuple[Cited, ...] = ()
 
 
 def program_of(skill: Skill, bundle: Bundle, folder: Path, version: int, in_workspace: bool) -> Program:

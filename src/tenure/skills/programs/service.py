@@ -77,7 +77,7 @@ class Programs:
                 network=launch.network,
             )
             async with copy.runner() as run:
-                return _result(await run(job))
+                return replace(_result(await run(job)), cites=copy.place.cites if isinstance(copy.place, Program) else ())
 
         return Plan(effects, work)
 
