@@ -59,4 +59,7 @@ def _find(system: System, context: Context, name: str) -> Program:
     shelf = system.home / ("skills" if agent == ASSISTANT else f"agents/{agent}/skills")
     folder = real(shelf / entry.name if entry.source.kind == "own" else entry.path)
     in_workspace = entry.source.kind == "workspace" or is_inside(context.boundary, folder)
-    return replace(program_of(stored.skill, stored.files, folder, entry.version, in_workspace), cites=(cite(entry),))
+    program = program_of(stored.skill, stored.files, folder, entry.version, in_workspace)
+    if context.settings.trying:  # a trial has no external effects
+        program = replace(program, launch=replace(program.launch, network=False, secrets=()))
+    return replace(program, cites=(cite(entry),))

@@ -83,6 +83,7 @@ class System:
         self.locks = self.home / "locks"
         self.live = Live(lambda: self.mail)
         self._opened.push_async_callback(self.live.aclose)
+        self.overlays: dict[str, Any] = {}  # of the trials under way; see app.learning.shelves
         self.secrets = Secrets(lambda: self.vault, (self.environ, self.config.model_dump()), announce)
 
     async def __aenter__(self) -> Self:
@@ -246,7 +247,10 @@ class System:
     def boundary(self, settings: RunSettings, session: str) -> Boundary:
         desk = settings.desk
         originals = (Path(settings.workspace), Path(desk.origin)) if desk else ()
-        drawn = boundary_for(Path(settings.place), session, self.home, self.environ, self.config.sandbox, originals)
+        places = self.config.sandbox
+        if settings.hidden:
+            places = places.model_copy(update={"hidden": [*places.hidden, *settings.hidden]})
+        drawn = boundary_for(Path(settings.place), session, self.home, self.environ, places, originals)
         return replace(drawn, host=settings.host, writable=() if desk and desk.kind == "copy" else drawn.writable)
 
     def context(self, settings: RunSettings, run: str, session: str) -> Context:

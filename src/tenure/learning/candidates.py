@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tenure.core.runs import ASSISTANT
 from tenure.learning.betting import Verdict
 from tenure.skills.bundle import Bundle
 
 Kind = Literal["lesson", "new", "merge", "compress", "retire", "script", "evolved", "manual"]
+Place = Literal["own", "user", "shipped"]  # `own` is a specialist's shelf
 State = Literal[
     "open",  # it waits for more cases
     "proposed",  # it waits for a person
@@ -35,9 +37,10 @@ class Candidate:
 class Base:
     """The version that a candidate would replace."""
 
-    shelf: Literal["own", "user", "shipped"]  # `own` is a specialist's
+    shelf: Place
     version: int
     digest: str
+    tainted: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +74,20 @@ class Judgement:
     @property
     def serves(self) -> bool:
         return self.state in ("probation", "proven", "accepted")
+
+    @property
+    def waits(self) -> bool:
+        return self.state in ("open", "proposed")
+
+    @property
+    def replaces(self) -> dict[str, str]:
+        """Digests, as in `after`."""
+        return {name: base.digest if base else "" for name, base in self.before.items()}
+
+    @property
+    def home(self) -> Place:
+        """The agent's shelf."""
+        return "user" if self.agent == ASSISTANT else "own"
 
     @property
     def origin(self) -> str:

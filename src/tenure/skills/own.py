@@ -54,7 +54,7 @@ def on_probation(stored: Stored) -> bool:
 def may_serve(stored: Stored) -> bool:
     """Prose from a tainted run must be proven, or approved by a person."""
     version = stored.version
-    vouched = not version.tainted or version.approver or version.state == "proven" or stored.skill.entry
+    vouched = not version.tainted or version.approver or version.state == "proven" or is_backed(stored.skill)
     return bool(vouched) and not stored.problem
 
 

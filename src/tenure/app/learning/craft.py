@@ -38,6 +38,11 @@ def library(system: System, agent: str) -> Library:
     return skills.library(system) if agent == ASSISTANT else skills.private_library(system, agent)
 
 
+def author(agent: str) -> str:
+    """Of the versions that it writes. No person has such a name."""
+    return f"agent:{agent}"
+
+
 def history(system: System, agent: str, *states: State) -> list[Judgement]:
     """Every candidate, or those in some states, oldest first."""
     return [_reader(Judgement).validate_json(each) for each in _docket(system, agent).judgements(states)]

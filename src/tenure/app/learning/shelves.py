@@ -35,7 +35,8 @@ def shelved(system: System, agent: str, *, probation: bool = True) -> dict[str, 
     for judgement in () if probation else reversed(craft.history(system, agent, "probation")):
         now = {name: stored.version for name in judgement.after if (stored := found.get(name))}
         if craft.is_in_place(judgement, now):
-            found |= {name: base and library.get(name, base.version, stock) for name, base in judgement.before.items()}
+            for name, base in judgement.before.items():
+                found[name] = library.get(name, base.version, stock) if base and base.shelf == "own" else None
     usable = {name: each for name, each in found.items() if each and may_serve(each)}
     return {name: each for name, each in usable.items() if probation or each.version.state != "probation"}
 
