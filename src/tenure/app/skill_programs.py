@@ -1,11 +1,13 @@
 """Wires programs to the skills that apply, and to the registered hosts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from tenure.app import hosts, skills
+from tenure.app.agents.assigning import GIVEN, inputs_folder
 from tenure.app.system import System
 from tenure.core.context import Context
 from tenure.core.runs import ASSISTANT
@@ -27,7 +29,17 @@ class Deployed:
 
 
 def programs(system: System) -> Programs:
-    return Programs(system.host({}), hosts.places(system), partial(_find, system), partial(hosts.reach, system))
+    find, reach = partial(_find, system), partial(hosts.reach, system)
+    return Programs(system.host({}), hosts.places(system), find, reach, partial(given, system))
+
+
+def given(system: System, context: Context) -> Mapping[str, bytes]:
+    """The input files of a run's task. Blocks."""
+    if not (folder := inputs_folder(system, context.run) / GIVEN).is_dir():
+        return {}
+    from tenure.agents.checks.inputs import load
+
+    return load(folder)
 
 
 def deployed(system: System, workspace: Path, name: str | None = None) -> list[Deployed]:

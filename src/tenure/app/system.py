@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, ExitStack
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from tenure import extras
 from tenure.agents.position import Budget
@@ -249,7 +249,7 @@ class System:
         originals = (Path(settings.workspace), Path(desk.origin)) if desk else ()
         places = self.config.sandbox
         if settings.hidden:
-            places = places.model_copy(update={"hidden": [*places.hidden, *settings.hidden]})
+            places = places.model_copy(update={"hidden": (*places.hidden, *settings.hidden)})
         drawn = boundary_for(Path(settings.place), session, self.home, self.environ, places, originals)
         return replace(drawn, host=settings.host, writable=() if desk and desk.kind == "copy" else drawn.writable)
 

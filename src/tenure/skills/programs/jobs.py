@@ -18,6 +18,7 @@ class Job:
     command: str  # for sh; the skill's files are in $SKILL_DIR
     timeout: float
     input: bytes = field(default=b"", repr=False)
+    inputs: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # files, for $TENURE_INPUTS in the sandbox
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     network: bool = False
     apart: bool = False  # starts among the skill's files, and cannot change the workspace

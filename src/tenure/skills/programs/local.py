@@ -11,7 +11,7 @@ from tenure.core.errors import ToolError
 from tenure.core.sandbox import Boundary, Command, Sandbox
 from tenure.sandbox.boundary import open_file, remake_scratch
 from tenure.skills import folders
-from tenure.skills.bundle import Bundle
+from tenure.skills.bundle import Bundle, File
 from tenure.skills.programs.jobs import STDERR_KEPT, Capture, Job, Ran
 
 # Or an earlier command could have put its own `python3` in the workspace's .venv, to be handed what this job may have.
@@ -25,22 +25,24 @@ async def run(sandbox: Sandbox, boundary: Boundary, files: Bundle, job: Job) -> 
     remake_scratch(boundary)
     box = Path(tempfile.mkdtemp(prefix="skill-", dir=boundary.scratch.parent))
     try:
-        await asyncio.to_thread(_fill, box, files, job.input)
+        await asyncio.to_thread(_fill, box, files, job)
         return await _run_in(sandbox, replace(boundary, scratch=box), job)
     finally:
         await asyncio.to_thread(shutil.rmtree, box, ignore_errors=True)
 
 
-def _fill(box: Path, files: Bundle, given: bytes) -> None:
+def _fill(box: Path, files: Bundle, job: Job) -> None:
     (box / "tmp").mkdir()
-    (box / "input").write_bytes(given)
+    (box / "input").write_bytes(job.input)
+    (box / "inputs").mkdir()
+    folders.write({path: File(data) for path, data in job.inputs.items()}, box / "inputs")
     folders.write(files, box / "skill")
 
 
 async def _run_in(sandbox: Sandbox, boundary: Boundary, job: Job) -> Ran:
     capture = Capture()
     careful = _NOTHING_FROM_THE_WORKSPACE if job.wary or job.secrets or job.network else ""
-    script = f'box=$TMPDIR; exec 2>"$box/stderr"{careful}\n{capture.script(job)}'
+    script = f'box=$TMPDIR; export TENURE_INPUTS="$box/inputs"; exec 2>"$box/stderr"{careful}\n{capture.script(job)}'
     command = Command(script=script, boundary=boundary, read_only=job.apart, network=job.network, env=job.secrets)
     process = await sandbox.start(command, capture.add)
     ending = asyncio.create_task(process.wait())

@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Self
 
@@ -16,6 +16,7 @@ from tenure.skills.programs.scripts import command_for, is_script, located, runn
 
 TIMEOUT, LONGEST_TIMEOUT = 120, 24 * 3600  # seconds
 
+CASES = re.compile(r"(?i)tests?/cases\.jsonl")
 _TEST = re.compile(r"(?i)tests?/(?:.*/)?(?:test[^/]*|[^/]*[._-]test\.\w+)")
 
 
@@ -58,13 +59,23 @@ def program_of(skill: Skill, bundle: Bundle, folder: Path, version: int, in_work
     files = runnable(bundle, entry)
     launch = Launch(
         command=command_for(entry, files),
-        tests={path: _test(path, files) for path in sorted(files) if _TEST.fullmatch(path) and is_script(path, files)},
-        cases=next((path for path in files if re.fullmatch(r"(?i)tests?/cases\.jsonl", path)), ""),
+        tests={path: _test(path, files) for path in tests_in(files)},
+        cases=next(filter(CASES.fullmatch, files), ""),
         secrets=skill.secrets,
         network="network" in skill.permissions,
         timeout=_seconds(timeout, name) if timeout else TIMEOUT,
     )
     return Program(skill.name, version, digest(bundle), folder, in_workspace, files, launch)
+
+
+def doorman_of(skill: Skill, bundle: Bundle) -> Program:
+    """The program that exits with 0 for an input that the skill's own can handle."""
+    named = str(skill.metadata["accepts"]).replace("\\", "/")
+    return program_of(replace(skill, entry=named), bundle, Path(), 0, False)
+
+
+def tests_in(files: Bundle) -> list[str]:
+    return [path for path in sorted(files) if _TEST.fullmatch(path) and is_script(path, files)]
 
 
 def _file_named(entry: str, bundle: Bundle, name: str) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -53,6 +53,7 @@ class Programs:
     places: Places
     find: Callable[[Context, str], Program]
     reach: Callable[[SshHost], AbstractAsyncContextManager[remote.Remote]]
+    inputs: Callable[[Context], Mapping[str, bytes]] = lambda _: {}  # the files of the run's task
 
     def run(self, context: Context, name: str, text: str, file: str | None, on: str | None) -> Plan:
         if text and file:
@@ -73,6 +74,7 @@ class Programs:
                 command=launch.command,
                 timeout=launch.timeout,
                 input=await asyncio.to_thread(_read, path) if path else given,
+                inputs={} if on else await asyncio.to_thread(self.inputs, context),
                 secrets={each: self.host.secrets[each] for each in secrets},
                 network=launch.network,
             )

@@ -1,0 +1,52 @@
+"""Scripts that take the model's place on the tasks that they accept."""
+
+import asyncio
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from tenure.app.skill_programs import given
+from tenure.app.learning.shelves import shelved
+from tenure.app.system import System
+from tenure.core.context import Context
+from tenure.core.errors import TenureError
+from tenure.core.sandbox import Boundary
+from tenure.skills.library import Stored
+from tenure.skills.own import is_backed, on_probation
+from tenure.skills.programs import local
+from tenure.skills.programs.jobs import Job
+from tenure.skills.programs.program import doorman_of
+
+DECIDING_SECONDS = 10
+
+
+def serving(system: System, agent: str, *, checked: bool = True) -> list[Stored]:
+    """The proven ones first. One on probation serves only a task whose answer is `checked`. Blocks."""
+    found = [each for each in shelved(system, agent).values() if is_backed(each.skill)]
+    usable = (each for each in found if checked or not on_probation(each))
+    return sorted(usable, key=lambda each: (on_probation(each), each.version.name))
+
+
+async def accepts(system: System, context: Context, stored: Stored, task: str) -> bool:
+    """A test that crashes, hangs or cannot be contained accepts nothing."""
+    try:
+        return await accepts_in(system, context.boundary, stored, task, await asyncio.to_thread(given, system, context))
+    except TenureError:
+        return False
+
+
+async def accepts_in(
+    system: System, boundary: Boundary, stored: Stored, task: str, inputs: Mapping[str, bytes]
+) -> bool:
+    if system.sandbox.gap or boundary.host:
+        return False
+    program = doorman_of(stored.skill, stored.files)
+    job = Job(
+        command=f"cd {shlex.quote(str(boundary.workspace))} || exit; {program.launch.command}",
+        timeout=min(program.launch.timeout, DECIDING_SECONDS),
+        input=task.encode(errors="replace"),
+        inputs=inputs,
+        apart=True,
+    )
+    return not (await local.run(system.sandbox, boundary, program.files, job)).failure
