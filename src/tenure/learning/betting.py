@@ -1,7 +1,7 @@
 """Bets on a candidate, case by case. One that is no better multiplies its stake by 20 at most one time in 20."""
 
 import math
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Literal
@@ -112,12 +112,13 @@ class Tally:
         return sum(self._wealth[margin]) / len(STAKES)
 
 
-async def contest(tally: Tally, pairs: AsyncIterator[Pair]) -> Verdict:
+async def contest(tally: Tally, pairs: AsyncIterator[Pair], counted: Callable[[], None] = lambda: None) -> Verdict:
     """Takes pairs until the verdict is in, or they run out."""
     while not (verdict := tally.verdict(more=True)):
         if not (pair := await anext(pairs, None)):
             return tally.verdict(more=False) or "undecided"
         tally.add(pair)
+        counted()
     return verdict
 
 
