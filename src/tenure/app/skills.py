@@ -33,8 +33,15 @@ def library(system: "System") -> "Library":
     return _library(system, "user", [system.home / "skills"], writable=True, announce=system.announce)
 
 
-def private_library(system: "System", agent: str) -> "Library":
-    """A specialist's own skills. They are in the database alone, where no command or file tool reaches them."""
+def agent_named(system: "System", name: str | None) -> str:
+    """The assistant stands for the owner's own skills."""
+    return ASSISTANT if name is None or name.strip().lower() == ASSISTANT else system.staff.get(name).position.name
+
+
+def library_of(system: "System", agent: str) -> "Library":
+    """A specialist's are in the database alone, where no command or file tool reaches them."""
+    if agent == ASSISTANT:
+        return library(system)
     from tenure.skills.library import Library
     from tenure.store.skills import Shelf
 
@@ -103,7 +110,7 @@ def catalog_at(system: "System", workspace: Path, agent: str = ASSISTANT) -> "Ca
     trusted = bool(standing and standing.trusted)
     if agent == ASSISTANT:
         return catalog(system, boundary, trusted)
-    own = private_library(system, agent)
+    own = library_of(system, agent)
     return _before(system, agent, own, own.stock().cards, _sources(system, boundary, trusted))
 
 

@@ -24,11 +24,6 @@ from tenure.skills.format import checked_name, parse, slug
 from tenure.store.skills import Version
 
 
-def agent_named(system: System, name: str | None) -> str:
-    """The assistant stands for the owner's own skills."""
-    return ASSISTANT if name is None or name.strip().lower() == ASSISTANT else system.staff.get(name).position.name
-
-
 async def try_folder(
     system: System,
     workspace: Path,
@@ -42,7 +37,7 @@ async def try_folder(
     watch: Watch = lambda _: None,
 ) -> Judgement:
     """The budget is for all of this call's runs together."""
-    agent, name = agent_named(system, agent), checked_name(name)
+    agent, name = skills.agent_named(system, agent), checked_name(name)
     folder = folder.parent if is_main(folder.name) and folder.is_file() else folder
     files = await asyncio.to_thread(_candidate, system, workspace, agent, name, folder)
     cases = await asyncio.to_thread(_cases, system, agent, cases_file)
@@ -61,7 +56,7 @@ async def try_folder(
 
 def publish(system: System, agent: str, name: str, to: str | None = None, *, overwrite: bool = False) -> Version:
     """Copies a specialist's proven skill to the owner's shelf, or to another specialist's. Blocks."""
-    agent, to, name = system.staff.get(agent).position.name, agent_named(system, to), slug(name)
+    agent, to, name = system.staff.get(agent).position.name, skills.agent_named(system, to), slug(name)
     if to == agent:
         raise InputError(f"{agent} has its own skills already. Name another agent.")
     if not (stored := craft.library(system, agent).get(name)):

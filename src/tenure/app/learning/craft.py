@@ -12,7 +12,6 @@ from pydantic import TypeAdapter
 from tenure.app import skills
 from tenure.app.system import System
 from tenure.core.errors import InputError
-from tenure.core.runs import ASSISTANT
 from tenure.learning.betting import Pair
 from tenure.learning.candidates import Judgement, State
 from tenure.skills.bundle import Bundle, File
@@ -35,7 +34,7 @@ class Result:
 
 def library(system: System, agent: str) -> Library:
     """A specialist's private shelf. The assistant's is the owner's."""
-    return skills.library(system) if agent == ASSISTANT else skills.private_library(system, agent)
+    return skills.library_of(system, agent)
 
 
 def author(agent: str) -> str:

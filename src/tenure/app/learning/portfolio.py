@@ -1,0 +1,133 @@
+"""How an agent's skills came to be as they are, and how its work has gone meanwhile."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from tenure.app.learning import craft, entering
+from tenure.app.learning.bank import bank
+from tenure.app.system import System
+from tenure.core.runs import ASSISTANT
+from tenure.core.text import one_line
+from tenure.learning.candidates import Judgement
+from tenure.learning.cases import Case
+from tenure.skills import diffs
+from tenure.skills.bundle import Bundle
+from tenure.skills.library import Library
+from tenure.store import trials
+from tenure.store.spending import Scope
+
+MOST_POINTS = 30
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A case behind a change."""
+
+    case: str
+    task: str
+    cause: str
+    run: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edition:
+    """One version of a skill."""
+
+    skill: str
+    version: int
+    created: float  # Unix time
+    author: str
+    note: str
+    state: str  # active, probation or proven
+    in_use: bool
+    diff: str  # from the version before
+    trial: str  # the id of the candidate that it came from, if any
+    passed: int  # of the live tasks that it served, at the first attempt
+    failed: int
+
+
+@dataclass(frozen=True)
+class Point:
+    """Means over some tasks in a row."""
+
+    since: float  # Unix time
+    tasks: int
+    success: float | None  # at the first attempt; None if none was judged
+    tokens: float
+    usd: float | None  # None if a price is unknown
+
+
+@dataclass(frozen=True)
+class Portfolio:
+    """Each list has the oldest first."""
+
+    agent: str
+    versions: tuple[Edition, ...]
+    candidates: tuple[Judgement, ...]
+    failures: dict[str, tuple[Failure, ...]]  # by the candidate's id
+    curve: tuple[Point, ...]
+
+
+def portfolio(system: System, agent: str) -> Portfolio:
+    """Blocks."""
+    tried = [entering.refreshed(system, each) if each.waits or each.state == "probation" else each for each in craft.history(system, agent)]
+    library = craft.library(system, agent)
+    names = {name for each in tried for name in each.after} if agent == ASSISTANT else None
+    versions = [each for name in library.stock().heads if names is None or name in names for each in _editions(library, name)]
+    cases = {each.id: each for each in bank(system, agent).for_owner()} if any(each.behind for each in tried) else {}
+    return Portfolio(
+        agent,
+        tuple(sorted(versions, key=lambda each: each.created)),
+        tuple(tried),
+        {each.id: tuple(_failures(each.behind, cases)) for each in tried},
+        () if agent == ASSISTANT else tuple(_curve(system, agent)),
+    )
+
+
+def _editions(library: Library, name: str) -> Iterator[Edition]:
+    head = library.shelf.heads()[name]
+    last: Bundle = {}
+    for each in library.shelf.versions(name):
+        files, live = library.files(name, each.version), list(trials.outcomes(library.shelf, name, each.version).values())
+        yield Edition(
+            skill=name,
+            version=each.version,
+            created=each.created / 1e6,
+            author=each.author,
+            note=each.note,
+            state=each.state,
+            in_use=each.version == head.version and not head.removed,
+            diff=diffs.diff(last, files),
+            trial=each.origin.removeprefix("trial ") if each.origin.startswith("trial ") else "",
+            passed=live.count(True),
+            failed=live.count(False),
+        )
+        last = files
+
+
+def _failures(ids: Sequence[str], cases: Mapping[str, Case]) -> Iterator[Failure]:
+    for case in filter(None, map(cases.get, ids)):
+        cause = case.correction or case.check_output or case.cause
+        yield Failure(case.id, one_line(case.input, 200), one_line(cause, 200) * (case.passed is False), case.run)
+
+
+def _curve(system: System, agent: str) -> Iterator[Point]:
+    with system.staff.ledger(agent) as ledger:
+        entries = ledger.books.entries()
+    with system.meter.spending.reading() as books:
+        lines = {line.key: line for line in books.lines("run", Scope(agent=agent))}
+    began: dict[str, float] = {}
+    passed: dict[str, bool] = {}
+    for entry in entries:
+        began.setdefault(entry.run, entry.at / 1e6)
+        if entry.cause in _GOOD + _BAD:
+            passed[entry.run] = passed.get(entry.run, True) and entry.cause in _GOOD
+    runs = list(began)
+    count = min(-(-len(runs) // 5), MOST_POINTS)
+    for index in range(count):
+        some = runs[len(runs) * index // count : len(runs) * (index + 1) // count]
+        judged, spent = [passed[run] for run in some if run in passed], [lines[run] for run in some if run in lines]
+        tokens = sum(line.usage.input_tokens + line.usage.output_tokens for line in spent)
+        usd = None if any(line.unpriced_calls for line in spent) else sum(line.usage.cost_usd or 0 for line in spent)
+        success = sum(judged) / len(judged) if judged else None
+        yield Point(began[some[0]], len(some), success, tokens / len(some), usd and usd / len(some))
