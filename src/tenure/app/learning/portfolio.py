@@ -120,8 +120,10 @@ def _curve(system: System, agent: str) -> Iterator[Point]:
     passed: dict[str, bool] = {}
     for entry in entries:
         began.setdefault(entry.run, entry.at / 1e6)
-        if entry.cause in _GOOD + _BAD:
-            passed[entry.run] = passed.get(entry.run, True) and entry.cause in _GOOD
+        if entry.weight in ("failure", "strike"):
+            passed[entry.run] = False
+        elif entry.cause in ("check", "marked good"):  # with credit or without
+            passed.setdefault(entry.run, True)
     runs = list(began)
     count = min(-(-len(runs) // 5), MOST_POINTS)
     for index in range(count):
