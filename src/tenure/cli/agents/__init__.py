@@ -1,6 +1,6 @@
 """`tenure agents`."""
 
-from tenure.cli.agents import desks, positions, records, tasks, train
+from tenure.cli.agents import craft, desks, positions, records, tasks, train
 from tenure.cli.command import group
 
 app = group("Hire specialists, give them work, and see what they have earned.")
@@ -14,3 +14,5 @@ for other in (tasks.assign, tasks.inbox, tasks.work, train.train):
     app.command()(other)
 for command in (desks.diff, desks.apply, desks.discard):
     app.command()(command)
+for learned in (craft.craft, craft.proposals, craft.publish):
+    app.command()(learned)
