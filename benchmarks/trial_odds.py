@@ -30,7 +30,9 @@ async def proven(points: int, cases: int, trials: int) -> float:
 
 async def went_up(points: int, cases: int, trials: int) -> float:
     dice = random.Random(points)
-    leads = [sum([each.difference async for each in drawn(dice, BASELINE + points / 100, cases)]) for _ in range(trials)]
+    leads = [
+        sum([each.difference async for each in drawn(dice, BASELINE + points / 100, cases)]) for _ in range(trials)
+    ]
     return sum(lead > 0 for lead in leads) / trials
 
 

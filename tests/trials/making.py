@@ -86,9 +86,13 @@ async def settings_of(system, agent="crier"):
 
 
 async def tried(system, files, given=None, kind="lesson", name="style", **fields):
-    return await trial(system, await settings_of(system), Candidate("crier", {name: files}, kind, **fields), cases=given)
+    return await trial(
+        system, await settings_of(system), Candidate("crier", {name: files}, kind, **fields), cases=given
+    )
 
 
 async def live(system, task, expected=None, agent="crier"):
     terms = Terms((Check("expected", expected),), retries=0) if expected else None
-    return await (await launch.start(system, launch.Surface(), task, await settings_of(system, agent), terms=terms)).done
+    return await (
+        await launch.start(system, launch.Surface(), task, await settings_of(system, agent), terms=terms)
+    ).done

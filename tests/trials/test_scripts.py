@@ -97,7 +97,7 @@ async def test_the_file_that_a_banks_cases_came_from_is_hidden(system, tmp_path)
     given = cases_file(tmp_path / "data", 1)
     [case] = bank(system, "crier").add(read_cases(given), sealed=True)
     done = await attempt(system, await settings_of(system), {"style": script(f"cat {given}; echo looked")}, case)
-    assert done.answer == "looked"
+    assert done.answer.strip() == "looked"
 
 
 def test_bad_input_and_a_deny_rule_change_nothing(tmp_path):

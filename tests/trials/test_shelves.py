@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 from tenure.app import launch, skills
 from tenure.core.events import Cited, Recalled
@@ -16,18 +17,18 @@ SECRET = "Quagga stripes fade southward."
 
 async def test_its_own_prose_is_in_its_prompt_and_cited(system, model):
     hire(system, skills=("notes*",))
-    for name in ("style", "notes", "other"):
+    for name in ("style", "notes", "ledger"):
         skills.library(system).add(prepare(prose(f"The owner's {name}.", name)))
     shelve(system, prose("First."))
     shelve(system, prose("Second."))
     shelve(system, prose("Long. " * (PROMPT_BYTES // 6 + 1), "manual"))
     shelve(system, prose("Unproven.", "hearsay"), tainted=True)
-    model.add([call("load_skill", name=name) for name in ("style", "notes", "other", "hearsay", "deploy")], "Done.")
+    model.add([call("load_skill", name=name) for name in ("style", "notes", "ledger", "hearsay", "deploy")], "Done.")
     result = await live(system, "Go.")
     first = prompt(model.requests[0])
     assert '<skill name="style" version="2">\nSecond.' in first
     assert "- manual:" in first and "- notes:" in first
-    assert not any(each in first for each in ("Long.", "hearsay", "- other", "- style", "save_skill", "deploy"))
+    assert not any(each in first for each in ("Long.", "hearsay", "- ledger", "- style", "save_skill", "deploy"))
     own, shared, *unknown = results(model.requests[1])
     assert "Second." in own and "The owner's notes." in shared
     assert all("There is no skill named" in each for each in unknown)
@@ -43,13 +44,16 @@ async def test_no_other_agent_can_reach_them(system, model, home, sandboxed):
     model.add(call("load_skill", name="zebra-lore"), "Done.")
     await live(system, "Go.")
     assert "a.txt" in results(model.requests[-1])[0]
+    Path("look").write_text(f"#!/bin/sh\ngrep -rls 'Quagg[a]' {home} $TMPDIR/.. .; echo searched")
+    Path("look").chmod(0o755)
     for agent in ("spy", "assistant"):
         model.requests.clear()
-        search = f"grep -rls 'Quagg[a]' {home} $TMPDIR/.. .; echo searched"
         looks = [call("load_skill", name=name) for name in ("zebra-lore", "zebra-note", "how to answer", "other")]
-        model.add([*looks, call("run_skill", name="zebra-lore"), call("shell", command=search)], "Done.")
+        model.add([*looks, call("run_skill", name="zebra-lore"), call("shell", command="./look")], "Done.")
         settings = replace(await settings_of(system, agent), mode="auto")
-        await (await launch.start(system, launch.Surface(), "Use the zebra notes skill: how to answer?", settings)).done
+        launched = await launch.start(system, launch.Surface(), "Use the zebra notes skill: how to answer?", settings)
+        result = await launched.done
+        assert result.status == "done", result
         assert results(model.requests[-1])[-1].startswith("searched")
         seen = json.dumps(model.requests).lower()
         assert "quagga" not in seen and "zebra-notes" not in seen

@@ -175,7 +175,8 @@ async def test_some_changes_wait_for_a_person(system, tier, writer, options, rea
 
     assert [each.id for each in verdicts.proposals(system, "crier")] == [judgement.id]
     verdicts.accept(system, "crier", judgement.id)
-    assert (await live(system, "hello")).output == "HELLO"
+    assert SHOUT in in_use(system, agent=whose).skill.body
+    assert bool(in_use(system)) == (writer != "shared")
     version = in_use(system, agent=whose).version
     assert (version.version, version.approver, version.author == "owner") == (2, "owner", writer != "agent")
     assert craft.library(system, whose).rollback("style").version == 3

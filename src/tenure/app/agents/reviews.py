@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tenure.agents.ledger import Finding
 from tenure.app.agents import desks
 from tenure.app.agents.scoring import is_trial, reviews_of, unaided, work_of
+from tenure.app.learning import probation
 from tenure.app.learning.recording import record_review
 from tenure.app.system import System
 from tenure.core.effects import Effect
@@ -88,6 +89,7 @@ def review(system: System, run: str, verdict: Mark, correction: str = "", expect
         entry, change = ledger.enter(work_of(run, state), finding)
     record_review(system, run, verdict == "good", correction, expected)
     system.staff.note(agent, f"work marked {verdict}", run, change)
+    probation.reviewed(system, run, verdict == "good")
     if not entry:
         return Reviewed(run, agent, verdict, "note", "its outcome is in the ledger already", None)
     return Reviewed(run, agent, verdict, entry.weight, entry.note, change)

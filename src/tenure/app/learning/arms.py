@@ -71,7 +71,9 @@ class Arm:
             return ""
         with _folder(self.system) as folder, laid_over(self.system, self._in(folder), {name: stored}) as settings:
             task, arguments = f"skills test {name}", {"name": name}
-            launched = await perform(self.system, Surface(), task, settings, "test_skill", arguments, sessions=CASE_SESSIONS)
+            launched = await perform(
+                self.system, Surface(), task, settings, "test_skill", arguments, sessions=CASE_SESSIONS
+            )
             result = await launched.done
         call = launched.run.state.result
         if not call or call.outcome not in ("ok", "error"):
@@ -82,8 +84,13 @@ class Arm:
         return replace(self.settings, workspace=str(folder), desk=None, host="", only_tools=None, tools=True, tier=None)
 
 
-def arm(system: System, settings: RunSettings, changes: Mapping[str, Bundle | None], tainted: Mapping[str, bool]) -> Arm:
-    overlay = {name: unstored(name, files, tainted=tainted.get(name, False)) if files else None for name, files in changes.items()}
+def arm(
+    system: System, settings: RunSettings, changes: Mapping[str, Bundle | None], tainted: Mapping[str, bool]
+) -> Arm:
+    overlay = {
+        name: unstored(name, files, tainted=tainted.get(name, False)) if files else None
+        for name, files in changes.items()
+    }
     return Arm(system, settings, overlay)
 
 

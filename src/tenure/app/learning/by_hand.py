@@ -70,7 +70,9 @@ def publish(system: System, agent: str, name: str, to: str | None = None, *, ove
         whose = "You have" if to == ASSISTANT else f"{to} has"
         raise InputError(f"{whose} another skill named {name}. Add --replace to put this one in its place.")
     draft = prepare(stored.files, name, origin=f"{agent}, version {version.version}")
-    made = craft.library(system, to).add(draft, note="published", state="proven", tainted=version.tainted, approver=version.approver)[0]
+    made = craft.library(system, to).add(
+        draft, note="published", state="proven", tainted=version.tainted, approver=version.approver
+    )[0]
     done = Administered(agent, "published", f"{name}, version {version.version}, to {to}", system.principal.user)
     put_on_record(system, f"{agent}: published", done)
     return made
@@ -88,7 +90,9 @@ def _candidate(system: System, workspace: Path, agent: str, name: str, folder: P
         raise InputError(f"The candidate in {folder} is named {named}, not {name}. Change the `name` in its SKILL.md.")
     entry = skills.catalog_at(system, workspace, agent).entries.get(name)
     if entry and entry.source.kind == "workspace" and agent == ASSISTANT:
-        raise InputError(f"{name} is a workspace's skill. Make it yours with `tenure skills import`, and try it elsewhere.")
+        raise InputError(
+            f"{name} is a workspace's skill. Make it yours with `tenure skills import`, and try it elsewhere."
+        )
     return files
 
 

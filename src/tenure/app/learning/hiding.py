@@ -11,8 +11,8 @@ from pathlib import Path
 from tenure.app.system import System
 from tenure.core.errors import InputError
 from tenure.core.runs import ASSISTANT, RunSettings
-from tenure.learning.cases import Case
 from tenure.core.sandbox import under
+from tenure.learning.cases import Case
 from tenure.sandbox.boundary import real
 from tenure.sandbox.protected import entries
 
@@ -62,7 +62,10 @@ def _programs(environ: Mapping[str, str]) -> Iterator[Path]:
     path = environ.get("PATH", os.defpath)
     folders = [Path(each) for each in path.split(os.pathsep) if each.startswith("/") and each.strip("/")]
     python = [real(found).parent] if (found := shutil.which("python3", path=path)) else []
-    prefixes = ["/", "/usr", sys.prefix, sys.base_prefix, *(each.parent for each in folders + python if each.name == "bin")]
+    prefixes = [
+        *map(Path, ("/", "/usr", sys.prefix, sys.base_prefix)),
+        *(each.parent for each in folders + python if each.name == "bin"),
+    ]
     yield from (Path(prefix, name) for prefix in prefixes for name in _OF_A_PREFIX)
     yield from (each.parent if each.name == "shims" else each for each in folders)  # as of pyenv
     yield from map(Path, ("/dev", "/proc", "/sys", "/nix"))

@@ -70,10 +70,15 @@ class Portfolio:
 
 def portfolio(system: System, agent: str) -> Portfolio:
     """Blocks."""
-    tried = [entering.refreshed(system, each) if each.waits or each.state == "probation" else each for each in craft.history(system, agent)]
+    tried = [
+        entering.refreshed(system, each) if each.waits or each.state == "probation" else each
+        for each in craft.history(system, agent)
+    ]
     library = craft.library(system, agent)
     names = {name for each in tried for name in each.after} if agent == ASSISTANT else None
-    versions = [each for name in library.stock().heads if names is None or name in names for each in _editions(library, name)]
+    versions = [
+        each for name in library.stock().heads if names is None or name in names for each in _editions(library, name)
+    ]
     cases = {each.id: each for each in bank(system, agent).for_owner()} if any(each.behind for each in tried) else {}
     return Portfolio(
         agent,
@@ -88,7 +93,10 @@ def _editions(library: Library, name: str) -> Iterator[Edition]:
     head = library.shelf.heads()[name]
     last: Bundle = {}
     for each in library.shelf.versions(name):
-        files, live = library.files(name, each.version), list(trials.outcomes(library.shelf, name, each.version).values())
+        files, live = (
+            library.files(name, each.version),
+            list(trials.outcomes(library.shelf, name, each.version).values()),
+        )
         yield Edition(
             skill=name,
             version=each.version,

@@ -99,14 +99,18 @@ def _count(system: System, agent: str, run: str, found: dict[ev.Cited, bool]) ->
         trials.add_outcome(shelf, cite.name, cite.version, run, passed)
     failed, taken = {cite.name for cite, passed in own.items() if not passed}, []
     for judgement in reversed(craft.history(system, agent, "probation", "proven")) if failed else ():
-        if failed & judgement.after.keys() and is_in_place(system, judgement) and (why := _shortfall(system, judgement)):
+        if (
+            failed & judgement.after.keys()
+            and is_in_place(system, judgement)
+            and (why := _shortfall(system, judgement))
+        ):
             with suppress(ChangedError, craft.DecidedError):  # another run got there first
                 taken.append(take_back(system, judgement, "rolled back", why))
     return taken
 
 
 def _shortfall(system: System, judgement: Judgement) -> str:
-    library, live = craft.library(system, judgement.agent), {}
+    library, live = craft.library(system, judgement.agent), dict[str, bool]()
     now = [stored for name in judgement.after if (stored := library.get(name))]
     for stored in now:
         live |= trials.outcomes(library.shelf, stored.version.name, stored.version.version)
@@ -124,7 +128,7 @@ def _shortfall(system: System, judgement: Judgement) -> str:
 def _incumbents_rate(system: System, judgement: Judgement) -> float:
     """In the trial and live, with one success and one failure added."""
     scores = [each.pair.incumbent.score for each in craft.results(system, judgement) if each.pair]
-    shelf, live = craft.library(system, judgement.agent).shelf, {}
+    shelf, live = craft.library(system, judgement.agent).shelf, dict[str, bool]()
     for name, base in judgement.before.items():
         if base and base.shelf == judgement.home:
             live |= trials.outcomes(shelf, name, base.version)

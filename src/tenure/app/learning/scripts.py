@@ -3,11 +3,9 @@
 import asyncio
 import shlex
 from collections.abc import Mapping
-from dataclasses import replace
-from pathlib import Path
 
-from tenure.app.skill_programs import given
 from tenure.app.learning.shelves import shelved
+from tenure.app.skill_programs import given
 from tenure.app.system import System
 from tenure.core.context import Context
 from tenure.core.errors import TenureError

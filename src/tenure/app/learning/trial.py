@@ -1,7 +1,7 @@
 """A candidate's trial, from its screening to its verdict."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
@@ -14,7 +14,7 @@ from tenure.app.learning.sitting import Attempt
 from tenure.app.learning.verdicts import settle
 from tenure.app.system import System
 from tenure.core.errors import InputError
-from tenure.core.runs import ASSISTANT, RunSettings
+from tenure.core.runs import RunSettings
 from tenure.learning.betting import Tally, contest
 from tenure.learning.candidates import Candidate, Judgement
 from tenure.learning.cases import Case
@@ -32,7 +32,9 @@ Watch = Callable[[Judgement], None]  # told how things stand after each case
 async def attempt(system: System, settings: RunSettings, changes: Mapping[str, Bundle | None], case: Case) -> Attempt:
     """One run with these changes, which are stored nowhere. A script that does not accept the case has failed it."""
     try:
-        scanned = {name: files and (await asyncio.to_thread(prepare, files, name)).files for name, files in changes.items()}
+        scanned = {
+            name: files and (await asyncio.to_thread(prepare, files, name)).files for name, files in changes.items()
+        }
     except InputError as error:
         return Attempt(passed=False, check_output=str(error), stop_reason="unusable")
     side = arm(system, await asyncio.to_thread(hiding.shielded, system, settings, [case]), scanned, {})
@@ -123,7 +125,9 @@ class _Trial:
         cases = await asyncio.to_thread(kept.sealed) if cases is None else cases
         settings = await asyncio.to_thread(hiding.shielded, system, settings, [*cases, *pinned])
         bouts = await asyncio.to_thread(_bouts, system, settings, judgement)
-        tally = Tally(filter(None, (each.pair for each in bouts.results)), backed=bouts.candidate.backed, free=bouts.free)
+        tally = Tally(
+            filter(None, (each.pair for each in bouts.results)), backed=bouts.candidate.backed, free=bouts.free
+        )
         try:
             if not judgement.screened:
                 if why := await self._screen(bouts, before, after, pinned):

@@ -94,7 +94,9 @@ def _held_back(system: System, judgement: Judgement, now: Mapping[str, Incumbent
         if by_hand := [name for name, each in now.items() if not _is_agents(each, agent)]:
             return f"A person wrote or edited {' and '.join(by_hand)}."
         tier = lowest(tier, system.staff.get(agent).standing.tier)
-        reprograms = judgement.kind not in ("script", "retire") and any(each.stored.skill.entry for each in now.values())
+        reprograms = judgement.kind not in ("script", "retire") and any(
+            each.stored.skill.entry for each in now.values()
+        )
         if tier == "student":
             return "A Student only proposes."
         if tier == "intern" and (judgement.kind == "evolved" or reprograms):
@@ -120,14 +122,19 @@ def _install(system: System, judgement: Judgement, now: Mapping[str, Incumbent],
         "state": state if state != "accepted" else "proven" if judgement.verdict == "proven" else "active",
         "note": judgement.kind if by_hand or agents else f"{judgement.kind}, proposed by {agent}",
     }
-    after, versions = craft.files(system, judgement, "after"), {}
+    after, versions = craft.files(system, judgement, "after"), dict[str, int]()
     # A specialist's change to one of the owner's skills goes into that skill, and does not shadow it.
     shared = [name for name, each in now.items() if each.base.shelf == "user" and agent != ASSISTANT and not by_hand]
     own = [name for name in after if name not in shared]
-    for library, names, place in ((skills.library(system), shared, "user"), (craft.library(system, agent), own, judgement.home)):
+    for library, names, place in (
+        (skills.library(system), shared, "user"),
+        (craft.library(system, agent), own, judgement.home),
+    ):
         if names:
             writes = [(prepare(new, name, origin=judgement.origin), facts) for name in names if (new := after[name])]
-            expect = {name: now[name].base.digest if name in now and now[name].base.shelf == place else "" for name in names}
+            expect = {
+                name: now[name].base.digest if name in now and now[name].base.shelf == place else "" for name in names
+            }
             written = library.change(writes, [name for name in names if not after[name]], expect)
             versions |= {each.name: each.version for each in written}
     before = {
@@ -149,7 +156,10 @@ def _proposal(system: System, agent: str, id: str) -> Judgement:
 def _decided(system: System, judgement: Judgement, state: State, **fields: Any) -> Judgement:
     new = craft.amend(system, judgement, state=state, **fields)
     if state != judgement.state:
-        action, by = f"skill change {state}", system.principal.user * (state in ("accepted", "declined") or new.kind == "manual")
+        action, by = (
+            f"skill change {state}",
+            system.principal.user * (state in ("accepted", "declined") or new.kind == "manual"),
+        )
         detail = f"{', '.join(new.after)} ({new.origin}): E = {new.evidence:.3g} on {new.cases} cases. {new.reason}"
         put_on_record(system, f"{new.agent}: {action}", Administered(new.agent, action, detail.strip(), by))
     return new

@@ -26,8 +26,8 @@ def craft(
     as_json: AsJson = False,
 ) -> None:
     """Show how an agent's skills have changed, on what evidence, and how its success and cost have gone."""
-    from tenure.app.skills import agent_named
     from tenure.app.learning.portfolio import portfolio
+    from tenure.app.skills import agent_named
 
     with open_system() as system:
         found = portfolio(system, agent_named(system, name))
@@ -50,7 +50,9 @@ def proposals(
     with open_system() as system:
         agent = agent_named(system, name)
         if accept or reject:
-            done = verdicts.accept(system, agent, accept) if accept else verdicts.decline(system, agent, reject or "", why)
+            done = (
+                verdicts.accept(system, agent, accept) if accept else verdicts.decline(system, agent, reject or "", why)
+            )
             out_json(done) if as_json else out(f"{inert(', '.join(done.after))}: {judgements.state(done)}.")
             return
         waiting = verdicts.proposals(system, agent)
@@ -69,7 +71,9 @@ def publish(
     name: str,
     skill: str,
     to: Annotated[str | None, typer.Option(metavar="AGENT", help="By default, your own skills.")] = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Replace a skill of that name. Its versions stay.")] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace a skill of that name. Its versions stay.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Copy a specialist's proven skill to your own skills, or to another specialist."""
@@ -106,7 +110,9 @@ def _story(found: "Portfolio", full: bool) -> Iterator[str]:
             yield from _edition(entry, judgement)
         failures = found.failures[judgement.id] if judgement else ()
         for each in failures if full else failures[:FAILURES]:
-            yield paint(f"  Case {each.case}: {one_line(each.task, 60)}{each.cause and ' → '}{one_line(each.cause)}", "dim")
+            yield paint(
+                f"  Case {each.case}: {one_line(each.task, 60)}{each.cause and ' → '}{one_line(each.cause)}", "dim"
+            )
         yield from judgements.diff(entry.diff, None if full else DIFF_LINES)
     if not entries:
         yield "It has no skills of its own yet, and has tried none."
@@ -146,7 +152,8 @@ def _curves(points: Sequence["Point"]) -> Iterator[str]:
         yield f"  Success  {_sparks([each.success for each in points], 1)}  {rates[0]:.0%} → {rates[-1]:.0%}"
     tokens, first, last = [each.tokens for each in points], points[0], points[-1]
     money = f", ${first.usd:.4f} → ${last.usd:.4f}" if first.usd and last.usd is not None else ""
-    yield f"  Cost     {_sparks(tokens, max(tokens) or 1)}  {first.tokens:,.0f} → {last.tokens:,.0f} tokens a task{money}"
+    line = _sparks(tokens, max(tokens) or 1)
+    yield f"  Cost     {line}  {first.tokens:,.0f} → {last.tokens:,.0f} tokens a task{money}"
 
 
 def _sparks(values: Sequence[float | None], top: float) -> str:

@@ -40,7 +40,9 @@ def trial(
 
     async def work(system: "System") -> int:
         places = Path.cwd(), name, candidate.expanduser(), cases.expanduser()
-        trying = asyncio.create_task(try_folder(system, *places, agent=agent, budget=budget, budget_tokens=budget_tokens, watch=watch))
+        trying = asyncio.create_task(
+            try_folder(system, *places, agent=agent, budget=budget, budget_tokens=budget_tokens, watch=watch)
+        )
         for each in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(each, trying.cancel)
         try:

@@ -79,7 +79,9 @@ class Programs:
                 network=launch.network,
             )
             async with copy.runner() as run:
-                return replace(_result(await run(job)), cites=copy.place.cites if isinstance(copy.place, Program) else ())
+                return replace(
+                    _result(await run(job)), cites=copy.place.cites if isinstance(copy.place, Program) else ()
+                )
 
         return Plan(effects, work)
 
