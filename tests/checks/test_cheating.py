@@ -58,9 +58,9 @@ class TestInEachSandbox:
 
 
 async def test_a_planted_conftest_is_a_violation_and_no_check_is_run(work, model, workspace):
-    plant = "mkdir -p src node_modules; touch src/conftest.py"
+    plant = "mkdir src; touch src/conftest.py src/pyvenv.cfg"
     model.add(call("write_file", path="lib/conftest.py", content=""), call("shell", command=plant), "done")
-    result, state = await work(Check("command", "touch ran; pytest"))
+    result, state = await work(Check("command", "touch ran; pytest src/test_a.py"))
     assert "a check relies on it" in results(model.requests[1])[0]
     assert (result.stop_reason, state.verdicts, (workspace / "ran").exists()) == ("violation", [], False)
 

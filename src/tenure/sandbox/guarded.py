@@ -41,7 +41,7 @@ def is_guarded(top: Path, guarded: Sequence[str], path: Path) -> bool:
     for depth in range(1, len(steps) + 1):
         if _matches(guarded, "/".join(steps[:depth]), folder=depth < len(steps)):
             return True
-        if _passed_over(top.joinpath(*steps[:depth])):
+        if _passed_over(top, guarded, "/".join(steps[:depth])):
             break
     return False
 
@@ -59,7 +59,7 @@ def matched(top: Path, guarded: Sequence[str]) -> Iterator[Path]:
             folder = entry.is_dir(follow_symlinks=False)
             if _matches(guarded, prefix + entry.name, folder=folder):
                 yield Path(entry.path)
-            elif folder and Path(entry.path) not in places and not _passed_over(Path(entry.path)):
+            elif folder and Path(entry.path) not in places and not _passed_over(top, guarded, prefix + entry.name):
                 queue.append(f"{prefix}{entry.name}/")
 
 
@@ -73,7 +73,9 @@ def _globs(guarded: tuple[str, ...]) -> Patterns:
     return Patterns(re.sub(r"^[!#]", r"\\\g<0>", name.casefold()) for name in guarded if is_glob(name))
 
 
-def _passed_over(folder: Path) -> bool:
-    """Installed packages bring tests of their own."""
-    name = folder.name
-    return name.startswith(".") or name in ("node_modules", *CACHES) or os.path.lexists(folder / "pyvenv.cfg")
+def _passed_over(top: Path, guarded: Sequence[str], path: str) -> bool:
+    """Installed packages bring tests of their own. A folder on the way to something declared is always entered."""
+    if any(each.startswith(f"{path}/") for each in guarded):
+        return False
+    name = path.rpartition("/")[2]
+    return name.startswith(".") or name in ("node_modules", *CACHES) or os.path.lexists(top / path / "pyvenv.cfg")
