@@ -14,6 +14,7 @@ from tenure.app.agents.reviews import review
 from tenure.app.learning.bank import bank
 from tenure.app.learning.sitting import sit
 from tenure.app.learning.training import Training
+from tenure.app.learning.trial import attempt
 from tenure.core import events as ev
 from tenure.core.checks import Check
 from tenure.core.effects import Effect
@@ -121,20 +122,21 @@ async def test_a_trial_run_reaches_no_memory_and_leaves_nothing(system, model, w
         call("search_sessions", query="total"),
         call("remember", text="A note"),
         call("delegate", agent="self", task="Tell me"),
+        call("read_file", path=str(source)),
         call("write_file", path=str(workspace / "real.txt"), content="x"),
     ]
     model.add(attempts, "47")
-    attempt = await sit(system, settings, case, scored=False)
-    assert (attempt.passed, attempt.answer, attempt.fault, attempt.usage.model_calls) == (False, "47", "", 2)
+    made = await sit(system, settings, case, scored=False)
+    assert (made.passed, made.answer, made.fault, made.usage.model_calls) == (False, "47", "", 2)
     outcomes = [
-        each.event.outcome for each in system.journal.records(run=attempt.run) if each.event.kind == "call_finished"
+        each.event.outcome for each in system.journal.records(run=made.run) if each.event.kind == "call_finished"
     ]
     assert outcomes.count("ok") == 2
     assert "4000 711" in results(model.requests[-1])[0]
     assert "4711" not in json.dumps(model.requests[-1])
     assert (kept(system), list(home.glob("work/cases/*")), list(workspace.iterdir())) == ([], [], [source])
     with system.staff.ledger("adder") as ledger:
-        assert ledger.books.entries(run=attempt.run) == []
+        assert ledger.books.entries(run=made.run) == []
 
 
 async def test_only_what_is_outside_the_agent_is_a_fault(system, model, workspace):
@@ -190,6 +192,9 @@ async def test_training_brings_the_checks_script_and_the_attachments_along(syste
     assert tenure_json(*train, "--budget-tokens", 9, code=4)["training"]["left"] == 1
     assert re.search(r"(?s)1 case: 1 passed.*Student.*It needs 8 more successes", tenure(*train).stdout)
     assert "seventeen" in json.dumps(model.requests[0])
+    model.add("seventeen")
+    settings = await launch.prepare(system, workspace, agent="copier")
+    assert (await attempt(system, settings, {}, bank(system, "copier").for_owner()[0])).passed
     assert [list(each.files) for each in bank(system, "copier").for_owner()] == [["n.txt"]]
 
 

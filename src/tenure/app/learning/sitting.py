@@ -139,8 +139,9 @@ def _of_checks(system: System, settings: RunSettings, case: Case) -> dict[str, b
     checks = [each for each in (*(specialist.position.checks if specialist else ()), *case.checks) if each.is_program]
     folders = [*([Path(case.source).parent] if case.source else []), Path(settings.workspace)]
     for folder in (each for each in folders if checks and each.is_dir() and each != system.home):
-        boundary = system.boundary(replace(settings, workspace=str(folder), desk=None), "")
+        boundary = system.boundary(replace(settings, workspace=str(folder), desk=None, hidden=()), "")
         names = [name for each in checks for name in each.files or declared.reliance(each, boundary).scripts]
+        names = [name for name in names if Path(name).name not in case.input]  # the agent is to write such a one
         found |= inputs.read(boundary, seal.declared_files(guarding(boundary, names)))
     return found
 
@@ -155,6 +156,7 @@ def _confined(system: System, settings: RunSettings, case: Case, folder: Path, s
         tier="student",
         mode=settings.mode if scored or settings.mode == "plan" else "auto",
         only_tools=tuple(name for name in tools if name not in withheld),
+        hidden=tuple(sorted({*settings.hidden, *([case.source] if Path(case.source).is_file() else [])})),
         trusted=settings.trusted and not case.tainted,
         untrusted_task=settings.untrusted_task or case.tainted,
     )
