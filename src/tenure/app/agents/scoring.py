@@ -81,7 +81,7 @@ class Scorer:
         if answered and state.assigned and state.assigned.drawn and not self._queued:
             self._queued = True
             await asyncio.to_thread(reviews_of(self._system).draw, agent, run.context.run)
-            run.show(Notice(f"This work of {agent}'s waits for you in `tenure review`."))
+            run.show(Notice("This task was drawn for review. Mark it with: tenure review"))
 
     def _enter(self, agent: str, work: Work, new: Sequence[Finding]) -> list[TierChanged]:
         with self._system.staff.ledger(agent, changing=True) as ledger:
