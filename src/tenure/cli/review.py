@@ -90,7 +90,7 @@ def _choose(keys: dict[str, str]) -> str:
     before = termios.tcgetattr(0)
     try:
         tty.setcbreak(0, termios.TCSAFLUSH)
-        out(" · ".join(paint(key, "bold") + text[1:] for key, text in keys.items()))
+        out(" · ".join(f"[{paint(key, 'bold')}]{text[1:]}" for key, text in keys.items()))
         while (key := os.read(0, 64).decode(errors="replace").lower()) not in keys:  # an arrow key is several bytes
             if key in ("", "\x04", "\x1b"):
                 return "q"

@@ -26,7 +26,11 @@ BELONGINGS = ("memories", "own_skills")  # see luggage.py
 _ALIASES = {"check": "checks", "grant": "grants", "budget": "budgets", "tool": "tools", "skill": "skills"}
 _UNSET = {"model": ("", "default"), "max_steps": ("", "default"), "mode": ("", "none"), "host": ("", "none")}
 _PERIODS = ("task", "day", "month", "ever")
-_BUDGET = re.compile(r"\$?\s*([\d.]+|\d{1,3}(?:,\d{3})+)\s*(usd|dollars?|tokens?)?\s*(?:(?:/|per |an? )?\s*([a-z]+))?")
+# No `1,500` dollars or `1.500` tokens: people mean different things by them.
+_BUDGET = re.compile(
+    r"(?:(?P<tokens>\d+|\d{1,3}(?:,\d{3})+)\s*tokens?|\$?\s*(?P<usd>[\d.]+)\s*(?:usd|dollars?)?)"
+    r"\s*(?:(?:/|per |an? )?\s*(?P<per>[a-z]+))?"
+)
 
 
 class Given(Document):
@@ -205,8 +209,7 @@ def _budget(value: Any) -> Budget:
     if isinstance(value, dict):
         given = {yamlfile.plain_key(key): each for key, each in value.items() if each is not None}
     elif found := _BUDGET.fullmatch(str(value).strip().lower()):
-        unit = "tokens" if (found[2] or "").startswith("token") else "usd"
-        given = {unit: found[1].replace(",", ""), "per": found[3] or "task"}
+        given = {key: each.replace(",", "") for key, each in found.groupdict().items() if each}
     else:
         given = {}
     per: Any = str(given.pop("per", "task")).lower().replace("run", "task")

@@ -1,0 +1,17 @@
+"""What the tests of specialists share."""
+
+from tenure.agents.terms import Terms
+from tenure.app import launch
+from tenure.app.agents.personnel import personnel_file
+
+
+async def give(system, workspace, task, *checks, agent="ada", prepared=None, changed=None, **terms):
+    settings = await launch.prepare(system, workspace, agent=agent, **prepared or {})
+    settings = changed(settings) if changed else settings
+    launched = await launch.start(system, launch.Surface(), task, settings, terms=Terms(checks, **terms))
+    return await launched.done
+
+
+def record(system, agent="ada"):
+    file = personnel_file(system, agent)
+    return file.tier, file.successes, file.failures
