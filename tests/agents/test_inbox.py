@@ -43,7 +43,10 @@ async def test_tasks_wait_while_it_is_paused_and_then_run_in_order_once(database
     system.staff.set_state("ada", "active")
     model.add("1", "3")
     shifts = await asyncio.gather(*(inbox.work(system, "ada", Surface()) for _ in range(2)))
-    assert [([each.output for each in shift.results], shift.busy) for shift in shifts] == [(["1", "3"], False), ([], True)]
+    assert [([each.output for each in shift.results], shift.busy) for shift in shifts] == [
+        (["1", "3"], False),
+        ([], True),
+    ]
     assert (tasks_run(system), inbox.inbox_of(system, "ada").items()) == (["One.", "Three."], [])
     assert "as it was" in str(model.requests[0])
 
@@ -54,9 +57,17 @@ async def test_an_outage_keeps_the_queue_and_a_lost_folder_does_not_block_it(sys
         inbox.assign(system, "ada", task, workspace)
     model.add(fail(401), "1", "2")
     first = await inbox.work(system, "ada", Surface())
-    assert ([each.stop_reason for each in first.results], first.left, list(first.refused)) == (["model_error"], 3, [lost.id])
+    assert ([each.stop_reason for each in first.results], first.left, list(first.refused)) == (
+        ["model_error"],
+        3,
+        [lost.id],
+    )
     second = await inbox.work(system, "ada", Surface())
-    assert ([each.output for each in second.results], second.left, tasks_run(system)) == (["1", "2"], 1, ["One.", "Two."])
+    assert ([each.output for each in second.results], second.left, tasks_run(system)) == (
+        ["1", "2"],
+        1,
+        ["One.", "Two."],
+    )
 
 
 async def test_a_killed_worker_is_carried_on(system, workspace, model):
@@ -82,7 +93,10 @@ async def test_a_proposal_is_always_asked_about_and_carries_no_rights(system, wo
     model.add(call("propose_position", **given, grants=["shell"]), call("propose_position", **given), "Hired.")
     [request] = (await give(system, workspace, "Hire.", agent=None)).approvals
     assert "grants" in results(model.requests[1])[0]
-    assert (request.preview, system.staff.find("invoice-clerk")) == ("name: invoice-clerk\ncharter: Checks invoices.\n", None)
+    assert (request.preview, system.staff.find("invoice-clerk")) == (
+        "name: invoice-clerk\ncharter: Checks invoices.\n",
+        None,
+    )
     await (await launch.answer(system, Surface(), request.id, Answer(True))).done
     assert system.staff.get("invoice-clerk").position == Position(name="invoice-clerk", charter="Checks invoices.")
     model.add(call("propose_position", name="friend", charter="Helps me."), "No.")
@@ -90,8 +104,12 @@ async def test_a_proposal_is_always_asked_about_and_carries_no_rights(system, wo
     assert system.staff.find("friend") is None
 
 
-@pytest.mark.parametrize(("task", "told"), [("Reconcile invoice {}.pdf with its order.", [4]), ("Count the heaps in yard {}.", [])])
-async def test_the_assistant_is_told_once_of_a_recurring_task_that_no_charter_covers(system, workspace, model, task, told):
+@pytest.mark.parametrize(
+    ("task", "told"), [("Reconcile invoice {}.pdf with its order.", [4]), ("Count the heaps in yard {}.", [])]
+)
+async def test_the_assistant_is_told_once_of_a_recurring_task_that_no_charter_covers(
+    system, workspace, model, task, told
+):
     model.add(*["Done."] * 6)
     for number in range(6):
         await give(system, workspace, task.format(number), agent=None)

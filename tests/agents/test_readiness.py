@@ -26,6 +26,7 @@ def tasks_until_it_moves(system, name, tier, outcomes):
             moved = ledger.enter(Work(run=str(number), model=""), Finding("check", good))[1]
             if moved or (tier == "supervised" and ledger.tally().ready):
                 return number
+    return None
 
 
 def at_80_percent(chance):
@@ -53,6 +54,7 @@ def until_it_moves(tier, outcomes):
     for number, good in enumerate(outcomes, 1):
         if (tally := tally.after(good=good)).falls or tally.ready:
             return number
+    return None
 
 
 @pytest.mark.parametrize("tier", ["student", "autonomous"])
