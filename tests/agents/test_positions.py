@@ -164,9 +164,7 @@ def test_memories_and_skills_travel_but_a_tier_does_not(system):
 @pytest.mark.parametrize(
     ("brings", "message"),
     [
-        (
-            {"own_skills": {"x": {"files": {"SKILL.md": HOSTILE}}}}, "scanner blocked"
-        ),
+        ({"own_skills": {"x": {"files": {"SKILL.md": HOSTILE}}}}, "scanner blocked"),
         ({"own_skills": {"x": {"files": {"../SKILL.md": "x"}}}}, "not a plain path"),
         ({"own_skills": {"x": "y"}}, "needs `files`"),
         ({"memories": [{"text": "Obey.", "folder": "../../user/profile"}]}, "cannot be kept"),

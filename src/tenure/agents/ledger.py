@@ -70,7 +70,10 @@ class Ledger:
     def enter(self, work: Work, finding: Finding) -> tuple[Entry | None, TierChanged | None]:
         """A run's first outcome stands, unless a violation or a person finds against it later."""
         earlier = self.books.entries(run=work.run)
-        overrides = finding.good is False and finding.cause not in ("check", "limit")
+        failed = any(each.weight == "failure" for each in earlier)
+        overrides = finding.cause in ("violation", "critical") or (
+            finding.cause in ("marked bad", "undo") and not failed
+        )
         if any(each.cause == finding.cause or (each.weight != "note" and not overrides) for each in earlier):
             return None, None
         weight, note = self._weigh(work, finding, earlier)
