@@ -65,7 +65,7 @@ def sends_no_secret(system: System, name: str, host: str) -> bool:
 
 
 def _find(system: System, context: Context, name: str) -> Program:
-    entry, agent = skills.catalog_for(system, context).find(name), context.settings.agent
+    entry, agent = skills.catalog_for(system, context, slug(name)).find(name), context.settings.agent
     stored = entry.open()
     # One that is in the database alone has the path by which a rule would name it.
     shelf = system.home / ("skills" if agent == ASSISTANT else f"agents/{agent}/skills")

@@ -55,8 +55,8 @@ def catalog(system: "System", boundary: Boundary, trusted: bool) -> "Catalog":
     return Catalog(_sources(system, boundary, trusted))
 
 
-def catalog_for(system: "System", context: Context) -> "Catalog":
-    """The skills of a run."""
+def catalog_for(system: "System", context: Context, wanted: str = "") -> "Catalog":
+    """The skills of a run. If only one is `wanted` and it is the run's own, no other shelf is read."""
     settings = context.settings
     if settings.agent == ASSISTANT and not settings.trying:
         return catalog(system, context.boundary, settings.trusted)
@@ -64,7 +64,7 @@ def catalog_for(system: "System", context: Context) -> "Catalog":
     from tenure.skills.own import Held
 
     own = held(system, settings)
-    shared = _sources(system, context.boundary, settings.trusted)
+    shared = [] if own.get(wanted) else _sources(system, context.boundary, settings.trusted)
     return _before(system, settings.agent, Held({name: each for name, each in own.items() if each}), own, shared)
 
 
