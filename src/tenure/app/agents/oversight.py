@@ -21,7 +21,6 @@ def overseers(system: System, run: Run) -> list[Overseer]:
         from tenure.app.learning.recording import Recorder
 
         found += [Scorer(system), Recorder(system)]
-        found.append(Scorer(system))
     if run.state.assigned and not run.context.settings.trying:
         from tenure.app.learning.probation import Probation
 
