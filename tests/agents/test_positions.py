@@ -149,6 +149,7 @@ def test_memories_and_skills_travel_but_a_tier_does_not(system):
         change.add([own, Memory(folder="/agents/ada-two", name="b", text="Another's.")])
     assert "Heap" not in hiring.export(system, "ada")
     assert tenure("agents", "export", "ada", "ada.yaml", "--memories", "--skills").returncode == 0
+    assert tenure("agents", "export", "ada").stdout == hiring.export(system, "ada")
     said = tenure("agents", "import", "ada.yaml", "--name", "bea").stdout
     assert all(each in said for each in ("Student", "./ok.sh", "web_fetch", "tally"))
     assert (system.staff.get("bea").position, system.staff.get("bea").standing.tier) == (

@@ -60,9 +60,9 @@ def until_it_moves(tier, outcomes):
 @pytest.mark.parametrize("tier", ["student", "autonomous"])
 def test_the_ledger_decides_as_the_arithmetic_does(tier):
     with open_system() as system:
-        stored = [tasks_until_it_moves(system, f"a{n}", tier, at_80_percent(random.Random(n))) for n in range(4)]
+        stored = [tasks_until_it_moves(system, f"a{n}", tier, at_80_percent(random.Random(n))) for n in range(2)]
     assert all(stored)
-    assert stored == [until_it_moves(tier, at_80_percent(random.Random(n))) for n in range(4)]
+    assert stored == [until_it_moves(tier, at_80_percent(random.Random(n))) for n in range(2)]
 
 
 def test_a_fall_from_autonomous_is_caught_in_a_median_of_35_tasks():

@@ -1,22 +1,27 @@
 """What real runs put into the ledger, and what a person's review does."""
 
+import os
+import pty
+import subprocess
 from dataclasses import replace
 
 import pytest
 
 from tenure.agents.constitution import Article
+from tenure.agents.ledger import Finding
 from tenure.agents.position import Position
 from tenure.app import launch, undoing
-from tenure.app.agents import reviews
+from tenure.app.agents import reviews, scoring
 from tenure.app.agents.personnel import personnel_file
 from tenure.app.system import System
 from tenure.core.checks import Check
 from tenure.core.errors import InputError
-from tenure.core.events import Checked, TierChanged
+from tenure.core.events import Assigned, Checked, RunEnded, TierChanged
 from tenure.core.runs import Ancestor, SharedBudget
+from tenure.kernel.state import State
 from tenure.testing import call, fail
 from tests.agents.staffing import give, record
-from tests.support import tenure, tenure_json, write_home
+from tests.support import TENURE, program, tenure, tenure_json, write_home
 
 pytestmark = pytest.mark.anyio
 RIGHT = Check("expected", "42")
@@ -123,6 +128,13 @@ async def test_a_violation_fails_a_passing_run_and_a_critical_one_demotes_an_uns
     assert (file.tier, file.granted, [each.critical for each in file.violations]) == ("supervised", True, [False, True])
 
 
+def test_a_fault_is_no_first_attempt_and_a_script_alone_earns_nothing():
+    state = State.of([Assigned((RIGHT,)), Checked(False, fault=True)])
+    assert list(scoring.findings(state, RunEnded("failed_check", cause="fault"))) == []
+    state.apply(Checked(True))
+    assert list(scoring.findings(state, RunEnded("answered"))) == [Finding("check", True, no_credit=scoring.SCRIPT)]
+
+
 async def test_on_another_model_it_earns_nothing(system, workspace, model):
     model.add("42", "42")
     await give(system, workspace, "Count.", RIGHT)
@@ -163,3 +175,21 @@ async def test_the_review_command(system, workspace, model):
     assert tenure_json("review", "last", "--correction", "42")["weight"] == "failure"
     others = (await give(system, workspace, "Hi.", agent=None)).run
     assert "no specialist's task" in tenure_json("review", others, "--good", code=2)["error"]
+
+
+async def test_in_a_terminal_one_key_marks_each(system, workspace, model):
+    model.add("42", "41", "40")
+    runs = [(await give(system, workspace, f"Count {number}.")).run for number in range(3)]
+    screen, terminal = pty.openpty()
+    own_terminal = [program("setsid"), "--ctty", "--wait"]
+    with subprocess.Popen(
+        [*own_terminal, TENURE, "review"], stdin=terminal, stdout=terminal, stderr=terminal
+    ) as process:
+        os.close(terminal)
+        for prompt, keys in ((b"uit", b"g"), (b"uit", b"s"), (b"uit", b"c"), (b"right?", b"42\n")):
+            shown = b""
+            while prompt not in shown:
+                shown += os.read(screen, 4096)
+            os.write(screen, keys)
+    os.close(screen)
+    assert (process.returncode, record(system), reviews.waiting(system)) == (0, ("student", 1, 1), [runs[1]])

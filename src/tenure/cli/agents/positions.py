@@ -130,8 +130,10 @@ def export(
         atomic.rewrite(file, lambda _: text, positionfile.LARGEST_FILE)
     if as_json:
         out_json({"name": name, "file": file, "text": text})
-    else:
+    elif file or sys.stdout.isatty():
         out(inert(f"Wrote {file}." if file else text.rstrip("\n")))
+    else:
+        sys.stdout.buffer.write(text.encode())
 
 
 def templates(
