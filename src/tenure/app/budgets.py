@@ -81,10 +81,10 @@ class Meter:
             budgets.append(Budget("day", Scope(starts["day"], everyone=True), day.usd, day.tokens))
         return budgets
 
-    def used(self, run: str) -> Usage:
-        """By a run and all that it delegated."""
+    def used(self, run: str | None = None, *, pool: str | None = None) -> Usage:
+        """By a run and all that it delegated, or from a shared budget's account."""
         with self.spending.reading() as books:
-            lines = books.lines("agent", Scope(family=run))
+            lines = books.lines("agent", Scope(family=run, pool=pool))
         total = sum((each.usage for each in lines), Usage())
         return replace(total, cost_usd=None) if any(each.unpriced_calls for each in lines) else total
 

@@ -143,6 +143,7 @@ class Config(ModelConfig):
     retries: int = Field(default=4, ge=0, le=20)
     budgets: Budgets = Field(default_factory=Budgets.model_construct)
     delegation: Delegation = Field(default_factory=Delegation.model_construct)
+    learning: Limit = Field(default_factory=lambda: Limit.model_construct(tokens=2_000_000))  # for a day
     mode: Annotated[Mode, _word] | None = None
     max_steps: PositiveInt = 100
     database_url: str | None = Field(default=None, repr=False)

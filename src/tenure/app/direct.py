@@ -52,8 +52,11 @@ async def perform(
     return launched
 
 
-def put_on_record(system: System, title: str, *events: Event) -> None:
+def put_on_record(system: System, title: str, *events: Event, session: str = "") -> None:
     """Journal what a person did outside any run, so that the audit trail has it. Blocks."""
-    settings, session = RunSettings(str(system.home), "", direct=True), RECORD_SESSIONS + secrets.token_hex(6)
+    settings, session = (
+        RunSettings(str(system.home), "", direct=True),
+        session or RECORD_SESSIONS + secrets.token_hex(6),
+    )
     whole = [RunStarted(title, settings), *events, RunEnded("answered")]
     system.journal.begin(secrets.token_hex(6), session).append(cleaned(whole, system.redact))

@@ -125,9 +125,13 @@ async def prepare_base(system: System, workspace: Path, model: str | None) -> Ru
     return system.settings(workspace, name)
 
 
-def with_budget(settings: RunSettings, usd: float | None, tokens: int | None) -> RunSettings:
+def check_budget(usd: float | None, tokens: int | None) -> None:
     if not (usd is None or 0 <= usd <= 1e9) or not (tokens is None or tokens > 0):
         raise InputError("A budget is a number of US dollars from 0 up, or of tokens from 1 up.")
+
+
+def with_budget(settings: RunSettings, usd: float | None, tokens: int | None) -> RunSettings:
+    check_budget(usd, tokens)
     given: dict[str, Any] = {"budget_usd": usd, "budget_tokens": tokens}
     return replace(settings, **{key: value for key, value in given.items() if value is not None})
 

@@ -149,7 +149,7 @@ class State:
         if event.reason not in ("retry", "blank_reply", "cut_off"):
             self.correcting = event.reason == "invalid_output"
             self.corrections += self.correcting
-        self.retries += event.reason == "failed_check"
+        self.retries += event.reason == "failed_check" and self.usage.model_calls > 0
         self.asked, self.halted, self.steered, self.reply, self.verdict = True, False, False, None, None
 
     def _reply(self, event: ev.Replied) -> None:

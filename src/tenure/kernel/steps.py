@@ -52,9 +52,14 @@ def _after_checks(state: State, answered: RunEnded) -> Step:
         return answered
     if verdict.fault:
         return RunEnded("failed_check", answered.output, f"The check could not be run. {verdict.output}", cause="fault")
-    if state.retries < state.assigned.retries:
+    if state.retries < state.assigned.retries or _by_no_model(state):
         return Continued("failed_check", note("failed_check", output=verdict.output))
     return RunEnded("failed_check", answered.output, f"The answer failed its check.\n{verdict.output}".strip())
+
+
+def _by_no_model(state: State) -> bool:
+    """Then the model has yet to have its first attempt."""
+    return not (state.usage.model_calls or (state.settings and state.settings.direct))
 
 
 def _after_violation(violated: Violated) -> RunEnded:

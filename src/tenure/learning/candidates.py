@@ -31,6 +31,7 @@ class Candidate:
     why: str = ""
     evidence: tuple[str, ...] = ()  # the development cases behind it
     tainted: bool = False
+    lessons: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # that it writes, each with its own cases
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class Judgement:
     state: State = "open"
     reason: str = ""  # for the state, where the figures don't give it
     halted: bool = False  # by an outage or the budget, before the cases ran out
+    cause: str = ""  # of that: `outage`, or the budget's name
+    lessons: dict[str, tuple[str, ...]] = field(default_factory=dict)
     versions: dict[str, int] = field(default_factory=dict)  # that it became
     changed: float = 0  # when the state last did
 

@@ -2,6 +2,7 @@
 
 from tenure.app.agents.articles import may_bind
 from tenure.app.system import System
+from tenure.core.checks import TRIAL
 from tenure.core.runs import ASSISTANT
 from tenure.kernel.loop import Overseer
 from tenure.kernel.run import Run
@@ -11,6 +12,10 @@ from tenure.kernel.steps import Step
 def overseers(system: System, run: Run) -> list[Overseer]:
     """A run that needs none imports none."""
     found: list[Overseer] = [_OnceItDelegates(system)]
+    if run.context.settings.agent != ASSISTANT and run.state.assigned and run.state.assigned.no_credit != TRIAL:
+        from tenure.app.learning.answering import Scripts
+
+        found.append(Scripts(system))
     if run.state.assigned or may_bind(system.home, run.context.settings):
         from tenure.app.agents.enforcing import Censor, Watchman
         from tenure.app.agents.examining import Examiner

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tenure.agents.ledger import Finding, Work
 from tenure.app.system import System
+from tenure.core.checks import TRIAL
 from tenure.core.events import Assigned, RunEnded, TierChanged
 from tenure.core.progress import Notice
 from tenure.core.text import one_line
@@ -13,7 +14,6 @@ from tenure.kernel.state import State
 from tenure.kernel.steps import Step
 from tenure.store.reviews import Reviews
 
-TRIAL = "trial"  # the `no_credit` of a run that tries out skills, and says nothing of the agent as it is
 SCRIPT = "a script answered alone"
 _LIMITS = ("max_steps", "repeating", "context_full", "no_answer", "invalid_output")
 

@@ -15,7 +15,7 @@ from tenure.app.learning.shelves import Overlay, laid_over
 from tenure.app.learning.sitting import Attempt, sit
 from tenure.app.system import System
 from tenure.core.errors import TenureError
-from tenure.core.runs import ASSISTANT, CASE_SESSIONS, RunSettings
+from tenure.core.runs import ASSISTANT, CASE_SESSIONS, Desk, RunSettings
 from tenure.learning.cases import Case
 from tenure.skills.bundle import Bundle
 from tenure.skills.library import Stored
@@ -81,7 +81,8 @@ class Arm:
         return call.text if call.outcome == "error" else ""
 
     def _in(self, folder: Path) -> RunSettings:
-        return replace(self.settings, workspace=str(folder), desk=None, host="", only_tools=None, tools=True, tier=None)
+        place = replace(self.settings, workspace=str(folder), desk=Desk("copy", str(folder), str(folder)), host="")
+        return replace(place, only_tools=None, tools=True, tier="student", mode="auto")
 
 
 def arm(

@@ -56,6 +56,7 @@ def enter(system: System, candidate: Candidate) -> Judgement:
         agent=candidate.agent,
         kind=candidate.kind,
         why=system.redact(storable(candidate.why)),
+        lessons={system.redact(storable(text)): cases for text, cases in candidate.lessons.items()},
         behind=tuple(candidate.evidence),
         tainted=candidate.tainted or any(base and base.tainted for base in bases.values()),
         author=system.principal.user if candidate.kind == "manual" else craft.author(candidate.agent),

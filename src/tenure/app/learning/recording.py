@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from tenure.app.agents.assigning import inputs_folder, inputs_of
-from tenure.app.agents.scoring import TRIAL
 from tenure.app.learning.bank import bank
 from tenure.app.system import System
+from tenure.core.checks import TRIAL
 from tenure.core.errors import TenureError
 from tenure.core.events import Assigned, RunEnded
 from tenure.core.progress import Notice

@@ -13,12 +13,12 @@ from tenure.agents.desks.files import remove
 from tenure.agents.terms import Terms
 from tenure.app import launch
 from tenure.app.agents.assigning import assign, discard_inputs
-from tenure.app.agents.scoring import TRIAL
 from tenure.app.approvals import Answer
 from tenure.app.learning.recording import record_sitting
 from tenure.app.live import Launched, Surface
 from tenure.app.system import System
 from tenure.core import events as ev
+from tenure.core.checks import TRIAL
 from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Usage
 from tenure.core.progress import Progress

@@ -1,0 +1,71 @@
+"""`tenure learn`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tenure.cli import command
+from tenure.cli.command import AsJson, with_system
+from tenure.cli.stopping import unless_stopped
+from tenure.cli.terminal import announce, inert, out, out_json, paint
+
+if TYPE_CHECKING:
+    from tenure.app.learning.rounds import Round
+    from tenure.app.system import System
+    from tenure.learning.candidates import Judgement
+
+
+def learn(
+    agent: Annotated[str | None, typer.Argument(metavar="[NAME]", help="By default, every active specialist.")] = None,
+    budget: Annotated[float | None, typer.Option(metavar="USD", help="In place of the day's allowance.")] = None,
+    budget_tokens: Annotated[int | None, typer.Option(metavar="N", help="In place of the day's allowance.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Have specialists turn their failures into lessons, and mastered work into scripts. Each change goes to trial."""
+    from tenure.app.learning.rounds import learn_all
+
+    def watch(judgement: "Judgement") -> None:
+        announce(f"  {judgement.id}: {_figures(judgement)}")
+
+    rounds: list[Round] = []
+
+    async def go(system: "System") -> None:
+        async for each in learn_all(system, Path.cwd(), agent, budget, budget_tokens, tell=announce, watch=watch):
+            rounds.append(each)
+            if not as_json:
+                out(_told(each))
+
+    async def work(system: "System") -> int:
+        if not await unless_stopped(go(system)):
+            return command.INTERRUPTED
+        if as_json:
+            out_json(rounds)
+        elif not rounds:
+            out("There are no specialists. `tenure agents new` hires one.")
+        causes = {each.cause for each in rounds if each.halted}
+        return command.FAILED if "outage" in causes else command.STOPPED if causes else 0
+
+    with_system(work)
+
+
+def _figures(judgement: "Judgement") -> str:
+    counts = f"better on {judgement.wins} and worse on {judgement.losses} of {judgement.cases} sealed cases"
+    return f"{counts}, evidence {judgement.evidence:.3g} of 20"
+
+
+def _told(done: "Round") -> str:
+    from tenure.cli.view import spend
+
+    lines = [paint(done.agent, "bold") + (f"  {paint(spend(done.usage), 'dim')}" if done.usage.model_calls else "")]
+    for each in done.judgements:
+        state = {"open": "waits for more cases", "proposed": "waits for you"}.get(each.state, each.state)
+        colour = "green" if each.serves else "yellow" if each.waits else "dim"
+        lines.append(f"  {each.kind} {inert(', '.join(each.after))}: {paint(state, colour)}")
+        details = [*each.lessons, *[_figures(each).capitalize() + "."] * bool(each.cases), each.reason]
+        lines += [f"    {inert(text)}" for text in details if text]
+    if any(each.state == "proposed" for each in done.judgements):
+        lines.append(f"  See `tenure agents proposals {done.agent}`.")
+    if done.halted or not done.judgements:
+        lines.append(f"  {paint(done.halted, 'yellow')}" if done.halted else "  Nothing changed.")
+    return "\n".join(lines)
