@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from tenure.cli import batch, command, constitution, doctor, learn, processes, review, running, undo, usage
+from tenure.cli import batch, command, constitution, doctor, evolve, learn, processes, review, running, undo, usage
 from tenure.cli.command import AsJson, ModeOption
 from tenure.cli.terminal import err, out, out_json, paint
 from tenure.core.errors import InputError, TenureError
@@ -34,6 +34,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     doctor.doctor,
     undo.undo,
     review.review,
+    evolve.evolve,
     learn.learn,
     constitution.constitution,
 )

@@ -1,6 +1,6 @@
 """The tables. A change to one needs a migration and a new REVISION."""
 
-from tenure.store.schema import agents, cases, mail, memory, retrieval, skill_places, skills, trials
+from tenure.store.schema import agents, cases, evolutions, mail, memory, retrieval, skill_places, skills, trials
 from tenure.store.schema.base import metadata
 from tenure.store.schema.running import cursors, events, holds, owners, rests, runs, secrets, spend
 
@@ -10,6 +10,7 @@ __all__ = [
     "cases",
     "cursors",
     "events",
+    "evolutions",
     "holds",
     "mail",
     "memory",
@@ -25,4 +26,4 @@ __all__ = [
     "trials",
 ]
 
-REVISION = "0012"
+REVISION = "0013"
