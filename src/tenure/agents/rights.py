@@ -53,6 +53,8 @@ def under(parent: Context, own: RunSettings) -> RunSettings:
         tier=lowest(own.tier, above.tier),
         grants=tuple(each for each in own.grants if not above.tier or each in above.grants),
         only_tools=_common(own.only_tools, above.only_tools),
+        allowed=above.allowed,
+        service="",
         guarded=above.guarded,
         desk=above.desk,
         host=above.host or own.host,

@@ -152,6 +152,10 @@ class RunSettings:
     tier: Tier | None = None  # the lowest of the agent's and its ancestors'
     one_off_model: bool = False  # it was named for this run, and is not the agent's own
     grants: tuple[str, ...] = ()  # allow rules that hold while that is Autonomous
+    allowed: tuple[
+        str, ...
+    ] = ()  # allow rules that its owner approved once, for the schedule or workflow that it serves
+    service: str = ""  # what started it and is told when it ends or parks, as KIND:ID
     only_tools: tuple[str, ...] | None = None
     guarded: tuple[str, ...] = ()  # the files that its checks, or its ancestors', declare; relative to where it works
     desk: Desk | None = None

@@ -1,0 +1,1 @@
+"""Wires queues, workflows, schedules and hooks into a system."""

@@ -1,0 +1,1 @@
+"""What starts work when nobody asks: schedules and hooks."""

@@ -1,0 +1,1 @@
+"""Workflows: their definitions, and which tasks may run next."""
