@@ -1,5 +1,7 @@
+import random
 import subprocess
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -8,6 +10,7 @@ from tenure.app.learning.evolving import Evolution
 from tenure.app.learning.studbook import Limits, subject
 from tenure.app.system import System
 from tenure.core.errors import InputError, StopError
+from tenure.learning.evolution import population
 from tenure.testing import ScriptedModel
 from tests.support import TENURE, program, tenure, tenure_json
 from tests.trials.making import SHOUT, cases, hire, in_use, obedient, prose, script, settings_of, shelve
@@ -81,6 +84,22 @@ async def test_a_program_must_pass_its_tests_and_a_persons_gets_only_a_proposal(
     assert [each.objectives(done.plan.sample.ids)[:2] for each in done.front[:1]] == [(1, 0)]
     assert (done.judgement.state, in_use(system).version.version, breeder.worked) == ("proposed", 1, [])
     assert "+tr a-z A-Z" in done.judgement.diff
+
+
+async def test_it_looks_for_further_failures_and_ends_when_there_are_none(system, breeder, monkeypatch):
+    monkeypatch.setattr(population, "QUICK", 600)  # however busy the machine is
+    program("bwrap")
+    bank(system, "crier").add(cases(2, 4), sealed=False)
+    shelve(system, script("tr a-z A-Z | sed s/WORD?/word/"))
+    stored, own = in_use(system), bank(system, "crier")
+    spare = population.sample_of(own.development(), 4, random.Random(stored.version.digest)).spare[0]
+    own.add([replace(odd := own.named([spare])[0], expected=odd.expected.replace("WORD", "word"))])
+    breeder.replies = [appending(f"s/{odd.expected}/word{odd.expected[4:]}/", "run.sh", "s/WORD?/word/")]
+    done = Evolution(system, await settings_of(system), stored)
+    await done.run(Limits(), sample=4)
+    assert (done.variants[1].focus, done.plan.winner) == ((spare,), 1)
+    assert (len(breeder.asked), done.cut_short[:20]) == (1, "Breeding ended early")
+    assert f"<answer>\n{odd.expected}\n</answer>" in breeder.asked[0]
 
 
 async def test_a_budget_holds_and_a_larger_one_carries_on(database_url, system, breeder):

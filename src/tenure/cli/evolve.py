@@ -73,6 +73,7 @@ class _Progress:
         self._evolution = evolution
         self._live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._began = False
+        self._told: set[int] = set()
 
     def watch(self, each: "Variant | Judgement") -> None:
         from tenure.cli.judgements import evidence
@@ -92,8 +93,12 @@ class _Progress:
         if isinstance(each, Judgement):
             self._count(each.cases, f"Trial: {evidence(each)}")
         elif each.state == "screened":
-            self._count(len(each.scores), f"{_title(each)}: {len(each.scores)} of {len(plan.sample.ids)} cases")
+            done, due = len(each.scores), len(plan.sample.ids)
+            self._count(done % due, f"{_title(each)}: {done} of {due} cases")
+        elif each.number in self._told:
+            self._count(0, f"{_title(each)}: further cases, {len(each.scores)} in all")
         elif each.state != "proposed":
+            self._told.add(each.number)
             figures = _figures(self._evolution, each)
             outcome = ", ".join(figures) if figures else f"{each.state}. {one_line(each.reason, 200)}"
             err(f"{paint(_title(each), 'bold')}: {inert(outcome)}")

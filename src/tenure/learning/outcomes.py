@@ -56,10 +56,15 @@ def _first_attempt(events: Sequence[ev.Event]) -> tuple[State, Case]:
             output = f"{event.rule}\n{event.detail}".strip()
             case = replace(case, passed=False, transient="", stop_reason="violation", check_output=output)
         elif case.passed is None and isinstance(event, ev.Checked | ev.RunEnded):
-            case = replace(_outcome(event), answer=state.answer.strip(), errors=tuple(errors[-MOST_ERRORS:]))
+            case = replace(_outcome(event), answer=_answer(state), errors=tuple(errors[-MOST_ERRORS:]))
         elif isinstance(event, ev.Checked) and event.passed and not (case.passed or state.violations):
             case = replace(case, solution=state.answer.strip())
-    return state, replace(case, answer=case.answer or state.answer.strip())
+    return state, replace(case, answer=case.answer or _answer(state))
+
+
+def _answer(state: State) -> str:
+    only = state.result if state.settings and state.settings.direct else None
+    return (only.text if only and only.outcome == "ok" else state.answer).strip()
 
 
 def _outcome(event: ev.Checked | ev.RunEnded) -> Case:

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 
 from tenure.app.learning import craft, hiding, studbook
 from tenure.app.learning.arms import HaltedError, arm
@@ -107,7 +107,7 @@ class Evolution:
         plan, variants = await asyncio.to_thread(self._book.read)
         alike = plan and (plan.base, plan.model) == (self.stored.version.digest, self.settings.model)
         if plan and alike and not (fresh or plan.finished):
-            left = (tuple(id for id in half if id in usable) for half in (plan.sample.shown, plan.sample.held))
+            left = (tuple(id for id in part if id in usable) for part in astuple(plan.sample))
             plan = replace(plan, sample=Sample(*left))  # without those that were deleted meanwhile
             self.resumed = bool(plan.sample.shown)
         if not (plan and self.resumed):
@@ -132,21 +132,38 @@ class Evolution:
         return chosen or cases
 
     async def _choose(self) -> None:
-        spent: StopError | None = None
+        spent = False
         try:
             await self._raise(self.variants[-1])
             while len(self.variants) <= self.plan.variants:
+                await self._widen(self.front[0])
+                if population.is_spent(self.front[0], self.plan.sample):
+                    self.cut_short = "Breeding ended early: no failure is left to learn from, and no cost to cut."
+                    break
                 await self._raise(await self._breed())
         except StopError as error:
-            spent, self.cut_short = error, f"Breeding has used its {BREEDING_SHARE:.0%} of the budget."
             if error.cause != "shared":
                 raise
+            spent, self.cut_short = True, f"Breeding has used its {BREEDING_SHARE:.0%} of the budget."
         pinned = [id for id, each in self._cases.items() if each.pinned]
         if best := population.winner(self.variants, self.plan.sample, pinned):
             await self._keep(replace(self.plan, winner=best.number))
         elif spent:
             advice = "To go on, run the command again with a larger --budget or --budget-tokens."
             raise StopError("budget", f"{self.cut_short} No variant beats the version in use yet. {advice}", "shared")
+
+    async def _widen(self, best: Variant) -> None:
+        """Adds spare cases that the best variant fails to the shown ones, if it fails none of those."""
+        sample = self.plan.sample
+        if best.passes(sample.shown) != set(sample.shown):
+            return
+        looked = sample.spare[: len(sample.held)] if best.objectives(sample.ids).tokens else sample.spare
+        passed = (await self._score(best, looked)).passes(looked)
+        if found := [id for id in looked if id not in passed][:FIRST_FEW]:
+            for each in [each for each in self.variants if each.state == "measured"]:
+                await self._score(each, found)
+            spare = tuple(id for id in sample.spare if id not in found)
+            await self._keep(replace(self.plan, sample=Sample((*sample.shown, *found), sample.held, spare)))
 
     async def _breed(self) -> Variant:
         chance = random.Random(f"{self.plan.base} {len(self.variants)}")
@@ -227,7 +244,7 @@ class Evolution:
                 score = Score(made.passed, tokens, made.seconds, made.run, "" if made.run else made.check_output)
                 await self._keep(replace(now, scores=now.scores | {id: score}))
 
-        queue = iter([id for id in ids if id in self.plan.sample.ids and id not in variant.scores])
+        queue = iter([id for id in ids if id in self._cases and id not in variant.scores])
         await together(work(queue) for _ in range(self.concurrency))
         if faults:
             raise faults[0]

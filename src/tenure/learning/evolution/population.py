@@ -21,6 +21,8 @@ State = Literal[
 ]
 
 FIRST_FEW = 3  # cases, which a variant is shown and must do well on before it gets the rest
+MOST_SPARE = 100
+QUICK = 0.5  # seconds, of which a program's start takes too much for any edit to save a fifth
 CROSS_EVERY = 3  # variants
 HELD_WEIGHT = 2  # of a case that the proposer never saw, against one that it may have
 # Smaller differences are noise.
@@ -71,6 +73,7 @@ class Sample:
 
     shown: tuple[str, ...]
     held: tuple[str, ...]
+    spare: tuple[str, ...] = ()  # where more failures are looked for, once the best variant fails no shown case
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -85,7 +88,8 @@ def sample_of(cases: Sequence[Case], size: int, chance: random.Random) -> Sample
     for case in (*first[: size // 2], *chance.sample(cases, len(cases))):
         one_each.setdefault(case.group or case.id, case)
     chosen = sorted(list(one_each.values())[:size], key=lambda each: (each.passed is not False, each.cause))
-    return Sample(*(tuple(each.id for each in chosen[half::2]) for half in (0, 1)))
+    spare = list(one_each.values())[size : size + MOST_SPARE]
+    return Sample(*(tuple(each.id for each in part) for part in (chosen[::2], chosen[1::2], spare)))
 
 
 def front(variants: Iterable[Variant], sample: Sample) -> list[Variant]:
@@ -122,6 +126,12 @@ def winner(variants: Sequence[Variant], sample: Sample, pinned: Collection[str])
 
     hopeful = (each for each in variants[1:] if each.state == "measured" and is_hopeful(each))
     return next(iter(front(hopeful, sample)), None)
+
+
+def is_spent(best: Variant, sample: Sample) -> bool:
+    """Whether there is neither a failure to learn from nor a cost to cut."""
+    _, tokens, seconds = best.objectives(sample.ids)
+    return best.passes(sample.shown) == set(sample.shown) and not tokens and seconds < QUICK
 
 
 def next_variant(variants: Sequence[Variant], sample: Sample, chance: random.Random) -> Variant:

@@ -1,7 +1,7 @@
 """Asks for a variant: the skill, real runs of it, and what has been tried."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tenure.core import events as ev
@@ -9,16 +9,17 @@ from tenure.core.text import one_line
 from tenure.kernel.notes import Remarks
 from tenure.learning.candidates import Judgement
 from tenure.learning.cases import Case
+from tenure.learning.evidence import clipped, written
 from tenure.learning.evolution import edits
 from tenure.learning.evolution.population import Sample, Score, Variant
 from tenure.learning.outcomes import case_of
 from tenure.policy.taint import taint_of
-from tenure.skills.bundle import MAIN, Bundle, File
+from tenure.skills.bundle import MAIN, Bundle
 from tenure.skills.diffs import diff
 from tenure.skills.format import Skill
 
-SKILL_ROOM, TEXT_ROOM, FILE_ROOM = 60_000, 3_000, 1_500  # characters
-MOST_FILES, MOST_STEPS, MOST_TRIED = 3, 12, 12
+SKILL_ROOM, RUN_ROOM = 60_000, 12_000  # characters
+MOST_TRIED = 12
 
 say = Remarks(Path(__file__).with_suffix(".toml"))
 
@@ -62,10 +63,12 @@ class Brief:
         sections = {
             "runs": "\n\n".join(map(_run, self.shown)),
             "passing": "\n".join(
-                say("pair", task=_cut(each.input, 600), answer=_cut(each.expected or "", 300)) for each in self.passing
+                say("pair", task=clipped(each.input, 600), answer=clipped(each.expected or "", 300))
+                for each in self.passing
             ),
             "corrected": "\n".join(
-                say("correction", task=_cut(each.input, 600), text=_cut(each.correction)) for each in self.corrected
+                say("correction", task=clipped(each.input, 600), text=clipped(each.correction, 2000))
+                for each in self.corrected
             ),
             "other": "".join(self._other(each) for each in others),
             "tried": "\n".join(tried[-MOST_TRIED:]),
@@ -85,6 +88,7 @@ class Brief:
             most_edits=edits.MOST_EDITS,
             most_added=edits.MOST_ADDED,
             most_removed=edits.MOST_REMOVED,
+            removable=edits.ALWAYS_REMOVABLE,
         )
 
     def _record(self, variant: Variant) -> str:
@@ -92,12 +96,16 @@ class Brief:
         return say("record", accuracy=accuracy, count=len(self.sample.ids), tokens=tokens, seconds=seconds)
 
     def _tried(self, variant: Variant) -> str:
-        outcome = self._record(variant) if variant.state == "measured" else _cut(variant.reason, 800)
-        return say("variant", why=variant.why or "(no reason given)", state=variant.state, outcome=outcome)
+        outcome = (
+            self._record(variant)
+            if variant.state == "measured"
+            else f"It was {variant.state}: {clipped(variant.reason, 800)}"
+        )
+        return say("variant", why=variant.why or "(no reason given)", outcome=outcome)
 
     def _other(self, other: Variant) -> str:
         change = diff(self.files, edits.with_texts(self.files, other.changed))
-        return f"{self._record(other)}\n<diff>\n{_cut(change, SKILL_ROOM // 4)}</diff>"
+        return f"{self._record(other)}\n<diff>\n{clipped(change, SKILL_ROOM // 4)}</diff>"
 
 
 def _files(files: Bundle, entry: str) -> str:
@@ -113,32 +121,8 @@ def _files(files: Bundle, entry: str) -> str:
 
 
 def _run(shown: Shown) -> str:
-    case, passed = shown.case, shown.score.passed
-    outcome = case_of(shown.events) if shown.events else Case(input="", check_output=shown.score.refusal)
-    calls = [each for each in shown.events if isinstance(each, ev.CallFinished)]
-    steps = [
-        f"{each.tool} {one_line(each.summary, 200)} -> {each.outcome}: {one_line(each.text, 300)}" for each in calls
-    ]
-    parts = {
-        "task": case.input,
-        **_inputs(case.files),
-        "steps": "\n".join(steps[-MOST_STEPS:]),
-        "answer": outcome.answer,
-        "expected": "" if passed else case.expected,
-        "check": outcome.check_output or outcome.transient,
-        "correction": case.correction,
-    }
-    body = "\n".join(f"<{tag}>\n{_cut(text)}\n</{tag.split()[0]}>" for tag, text in parts.items() if text)
-    result = "passed" if passed else "failed"
-    return f'<run result="{result}" tokens="{shown.score.tokens}" seconds="{shown.score.seconds:.1f}">\n{body}\n</run>'
-
-
-def _inputs(files: Mapping[str, bytes]) -> dict[str, str]:
-    texts = {path: File(files[path]).text for path in list(files)[:MOST_FILES]}
-    return {f'input path="{path}"': _cut(text or "(not text)", FILE_ROOM) for path, text in texts.items()}
-
-
-def _cut(text: str, room: int = TEXT_ROOM) -> str:
-    if len(text) <= room:
-        return text
-    return f"{text[: room * 2 // 3]}\n[{len(text) - room:,} characters left out]\n{text[-room // 3 :]}"
+    score = shown.score
+    run = case_of(shown.events) if shown.events else Case(input="", check_output=score.refusal)
+    case = replace(shown.case, passed=score.passed, checks=shown.case.own_checks, answer=run.answer)
+    case = replace(case, check_output=run.check_output or run.transient, stop_reason=run.stop_reason)
+    return say("run", case=written(case, shown.events, RUN_ROOM), tokens=score.tokens, seconds=score.seconds)
