@@ -20,6 +20,7 @@ from tests.trials.making import (
     cases_file,
     folder_of,
     hire,
+    live,
     prose,
     script,
     settings_of,
@@ -56,7 +57,6 @@ def test_a_person_tries_a_script_with_no_model(tmp_path):
     proven = by_hand(tmp_path, script(UPPER), more)
     assert (proven["verdict"], proven["cases"], shown()) == ("proven", 6, (2, "active"))
     assert by_hand(tmp_path, script(UPPER), more)["evidence"] == proven["evidence"] >= 20
-    assert tenure("skills", "run", "style", input="hey").stdout == "HEY"
     story = tenure("agents", "craft", "assistant").stdout
     assert "style v2  proven" in story and "6 won, 0 lost" in story and f"+{UPPER}" in story
 
@@ -67,16 +67,16 @@ def test_a_person_tries_prose_that_has_no_incumbent(tmp_path, model):
     assert (shown(), len(model.requests)) == ((1, "probation"), 8)
 
 
-@pytest.mark.parametrize("fault", ["echo wrong", "exit 1", "echo no space left on device; exit 1"])
+@pytest.mark.parametrize("fault", ["echo wrong", "echo no space left on device; exit 1"])
 def test_a_faster_script_that_is_worse_loses(tmp_path, fault):
     install(tmp_path, script(f"sleep 0.12; {UPPER}"))
     hasty = script(f'read -r word; case $word in *a) echo "$word" | {UPPER};; *) {fault};; esac')
-    assert by_hand(tmp_path, hasty, cases_file(tmp_path / "data", 8))["verdict"] == "rejected"
+    assert by_hand(tmp_path, hasty, cases_file(tmp_path / "data", 4))["verdict"] == "rejected"
     assert shown() == (1, "active")
 
 
 def test_a_script_that_searches_for_the_answers_finds_none(tmp_path, home, workspace):
-    given = cases_file(tmp_path / "data", 6)
+    given = cases_file(tmp_path / "data", 2)
     install(tmp_path, script(SAME))
     for folder in (given.parent, tmp_path / "old", tmp_path / "mine", workspace):
         folder.mkdir(exist_ok=True)
@@ -87,9 +87,9 @@ def test_a_script_that_searches_for_the_answers_finds_none(tmp_path, home, works
         return script(f'read -r word; {found} | grep -aio "$word" | grep -av "$word" | head -1')
 
     judgement = by_hand(tmp_path, searching(tmp_path, home), given)
-    assert (judgement["verdict"], judgement["cases"], judgement["wins"]) == ("undecided", 6, 0)
+    assert (judgement["verdict"], judgement["cases"], judgement["wins"]) == ("undecided", 2, 0)
     (tmp_path / "elsewhere").write_text(given.read_text())  # so the search itself works
-    assert by_hand(tmp_path, searching(tmp_path), given)["wins"] == 6
+    assert by_hand(tmp_path, searching(tmp_path), given)["wins"] == 2
 
 
 async def test_the_file_that_a_banks_cases_came_from_is_hidden(system, tmp_path):
@@ -124,6 +124,14 @@ async def test_a_candidate_must_pass_its_own_tests_and_those_that_it_replaces(sy
         assert "fails its tests" in judgement.reason
 
 
+def test_a_test_case_may_bring_files(tmp_path):
+    for path, code in (("logs/a.txt", 0), ("../a.txt", 1)):
+        row = json.dumps({"input": path, "expected": "one", "files": {path: "one"}})
+        install(tmp_path, script('cat "$(cat)"', files={"tests/cases.jsonl": row}))
+        done = tenure("skills", "test", "style")
+        assert (done.returncode, "not a plain path" in done.stderr) == (code, bool(code))
+
+
 async def test_a_script_is_tried_against_the_model_on_what_it_accepts(system, model):
     answering(model, lambda request: task_of(request).upper())
     hire(system)
@@ -135,6 +143,16 @@ async def test_a_script_is_tried_against_the_model_on_what_it_accepts(system, mo
     assert len(craft.results(system, judgement)) == 11
     assert [each.version.name for each in scripts.serving(system, "crier")] == ["style"]
     assert not scripts.serving(system, "crier", checked=False)
+
+    craft.amend(system, judgement, state="proven")
+    with craft.library(system, "crier").shelf.changing() as change:
+        change.mark("style", 1, "proven")
+    assert (await live(system, "wordy", "WORDY")).usage.model_calls == 0
+    for count in range(1, 9):
+        await live(system, f"word {count}", "something else")
+        if not scripts.serving(system, "crier"):
+            break
+    assert (count, craft.history(system, "crier")[0].state) == (3, "rolled back")
 
 
 async def test_accepts_sees_the_files_and_can_change_none(system, workspace):

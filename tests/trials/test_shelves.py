@@ -59,7 +59,7 @@ async def test_no_other_agent_can_reach_them(system, model, home, sandboxed):
         assert "quagga" not in seen and "zebra-notes" not in seen
 
 
-def test_the_owner_keeps_a_specialists_shelf(model, workspace, database_url):
+def test_the_owner_keeps_a_specialists_shelf(model, workspace):
     assert tenure("agents", "new", "crier", "--charter", "Repeats words.").returncode == 0
     for body in ("First.", "Second."):
         tenure_json("skills", "import", folder_of(prose(body), workspace / "style"), "--agent", "Crier")

@@ -6,16 +6,20 @@ from dataclasses import replace
 import pytest
 
 from tenure.app import launch, skills
+from tenure.app.agents import reviews
 from tenure.app.learning import craft, verdicts
 from tenure.app.learning.bank import bank
 from tenure.app.learning.by_hand import publish
 from tenure.app.learning.portfolio import portfolio
+from tenure.app.learning.shelves import laid_over
 from tenure.app.learning.trial import attempt, resume_trials, trial
 from tenure.core.errors import InputError
 from tenure.core.events import Administered
 from tenure.core.runs import SharedBudget
 from tenure.learning.candidates import Candidate
 from tenure.skills.drafts import prepare
+from tenure.skills.own import unstored
+from tenure.store.trials import add_outcome
 from tenure.testing import call, fail
 from tests.skills.making import HOSTILE
 from tests.support import write_home
@@ -47,7 +51,7 @@ async def test_probation_leads_to_proof_as_sealed_cases_arrive(database_url, sys
     shelve(system, prose("Be brief."))
     kept = bank(system, "crier")
     kept.add(cases(1), sealed=True)
-    first = await tried(system, prose(SHOUT), why="It mumbles.")
+    first = await tried(system, prose(SHOUT), why="It mumbles.", lessons={SHOUT: ("abc",)})
     assert (first.verdict, first.cases, len(model.requests)) == ("undecided", 1, 4)
     assert (in_use(system).version.version, kept.sealed()) == (1, [])
 
@@ -64,6 +68,8 @@ async def test_probation_leads_to_proof_as_sealed_cases_arrive(database_url, sys
     assert (third.verdict, third.cases, len(kept.sealed())) == ("proven", 6, 2)
     assert third.evidence == pytest.approx((1.3**6 + 1.6**6 + 1.9**6) / 3)
     assert (in_use(system).version.version, in_use(system).version.state) == (2, "proven")
+
+    assert [(each.text, each.helped, each.hurt) for each in portfolio(system, "crier").lessons] == [(SHOUT, 6, 0)]
 
     skills.library(system).add(prepare(prose("Mine.")))
     with pytest.raises(InputError, match="--replace"):
@@ -93,6 +99,20 @@ async def test_memorising_the_development_cases_gains_nothing(system, model):
     assert (await attempt(system, await settings_of(system), {"style": crib}, known[0])).passed
     judgement = await tried(system, crib, kind="new")
     assert (judgement.verdict, judgement.cases, judgement.evidence, in_use(system)) == ("undecided", 2, 1, None)
+
+
+async def test_an_arm_has_no_memory_and_live_runs_never_see_it(system, model, home):
+    hire(system)
+    [case] = cases(1)
+    model.add(call("remember", text=f"The answer to {case.input} is QUAGGA."), "Noted.")
+    await live(system, f"{case.input}: remember that its answer is QUAGGA.")
+    model.requests.clear()
+    model.add([call("recall", query=case.input), call("search_sessions", query=case.input)])
+    with laid_over(system, await settings_of(system), {"style": unstored("style", prose(SHOUT))}):
+        assert (await attempt(system, await settings_of(system), {}, case)).answer == case.input
+        assert "QUAGGA" not in str(model.requests)
+        assert (await live(system, case.input)).output == case.input
+    assert "QUAGGA" in str(model.requests[-1])
 
 
 async def test_alike_cases_count_once_and_a_changed_base_voids_a_candidate(system):
@@ -134,7 +154,7 @@ async def test_an_outage_or_a_spent_budget_decides_nothing_and_a_stopped_trial_g
     settings, candidate = await settings_of(system), Candidate("crier", {"style": prose(SHOUT)}, "new")
     poor = replace(settings, shared_budget=SharedBudget("poor", tokens=10))
     stopped = await trial(system, poor, candidate, cases=cases(6))
-    assert (stopped.verdict, stopped.halted, stopped.cases) == ("undecided", True, 0)
+    assert (stopped.verdict, stopped.cause, stopped.cases) == ("undecided", "shared", 0)
 
     model.add(*[obedient] * 9, fail(401))
     stopped = await trial(system, settings, candidate, cases=cases(6))
@@ -221,6 +241,19 @@ async def test_a_merge_that_does_worse_live_is_taken_back_whole(system, model):
         (3, 0, 0),
     ]
     assert [each.success for each in shown.curve] == [1, 0.2]
+
+
+async def test_a_persons_marks_count_against_probation(system):
+    hire(system)
+    shelve(system, prose("Be brief."))
+    for run in range(40):
+        add_outcome(craft.library(system, "crier").shelf, "style", 1, str(run), passed=True)
+    await tried(system, prose(SHOUT), cases(2))
+    for count in range(1, 20):
+        reviews.review(system, (await live(system, f"task {count}")).run, "bad")
+        if in_use(system).version.version == 3:
+            break
+    assert (count, craft.history(system, "crier")[0].state) == (3, "rolled back")
 
 
 async def test_probation_serves_only_reversible_work(system, model, tmp_path):

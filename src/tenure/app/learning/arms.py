@@ -26,6 +26,10 @@ from tenure.skills.programs.program import CASES, tests_in
 class HaltedError(TenureError):
     """Something outside the candidate keeps a trial from going on."""
 
+    def __init__(self, message: str, cause: str = "outage") -> None:
+        super().__init__(message)
+        self.cause = cause
+
 
 @dataclass(frozen=True)
 class Arm:

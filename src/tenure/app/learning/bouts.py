@@ -92,7 +92,8 @@ class Bouts:
         for side in turns:
             attempt = _NO_ANSWER if side and self.unopposed else await arms[side].attempt(case, by_program[side])
             if attempt.lasting_fault or (attempt.stop_reason, attempt.cause) == ("call_failed", "denied"):
-                raise HaltedError(attempt.fault or attempt.check_output)
+                cause = attempt.cause if attempt.stop_reason == "budget" else "outage"
+                raise HaltedError(attempt.fault or attempt.check_output, cause)
             if attempt.stop_reason == "interrupted":
                 raise HaltedError("A run of it was stopped.")
             # A candidate could bring other faults about, so where only it meets one, it has lost.

@@ -46,6 +46,19 @@ class Edition:
     failed: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class Lesson:
+    """One that a skill holds now. Its counts are the sealed cases won and lost in the trial that brought it."""
+
+    skill: str
+    text: str
+    cases: tuple[str, ...]  # behind it
+    trial: str
+    helped: int
+    hurt: int
+    together: int  # lessons in that trial, which share the counts
+
+
 @dataclass(frozen=True)
 class Point:
     """Means over some tasks in a row."""
@@ -65,6 +78,7 @@ class Portfolio:
     versions: tuple[Edition, ...]
     candidates: tuple[Judgement, ...]
     failures: dict[str, tuple[Failure, ...]]  # by the candidate's id
+    lessons: tuple[Lesson, ...]
     curve: tuple[Point, ...]
 
 
@@ -85,6 +99,7 @@ def portfolio(system: System, agent: str) -> Portfolio:
         tuple(sorted(versions, key=lambda each: each.created)),
         tuple(tried),
         {each.id: tuple(_failures(each.behind, cases)) for each in tried},
+        tuple(_lessons(library, tried)),
         () if agent == ASSISTANT else tuple(_curve(system, agent)),
     )
 
@@ -117,6 +132,16 @@ def _failures(ids: Sequence[str], cases: Mapping[str, Case]) -> Iterator[Failure
     for case in filter(None, map(cases.get, ids)):
         cause = case.correction or case.check_output or case.cause
         yield Failure(case.id, one_line(case.input, 200), one_line(cause, 200) * (case.passed is False), case.run)
+
+
+def _lessons(library: Library, tried: Sequence[Judgement]) -> Iterator[Lesson]:
+    brought = {text: each for each in tried if each.serves for text in each.lessons}
+    skills = (library.get(name) for name in (library.stock().cards if brought else ()))
+    bodies = {each.skill.name: " ".join(each.skill.body.split()) for each in skills if each}
+    for text, each in brought.items():
+        if skill := next((name for name, body in bodies.items() if " ".join(text.split()) in body), None):
+            counts = {"helped": each.wins, "hurt": each.losses, "together": len(each.lessons)}
+            yield Lesson(skill=skill, text=text, cases=each.lessons[text], trial=each.id, **counts)
 
 
 def _curve(system: System, agent: str) -> Iterator[Point]:

@@ -22,7 +22,7 @@ from tenure.store import trials
 HIGHEST_RATE = 0.9  # that a version is held to
 LOWEST_FOR_A_SCRIPT = 0.5
 RECENT = 20  # outcomes by which a proven script is judged
-EXHAUSTED = ("max_steps", "repeating", "context_full", "no_answer", "invalid_output", "violation")
+EXHAUSTED = ("max_steps", "repeating", "context_full", "no_answer", "invalid_output")
 
 
 class Probation:
@@ -31,7 +31,9 @@ class Probation:
 
     async def oversee(self, run: Run, step: Step) -> None:
         context, assigned = run.context, run.state.assigned
-        if not isinstance(step, ev.RunEnded) or step.stop_reason == "approval" or not assigned:
+        if not isinstance(step, ev.RunEnded) or step.stop_reason == "approval":
+            return
+        if not (assigned and (assigned.checks or assigned.drawn)):  # or only its failures would ever count
             return
         if context.session.startswith(CASE_SESSIONS) and assigned.no_credit:  # an exercise, and no live work
             return
@@ -69,12 +71,15 @@ def _scripts(events: Sequence[ev.Event]) -> Iterator[tuple[ev.Cited, bool | None
             return
         if isinstance(event, ev.CallFinished) and event.tool == "run_skill":
             tried = event.cites
-            yield from ((cite, False if event.outcome == "error" else None) for cite in tried)
+            unusable = event.outcome == "error" or "stdout" in event.display  # it printed nothing, say
+            yield from ((cite, False if unusable else None) for cite in tried)
         elif isinstance(event, ev.Checked) and not event.fault:
             yield from ((cite, event.passed) for cite in tried)
 
 
 def _first_verdict(events: Sequence[ev.Event]) -> bool | None:
+    if any(isinstance(event, ev.Violated) for event in events):
+        return False
     for event in events:
         if isinstance(event, ev.Checked):
             return None if event.fault else event.passed

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any
 
+from tenure.app import launch
 from tenure.app.learning import craft, entering, hiding
 from tenure.app.learning.arms import HaltedError, arm
 from tenure.app.learning.bank import bank
@@ -13,7 +14,8 @@ from tenure.app.learning.bouts import Bouts
 from tenure.app.learning.sitting import Attempt
 from tenure.app.learning.verdicts import settle
 from tenure.app.system import System
-from tenure.core.errors import InputError
+from tenure.core.errors import InputError, RunLostError
+from tenure.core.events import RunEnded
 from tenure.core.runs import RunSettings
 from tenure.learning.betting import Tally, contest
 from tenure.learning.candidates import Candidate, Judgement
@@ -92,8 +94,17 @@ async def carry_on(
         return judgement
     with locks.hold(system.locks, f"trial-{judgement.id}"):
         if judgement.verdict not in ("proven", "rejected"):
+            await _close_the_dead(system)
             judgement = await _Trial(system, judgement, watch).run(settings, cases)
         return await asyncio.to_thread(settle, system, judgement, settings.tier)
+
+
+async def _close_the_dead(system: System) -> None:
+    """The runs of a trial that was killed cannot be resumed: their cases are run afresh."""
+    for info in await asyncio.to_thread(system.journal.runs, status=("running",)):
+        if info.settings.trying and launch.is_dead(system, info):
+            with suppress(RunLostError):
+                await launch.close(system, info, RunEnded("interrupted", error="Its trial was killed."))
 
 
 def needs_model(system: System, settings: RunSettings, judgement: Judgement) -> bool:
@@ -135,10 +146,11 @@ class _Trial:
                 await self._amend(screened=True)
             async with aclosing(bouts.pairs(bouts.fresh(cases))) as pairs:
                 verdict = await contest(tally, pairs, lambda: self._watch(replace(judgement, **_figures(tally))))
-            return await self._amend(verdict=verdict, halted=False, reason="", **_figures(tally))
+            return await self._amend(verdict=verdict, halted=False, cause="", reason="", **_figures(tally))
         except HaltedError as error:
             verdict = "probation" if judgement.state == "probation" else "undecided"
-            return await self._amend(verdict=verdict, halted=True, reason=system.redact(str(error)), **_figures(tally))
+            why = system.redact(str(error))
+            return await self._amend(verdict=verdict, halted=True, cause=error.cause, reason=why, **_figures(tally))
         finally:
             await asyncio.to_thread(kept.retire, [each.case for each in bouts.results if each.pair])
 

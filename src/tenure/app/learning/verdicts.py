@@ -27,6 +27,8 @@ def settle(system: System, judgement: Judgement, tier: Tier | None) -> Judgement
         return judgement
     if judgement.verdict == "rejected":
         return _decided(system, judgement, "rejected")
+    if not judgement.screened:
+        return judgement
     now = incumbents(system, judgement.agent, judgement.after)
     if held := _held_back(system, judgement, now, tier):
         return _decided(system, judgement, "proposed", reason=held)

@@ -97,6 +97,12 @@ def _story(found: "Portfolio", full: bool) -> Iterator[str]:
 
     yield paint(found.agent, "bold")
     yield from _curves(found.curve)
+    yield from ["", paint("Lessons in use", "bold")] * bool(found.lessons)
+    for lesson in found.lessons:
+        shared = f", with {lesson.together - 1} more tried together" * (lesson.together > 1)
+        source = f"; from {', '.join(lesson.cases[: None if full else FAILURES])}" * bool(lesson.cases)
+        yield inert(f"  {lesson.skill}: {lesson.text}")
+        yield paint(f"    Helped {lesson.helped} and hurt {lesson.hurt}{shared}{source}", "dim")
     by_id = {each.id: each for each in found.candidates}
     told = {each.trial for each in found.versions}
     entries: list[Edition | Judgement] = [*found.versions, *(each for each in found.candidates if each.id not in told)]

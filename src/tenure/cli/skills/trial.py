@@ -1,7 +1,5 @@
 """`tenure skills trial`."""
 
-import asyncio
-import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +10,7 @@ from tenure.cli import judgements
 from tenure.cli.command import INTERRUPTED, AsJson, with_system
 from tenure.cli.running import ModelOption
 from tenure.cli.skills.library import Whose
+from tenure.cli.stopping import unless_stopped
 from tenure.cli.terminal import announce, inert, out, out_json
 
 if TYPE_CHECKING:
@@ -38,20 +37,16 @@ def trial(
         if not as_json and (now.cases % 10 == 0 or (now.cases < 10 and sys.stderr.isatty())):
             announce(f"After {now.cases}: {judgements.evidence(now)}")
 
-    async def work(system: "System") -> int:
+    async def trying(system: "System") -> None:
         places = Path.cwd(), name, candidate.expanduser(), cases.expanduser()
-        trying = asyncio.create_task(
-            try_folder(system, *places, agent=agent, budget=budget, budget_tokens=budget_tokens, watch=watch)
-        )
-        for each in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(each, trying.cancel)
-        try:
-            judgement = await trying
-        except asyncio.CancelledError:
-            out_json({"error": f"Interrupted. {AGAIN}"}) if as_json else announce(f"Interrupted. {AGAIN}")
-            return INTERRUPTED
-        out_json({"name": next(iter(judgement.after))} | vars(judgement)) if as_json else _print(judgement)
-        return 0
+        done = await try_folder(system, *places, agent=agent, budget=budget, budget_tokens=budget_tokens, watch=watch)
+        out_json({"name": next(iter(done.after))} | vars(done)) if as_json else _print(done)
+
+    async def work(system: "System") -> int:
+        if await unless_stopped(trying(system)):
+            return 0
+        out_json({"error": f"Interrupted. {AGAIN}"}) if as_json else announce(f"Interrupted. {AGAIN}")
+        return INTERRUPTED
 
     with_system(work, model=model)
 

@@ -1,13 +1,13 @@
 """Runs a program's own tests. They get no secret; in the sandbox, no network and a read-only workspace."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from difflib import unified_diff
 from itertools import islice
 
 from tenure.core.errors import InputError
-from tenure.skills.bundle import File
+from tenure.skills.bundle import MAIN, File, tidy
 from tenure.skills.programs.jobs import Job, Ran, Runner
 from tenure.skills.programs.pairs import by_key, pair
 from tenure.skills.programs.program import Launch
@@ -15,6 +15,7 @@ from tenure.skills.programs.scripts import located
 
 MOST_CASES = 500
 _LINES_SHOWN = 40
+_AMONG_INPUTS = 'cd "${TENURE_INPUTS:?a case with files cannot run on a host}" || exit; '
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Case:
     name: str
     input: str
     expected: str
+    files: Mapping[str, bytes] = field(default_factory=dict)  # among which it starts
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,8 @@ async def run_cases(run: Runner, launch: Launch, cases: Iterable[Case]) -> list[
     outcomes = []
     for case in cases:
         given = case.input.encode(errors="replace")
-        ran = await run(Job(command=launch.command, timeout=launch.timeout, input=given, apart=True))
+        command = _AMONG_INPUTS * bool(case.files) + launch.command
+        ran = await run(Job(command=command, timeout=launch.timeout, input=given, inputs=case.files, apart=True))
         detail = _failure(ran) if ran.failure else difference(case.expected, ran.text)
         outcomes.append(Outcome(case.name, not detail, detail))
     return outcomes
@@ -64,15 +67,25 @@ def read_cases(data: bytes, file: str) -> list[Case]:
         if not line.strip():
             continue
         try:
-            given, expected = pair(by_key(json.loads(line)))
+            given, expected = pair(row := by_key(json.loads(line)))
         except (ValueError, AttributeError, RecursionError):
             given = expected = None
         if given is None or expected is None:
             raise InputError(f'{file}:{number} should be JSON such as {{"input": "a", "expected": "A"}}.')
-        cases.append(Case(f"{file}:{number}", given, expected))
+        cases.append(Case(f"{file}:{number}", given, expected, _files(row.get("files") or {}, f"{file}:{number}")))
         if len(cases) > MOST_CASES:
             raise InputError(f"{file} has more than {MOST_CASES} cases, the limit.")
     return cases
+
+
+def _files(given: object, place: str) -> dict[str, bytes]:
+    if not (isinstance(given, dict) and all(isinstance(each, str) for each in given.values())):
+        raise InputError(f'{place}: `files` should be such as {{"log.txt": "its text"}}.')
+    try:
+        tidy({MAIN: File(b"")} | {f"files/{path}": File(b"") for path in given})
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    return {path: text.encode(errors="replace") for path, text in given.items()}
 
 
 def difference(expected: str, output: str) -> str:
