@@ -4,7 +4,7 @@ import asyncio
 import shlex
 from collections.abc import Mapping
 
-from tenure.app.learning.shelves import shelved
+from tenure.app.learning.shelves import is_reversible, shelved
 from tenure.app.skill_programs import given
 from tenure.app.system import System
 from tenure.core.context import Context
@@ -28,6 +28,8 @@ def serving(system: System, agent: str, *, checked: bool = True) -> list[Stored]
 
 async def accepts(system: System, context: Context, stored: Stored, task: str) -> bool:
     """A test that crashes, hangs or cannot be contained accepts nothing."""
+    if on_probation(stored) and not is_reversible(context.settings):
+        return False
     try:
         return await accepts_in(system, context.boundary, stored, task, await asyncio.to_thread(given, system, context))
     except TenureError:
