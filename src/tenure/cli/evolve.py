@@ -88,7 +88,7 @@ class _Progress:
             )
             announce(
                 f"{'Carrying on with' if self._evolution.resumed else 'Evolving'} {self._evolution.name}: "
-                f"{plan.variants} variants on {len(plan.sample.ids)} cases, within {' and '.join(limits)}."
+                f"{plan.variants} variant{'s' * (plan.variants > 1)} on {len(plan.sample.ids)} cases, within {' and '.join(limits)}."
             )
         if isinstance(each, Judgement):
             self._count(each.cases, f"Trial: {evidence(each)}")
