@@ -76,6 +76,7 @@ class _Progress:
         self._told: set[int] = set()
 
     def watch(self, each: "Variant | Judgement") -> None:
+        from tenure.cli.agents.records import counted
         from tenure.cli.judgements import evidence
         from tenure.learning.candidates import Judgement
 
@@ -88,7 +89,7 @@ class _Progress:
             )
             announce(
                 f"{'Carrying on with' if self._evolution.resumed else 'Evolving'} {self._evolution.name}: "
-                f"{plan.variants} variant{'s' * (plan.variants > 1)} on {len(plan.sample.ids)} cases, within {' and '.join(limits)}."
+                f"{counted(plan.variants, 'variant')} on {len(plan.sample.ids)} cases, within {' and '.join(limits)}."
             )
         if isinstance(each, Judgement):
             self._count(each.cases, f"Trial: {evidence(each)}")
