@@ -11,7 +11,20 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from tenure.cli import batch, command, constitution, doctor, evolve, learn, processes, review, running, undo, usage
+from tenure.cli import (
+    batch,
+    command,
+    constitution,
+    doctor,
+    evolve,
+    experiment,
+    learn,
+    processes,
+    review,
+    running,
+    undo,
+    usage,
+)
 from tenure.cli.command import AsJson, ModeOption
 from tenure.cli.terminal import err, out, out_json, paint
 from tenure.core.errors import InputError, TenureError
@@ -36,6 +49,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     review.review,
     evolve.evolve,
     learn.learn,
+    experiment.experiment,
     constitution.constitution,
 )
 _GROUPS = ("runs", "agents", "cases", "memory", "skills", "hosts", "policy", "secrets", "audit")

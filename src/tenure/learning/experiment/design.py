@@ -33,10 +33,16 @@ class Plan:
     tasks: int  # in each seed's stream
     learn_every: int
     held_out: int  # the most cases on which a kept change is tested
+    max_steps: int = 12  # of one task
     tokens: int  # one share of the budget
     usd: float | None = None
     size: str | None = None  # of generated tasks; None if there are none
+    guided: bool = False  # the model's driver replaces the prompt, and with it every charter and lesson
     content: str = ""  # a digest of the tasks
+
+    @property
+    def most_tokens(self) -> int:
+        return self.tokens * SHARES * self.seeds
 
     def learns_after(self, done: int) -> bool:
         """A round after the last task could change no result."""
@@ -57,6 +63,7 @@ class Worked(_Step):
     family: str
     passed: bool
     unpaid: bool = False  # the arm's budget ran out
+    rejected: bool = False  # by the model's server
 
 
 @dataclass(frozen=True, kw_only=True)

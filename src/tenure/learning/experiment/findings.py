@@ -52,6 +52,7 @@ class ArmFindings:
     curve: list[Point]
     tasks: int  # in all seeds, like what follows
     unpaid: int
+    rejected: int
     without_model: float  # the share of tasks that passed with no model call
     working: Usage
     learning: Usage
@@ -132,6 +133,7 @@ def _arm(plan: Plan, arm: Arm, streams: Streams, start: int, records: Sequence[R
         curve=_curve(streams, plan.learn_every),
         tasks=len(tasks),
         unpaid=sum(each.unpaid for each in tasks),
+        rejected=sum(each.rejected for each in tasks),
         without_model=fmean(each.passed and not each.usage.model_calls for each in tasks),
         working=spent(tasks),
         learning=spent(rounds),

@@ -77,6 +77,9 @@ def _cautions(found: Findings) -> list[str]:
         "The model was scripted. This shows the mechanism, and is no evidence for or against the hypothesis.": (
             plan.model == SCRIPTED
         ),
+        "This model is shown no charter or lesson unless `tool_calls` is set, so only a script could help it.": (
+            plan.guided
+        ),
         f"It has done {found.reached} of {plan.tasks} tasks, and every arm is counted up to that point.": (
             found.reached < plan.tasks
         ),
@@ -103,6 +106,7 @@ def _shortfalls(arm: ArmFindings) -> list[str]:
     untested = arm.changes.kept - arm.changes.retested
     said = {
         f"the budget ran out for {arm.unpaid} of {arm.tasks} tasks, which count as failed": arm.unpaid,
+        f"the model's server rejected {arm.rejected} of {arm.tasks} tasks, which count as failed": arm.rejected,
         f"the budget cut {arm.rounds_cut_short} of {arm.rounds} rounds of learning short": arm.rounds_cut_short,
         f"{untested} of {arm.changes.kept} kept changes could not be retested": untested,
     }

@@ -8,6 +8,7 @@ disagree on how to write what is absent, which favours specialists.
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from random import Random
 
 from tenure.learning.cases import Case
@@ -17,26 +18,28 @@ _GENERATORS = {"logs": logs, "tables": tables, "orders": orders}
 GENERATED = tuple(_GENERATORS)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Family:
     name: str
     charter: str
     case: Callable[[str, int], Case]  # for a seed and a place from 0. No case is at two places of one seed
-    count: int | None = None  # None if there is no end to them
+    cases: Sequence[Case] = ()  # all of them, unless they are generated
+
+    @property
+    def count(self) -> int | None:
+        return len(self.cases) or None
 
 
 def generated(name: str, *, small: bool) -> Family:
     def case(seed: str, place: int) -> Case:
         task = _GENERATORS[name].task(Random(f"{name} {seed} {place}"), small)
-        return Case(input=task.text, files=task.files, expected=json.dumps(task.answer))
+        attached = tuple(task.files) if small else ()  # so that a model with no use of tools sees them too
+        return Case(input=task.text, files=task.files, attached=attached, expected=json.dumps(task.answer))
 
     return Family(name, _GENERATORS[name].CHARTER, case)
 
 
 def given(name: str, charter: str, cases: Sequence[Case]) -> Family:
     """A seed only shuffles them."""
-
-    def case(seed: str, place: int) -> Case:
-        return cases[Random(f"{name} {seed}").sample(range(len(cases)), len(cases))[place]]
-
-    return Family(name, charter, case, len(cases))
+    shuffled = cache(lambda seed: Random(f"{name} {seed}").sample(cases, len(cases)))
+    return Family(name, charter, lambda seed, place: shuffled(seed)[place], cases)

@@ -1,0 +1,1 @@
+"""Runs an experiment through the real product, in homes of its own."""
