@@ -113,7 +113,7 @@ def test_bad_input_and_a_deny_rule_change_nothing(tmp_path):
 
 
 async def test_a_candidate_must_pass_its_own_tests_and_those_that_it_replaces(system):
-    hire(system, tier="supervised")
+    hire(system)
     shelve(system, script(SAME, files={"tests/cases.jsonl": '{"input": "a", "expected": "a"}'}))
     for files in (
         script(UPPER, files={"tests/cases.jsonl": '{"input": "a", "expected": "A"}'}),
@@ -137,7 +137,8 @@ async def test_a_script_is_tried_against_the_model_on_what_it_accepts(system, mo
     hire(system)
     kept = bank(system, "crier")
     kept.add([*cases(10), Case(input="Something else", expected="?")], sealed=True)
-    judgement = await tried(system, script(UPPER, accepts="grep -q ^word"), kind="script")
+    tests = {"tests/cases.jsonl": '{"input": "a", "expected": "A"}'}
+    judgement = await tried(system, script(UPPER, accepts="grep -q ^word", files=tests), kind="script")
     assert (judgement.verdict, judgement.cases, judgement.on_cost, len(model.requests)) == ("probation", 10, True, 20)
     assert [each.input for each in kept.sealed()] == ["Something else"]
     assert len(craft.results(system, judgement)) == 11

@@ -101,7 +101,7 @@ async def carry_on(
 
 async def _close_the_dead(system: System) -> None:
     """The runs of a trial that was killed cannot be resumed: their cases are run afresh."""
-    for info in await asyncio.to_thread(lambda: system.journal.runs(status=("running",))):
+    for info in await asyncio.to_thread(lambda: system.journal.runs(status=["running"])):
         if info.settings.trying and launch.is_dead(system, info):
             with suppress(RunLostError):
                 await launch.close(system, info, RunEnded("interrupted", error="Its trial was killed."))
