@@ -118,7 +118,7 @@ async def test_from_failure_through_lesson_and_script_to_no_model_calls(system, 
 
     deposit(system, range(20, 30), sealed=True)
     (script,) = (await a_round(system, workspace)).judgements
-    assert (script.kind, script.state) == ("script", "probation") and LESSON in analyst.prompts[-1]
+    assert (script.kind, script.state) == ("script", "probation") and f"work.\n[1] {LESSON}" in analyst.prompts[-1]
 
     model.requests.clear()
     result = live(task(100))

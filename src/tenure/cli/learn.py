@@ -44,7 +44,7 @@ def learn(
         elif not rounds:
             out("There are no specialists. `tenure agents new` hires one.")
         causes = {each.cause for each in rounds if each.halted}
-        return command.FAILED if "outage" in causes else command.STOPPED if causes else 0
+        return command.FAILED if causes & {"outage", "busy"} else command.STOPPED if causes else 0
 
     with_system(work)
 

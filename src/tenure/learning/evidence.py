@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from tenure.core import events as ev
 from tenure.learning.cases import Case
+from tenure.learning.clusters import folded
+from tenure.learning.likeness import overlap, words
 from tenure.skills.bundle import File
 
 # What these return may quote other tasks, sealed ones among them.
@@ -31,6 +33,16 @@ def written(case: Case, events: Sequence[ev.Event], room: int) -> str:
         parts.append(("correction_from_a_person", clipped(case.correction, share)))
     inside = "".join(f"<{tag}>\n{text.strip()}\n</{tag.split()[0]}>\n" for tag, text in parts if text.strip())
     return f'<case id="{case.id}" result="{"passed" if case.passed else "failed"}">\n{inside}</case>'
+
+
+def varied(cases: Sequence[Case], most: int) -> list[Case]:
+    """The latest, and then each time the one least like those chosen: two tasks of one form teach no more than one."""
+    forms = [(case, set(words(folded(f"{case.expected or case.answer} {case.input[-200:]}")))) for case in cases[-200:]]
+    chosen = forms[-1:]
+    while len(chosen) < min(most, len(forms)):
+        others = (each for each in reversed(forms) if all(each is not had for had in chosen))
+        chosen.append(min(others, key=lambda each: max(overlap(each[1], had[1]) for had in chosen)))
+    return [case for case, _ in chosen[:most]]
 
 
 def clipped(text: str, room: int) -> str:

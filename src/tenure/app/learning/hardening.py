@@ -5,16 +5,17 @@ from dataclasses import replace
 
 from tenure.agents.rights import may_use
 from tenure.app.learning.bank import bank
-from tenure.app.learning.study import NoBetterError, Study, say
+from tenure.app.learning.study import LEAST_CASE, NoBetterError, Study, say
 from tenure.learning import lessons, mastery
 from tenure.learning.candidates import Candidate, Judgement
 from tenure.learning.cases import Case
+from tenure.learning.evidence import varied
 from tenure.learning.kinds import kinds
 from tenure.learning.lessons import UnusableError
 from tenure.skills.format import parse
 from tenure.skills.library import Stored
 
-MOST_SHOWN, MOST_RUN = 6, 30  # cases
+MOST_SHOWN, MOST_RUN = 10, 30  # cases
 LEAST_MISSES = 3  # before a script is mended
 
 
@@ -40,7 +41,7 @@ async def harden(study: Study) -> Judgement | None:
         if enough and not may_use(study.settings, "run_skill"):
             study.tell("It has mastered a kind of task, but without the tool run_skill it can have no script.")
             return None
-        if enough and (proposed := await _write(study, kind, examples[-MOST_SHOWN:], script)):
+        if enough and (proposed := await _write(study, kind, examples, script)):
             return proposed
     return None
 
@@ -48,13 +49,21 @@ async def harden(study: Study) -> Judgement | None:
 async def _write(
     study: Study, kind: Sequence[Case], examples: Sequence[Case], script: Stored | None
 ) -> Judgement | None:
+    known = examples if script else [case for case in kind if case.passed or case.expected is not None]
+    examples = varied(known, max(2, min(MOST_SHOWN, study.room // LEAST_CASE)))
+    # What went wrong before its lessons changed is beside the point: these show only what is right.
+    shown = [
+        case if case.passed or script else replace(case, passed=True, run="", answer=case.expected or "")
+        for case in examples
+    ]
+
     async def vet(reply: str) -> Candidate | None:
         if not (written := mastery.script_from(reply, script.skill.name if script else "")):
             return None
         name, files = written
         if not script and name in study.skills:
             raise UnusableError(f"A skill is named {name} already. Choose another name.")
-        tried = list({case.id: case for case in (*kind[-MOST_RUN:], *examples)}.values())
+        tried = list({case.id: case for case in (*varied(kind, MOST_RUN), *examples)}.values())
         why, tainted = parse(files, name).description, any(case.tainted for case in tried)
         candidate = Candidate(
             study.settings.agent, {name: files}, "script", why, tuple(e.id for e in examples), tainted
@@ -74,7 +83,7 @@ async def _write(
     prompt = say(
         "harden",
         **study.briefing(study.prose, "script"),
-        cases=study.written(examples),
+        cases=study.written(shown),
         script=say("script", files="\n\n".join(programs)) if script else "",
     )
     # It is asked again only once there is twice as much to go by.

@@ -6,19 +6,19 @@ from itertools import chain, zip_longest
 from tenure.app import skills as shelves
 from tenure.app.learning import craft, entering
 from tenure.app.learning.bank import bank
-from tenure.app.learning.study import NoBetterError, Study, say
+from tenure.app.learning.study import LEAST_CASE, NoBetterError, Study, say
 from tenure.core.events import CallFinished
 from tenure.learning import lessons, mastery
 from tenure.learning.candidates import Candidate, Judgement, Kind
 from tenure.learning.cases import Case
 from tenure.learning.clusters import Cluster, clusters
+from tenure.learning.evidence import varied
 from tenure.learning.lessons import GENERAL, UnusableError
 from tenure.skills.bundle import Bundle
 from tenure.skills.choice import rank, searchable
 from tenure.skills.own import PROMPT_BYTES
 
-MOST_SHOWN, MOST_PASSED = 8, 2  # cases in a prompt
-LEAST_CASE = 2500  # characters; fewer are shown before each is cut shorter
+MOST_SHOWN, MOST_PASSED = 8, 3  # cases in a prompt
 CROWDED = 0.75  # of the size budget
 UNUSED_FOR = 50  # cases
 
@@ -32,7 +32,7 @@ async def reflect(study: Study) -> Judgement | None:
     if not found:
         return None
     shown = _shown(found, max(2, min(MOST_SHOWN, study.room // LEAST_CASE)))
-    passed = [case for case in study.cases if case.passed][-MOST_PASSED:] if len(shown) > 2 else []
+    passed = varied([case for case in study.cases if case.passed], MOST_PASSED) if len(shown) > 2 else []
     skills, may_write = _loaded(study, shown) | study.prose, study.settings.tier != "student"
     refused = [
         text for each in study.history if each.state in ("rejected", "rolled back", "declined") for text in each.lessons
@@ -82,8 +82,8 @@ async def reflect(study: Study) -> Judgement | None:
 
 
 def _shown(found: Sequence[Cluster], most: int) -> list[Case]:
-    """The latest of each cause in turn, so that the commonest does not crowd out the rest."""
-    turns = zip_longest(*(reversed(each.cases) for each in found[: max(most // 2, 1)]))
+    """One of each cause in turn, so that the commonest does not crowd out the rest."""
+    turns = zip_longest(*(varied(each.cases, most) for each in found[: max(most // 2, 1)]))
     return [case for case in chain.from_iterable(turns) if case][:most]
 
 

@@ -30,7 +30,7 @@ class Round:
     judgements: list[Judgement] = field(default_factory=list)  # those that it made or moved on
     usage: Usage = field(default_factory=Usage)
     halted: str = ""  # why it ended early; the next round goes on from there
-    cause: str = ""  # `outage`, or the budget that is spent
+    cause: str = ""  # `outage`, `busy`, or the budget that is spent
 
 
 def allowance(system: System) -> SharedBudget:
@@ -67,7 +67,9 @@ async def learn(
     """With nothing new to learn from, it calls no model. Without a shared budget, it has the day's allowance."""
     shared = settings.shared_budget or allowance(system)
     settings, agent = replace(settings, shared_budget=shared), settings.agent
-    with locks.hold(system.locks, f"learner-{agent}"):
+    if locks.is_held(system.locks, lock := f"learner-{agent}"):
+        return Round(agent, halted=f"{agent} is already learning, in another process.", cause="busy")
+    with locks.hold(system.locks, lock):
         before, spent = {each.id: each for each in craft.history(system, agent)}, system.meter.used(pool=shared.account)
         window = (await system.models.engine(settings.model, settings.base_url)).facts.context_window
         study = Study(system, settings, tell, min(LARGEST_PROMPT, window or LARGEST_PROMPT))

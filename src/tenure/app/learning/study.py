@@ -34,6 +34,7 @@ say = Remarks(Path(__file__).with_name("prompts.toml"))
 
 MOST_REPLIES = 3  # for one change: the first, and two more with what was wrong
 MOST_TRIED = 6  # earlier changes that are shown
+LEAST_CASE = 2500  # characters; fewer are shown before each is cut shorter
 LARGEST_PROMPT = 60_000  # characters of cases
 
 
@@ -91,7 +92,9 @@ class Study:
     def briefing(self, skills: Mapping[str, Bundle], *kinds: str) -> dict[str, str]:
         """What every prompt starts with. `kinds` are those of the earlier changes that bear on it."""
         position = self.system.staff.get(self.settings.agent).position
-        tools = [each.name for each in self.system.toolbox_for(self.settings).specs if each.name not in ALWAYS]
+        tools = [
+            each.name for each in self.system.toolbox_for(self.settings).given if not (each.rare or each.name in ALWAYS)
+        ]
         shown = [
             say("skill", name=name, description=parse(files, name).description, body=lessons.numbered(name, skills))
             for name, files in sorted(skills.items())
