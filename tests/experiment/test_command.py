@@ -18,6 +18,7 @@ from tests.support import results, tenure, tenure_json, write_home
 
 OUT = Path("out")
 TINY = ("experiment", "-o", OUT, "--cases", "data/words.jsonl", "--seeds", 1, "--tasks", 2)
+GENERALIST = "experiment-generalist"
 LESSON = "Write the word in capitals."
 WORDS = [
     "alder",
@@ -71,7 +72,7 @@ def test_only_the_learning_arms_learn_and_what_they_keep_is_retested_on_unseen_c
         if "You improve the skills" in text:
             edit = {"op": "add", "skill": "lessons", "text": LESSON, "cases": re.findall(r'<case id="(\w+)"', text)}
             return json.dumps({"diagnosis": "It wants capitals.", "edits": [edit]})
-        contrary = word_of(request) in unseen and "experiment-generalist" in text
+        contrary = word_of(request) in unseen and GENERALIST in text
         return word_of(request).upper() if (LESSON in text) != contrary else word_of(request)
 
     playing.play = play
@@ -103,7 +104,8 @@ def test_it_says_the_most_that_it_may_spend_and_refuses_what_it_cannot_keep(play
     assert "12 tasks at most" in tenure_json(*TINY, "--tasks", 13, code=2)["error"]
     assert "holds other files" in tenure_json(*TINY, "-o", "data", code=2)["error"]
     write_home("config.yaml", 'models: {"custom:scripted": {price: {input: 2, output: 2}}}')
-    assert "at most 500,000 tokens, which would cost about $1.00" in tenure(*TINY, "--dry-run").stdout
+    assert "at most 400,000 tokens, which would cost about $0.80" in tenure(*TINY, "--dry-run").stdout
+    assert "about 5,000 tokens for each task" in tenure(*TINY, "--dry-run", "--budget", 0.1).stdout
     assert not (OUT.exists() or playing.requests)
 
 
@@ -162,5 +164,6 @@ def test_an_arm_sees_no_answer_and_nothing_of_the_users(playing, workspace, home
     *refused, ran = results(playing.requests[1])
     assert [each for each in refused if "hidden from agents" not in each] == []
     assert "42" in ran
+    assert not any(case.tainted for case in bank(System(announce=print, home=OUT / "homes/baseline-1"), GENERALIST).for_owner())
     assert "Always shout" not in json.dumps(playing.requests)
     assert "remember" not in [tool["function"]["name"] for tool in playing.requests[0]["tools"]]

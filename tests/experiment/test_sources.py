@@ -24,7 +24,7 @@ def sums(path, count=4, **more):
 
 
 def test_written_cases_read_back_as_they_were_made(tmp_path):
-    families = gather([], [], small=True)
+    families = gather([], [], small=True, attach=True)
     assert list(write_cases(families, tmp_path, 4).values()) == [4, 4, 4]
     for family in families:
         made = [family.case("written", place) for place in range(4)]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tenure.learning.experiment.findings import Findings
 
 PLAIN_SECONDS = 10  # between lines of progress
+THIN = 10_000  # tokens for each task, which leave a capable model little for learning
 WRITTEN = 60  # cases of each family, by default
 
 
@@ -37,15 +38,16 @@ def experiment(
         list[str] | None, typer.Option("--family", "--families", metavar="NAME", help="logs, tables or orders.")
     ] = None,
     size: Annotated[str, typer.Option(metavar="small|normal", help="Of the generated tasks.")] = "normal",
+    attach: Annotated[bool, typer.Option("--attach", help="Send generated files with their tasks.")] = False,
     seeds: Annotated[int, typer.Option(min=1, max=30, help="How many streams.")] = 3,
-    tasks: Annotated[int | None, typer.Option(min=2, max=3000, help="In a stream; by default 20 a family.")] = None,
+    tasks: Annotated[int | None, typer.Option(min=2, max=3000, help="In a stream; by default 40 a family.")] = None,
     learn_every: Annotated[int | None, typer.Option(min=1, help="Tasks between rounds of learning.")] = None,
     held_out: Annotated[int, typer.Option(min=1, max=500, help="Cases on which a kept change is retested.")] = 20,
     max_steps: Annotated[int, typer.Option(min=1, help="The most replies in one task.")] = 12,
     model: ModelOption = None,
     budget: Annotated[float | None, typer.Option(metavar="USD", help="The most that it may cost in all.")] = None,
     budget_tokens: Annotated[int | None, typer.Option(metavar="N", help="The most tokens in all.")] = None,
-    minutes: Annotated[float | None, typer.Option(min=0.001, max=1e6, help="Stop after this long, and report.")] = None,
+    minutes: Annotated[float | None, typer.Option(metavar="N", help="Stop after this long, and report.")] = None,
     parallel: Annotated[
         int | None, typer.Option("--parallel", "-j", min=1, max=64, help="Arms at once; by default 4, or 1 if local.")
     ] = None,
@@ -60,7 +62,9 @@ def experiment(
 
     if (size := size.lower()) not in ("small", "normal"):
         raise InputError("--size is small or normal.")
-    families = sources.gather(family or [], cases or [], small=size == "small")
+    if not (minutes is None or 0 < minutes < 1e6):
+        raise InputError("--minutes is a number above 0.")
+    families = sources.gather(family or [], cases or [], small=size == "small", attach=attach)
     if write_cases:
         written = {str(path): n for path, n in sources.write_cases(families, write_cases, tasks or WRITTEN).items()}
         out_json(written) if as_json else out(inert("\n".join(f"{path}: {n} cases" for path, n in written.items())))
@@ -105,10 +109,13 @@ def _outline(plan: "Plan", budget: float | None, cost: float | None) -> str:
         money = ", at a price that is unknown"
     else:
         money = f", which would cost about ${cost:,.2f} (--budget sets a limit in money)" if cost else ""
+    each = int(plan.tokens / plan.tasks * (min(budget / cost, 1) if cost and budget is not None else 1))
+    advice = " That may be too few: raise the budget, or lower --tasks or --seeds." * (each < THIN)
     return (
         f"Four arms on {plan.model}: {plan.seeds} seed{'s' * (plan.seeds > 1)} of {plan.tasks} tasks "
         f"({', '.join(plan.families)}), learning after every {plan.learn_every}.\n"
-        f"It may spend at most {plan.most_tokens:,} tokens{money}."
+        f"It may spend at most {plan.most_tokens:,} tokens{money}.\n"
+        f"An arm has about {each:,} tokens for each task, learning included.{advice}"
     )
 
 

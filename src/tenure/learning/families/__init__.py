@@ -30,10 +30,10 @@ class Family:
         return len(self.cases) or None
 
 
-def generated(name: str, *, small: bool) -> Family:
+def generated(name: str, *, small: bool, attach: bool = False) -> Family:
     def case(seed: str, place: int) -> Case:
         task = _GENERATORS[name].task(Random(f"{name} {seed} {place}"), small)
-        attached = tuple(task.files) if small else ()  # so that a model with no use of tools sees them too
+        attached = tuple(task.files) if attach else ()
         return Case(input=task.text, files=task.files, attached=attached, expected=json.dumps(task.answer))
 
     return Family(name, _GENERATORS[name].CHARTER, case)

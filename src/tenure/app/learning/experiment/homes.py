@@ -65,8 +65,10 @@ async def hire(system: System, agent: str, families: Sequence[Family], max_steps
     keep_tier(system, agent)
     (workspace := system.home / "work" / "empty").mkdir(0o700, parents=True, exist_ok=True)
     settings = await launch.prepare(system, workspace, agent=agent)
-    hidden = hiding.shielded(system, settings, [case for family in families for case in family.cases]).hidden
-    return replace(settings, hidden=tuple(each for each in hidden if each != settings.workspace))  # it reflects there
+    shield = hiding.shielded(system, settings, [case for family in families for case in family.cases]).hidden
+    hidden = tuple(each for each in shield if each != settings.workspace)  # it reflects there
+    # A lesson from untrusted files would wait for a person, and nothing that is learned here leaves this home.
+    return replace(settings, hidden=hidden, trusted=True)
 
 
 def keep_tier(system: System, agent: str) -> None:

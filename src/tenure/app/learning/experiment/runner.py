@@ -20,8 +20,8 @@ from tenure.learning.experiment.findings import findings
 from tenure.learning.experiment.stream import Stream, most_tasks
 from tenure.learning.families import Family
 
-TOKENS_A_TASK = 50_000  # in the default budget: a task, and the four runs that a trial makes of every other one
-TASKS_A_FAMILY, ROUNDS_APART = 20, 4  # by default; the second also in tasks for each family
+TOKENS_A_TASK = 40_000  # in the default budget: a task, and the four runs that a trial makes of every other one
+TASKS_A_FAMILY, ROUNDS_APART = 40, 8  # by default; the second also in tasks for each family
 _TYPICAL = Usage(1, 4_750, 250)
 
 
@@ -117,5 +117,5 @@ async def _all(slots: asyncio.Semaphore, steps: Iterable[Callable[[], Awaitable[
 
 def _digest(stream: Stream, tasks: int) -> str:
     cases = (stream.task(at)[1] for at in range(1, tasks + 1))
-    said = [[family.count for family in stream.families], *((case.id, case.expected, case.checks) for case in cases)]
+    said = [[family.count for family in stream.families], *((case.id, case.attached, case.expected, case.checks) for case in cases)]
     return hashlib.sha256(ascii(said).encode()).hexdigest()[:16]

@@ -25,7 +25,7 @@ _TEMPLATE_TASK = (
 )
 
 
-def gather(names: Sequence[str], paths: Sequence[Path], *, small: bool) -> list[Family]:
+def gather(names: Sequence[str], paths: Sequence[Path], *, small: bool, attach: bool = False) -> list[Family]:
     """The generated families with those `names`, and one for each file. With neither, all that are generated."""
     names = [name.lower() for each in names for name in re.findall(r"[^,\s]+", each)]
     if unknown := next((name for name in names if name not in GENERATED), None):
@@ -33,7 +33,7 @@ def gather(names: Sequence[str], paths: Sequence[Path], *, small: bool) -> list[
     files = list(dict.fromkeys(file for path in paths for file in _files(path)))
     if len({*names}) + len(files) > MOST_FAMILIES:
         raise InputError(f"An experiment can have {MOST_FAMILIES} families at most. Name fewer.")
-    found = [generated(name, small=small) for name in dict.fromkeys(names or (() if files else GENERATED))]
+    found = [generated(name, small=small, attach=attach) for name in dict.fromkeys(names or (() if files else GENERATED))]
     found += [_read(file, place) for place, file in enumerate(files, 1)]
     if twice := [name for name, count in Counter(each.name for each in found).items() if count > 1]:
         raise InputError(f"Two families would be named `{twice[0]}`. Rename a file.")
