@@ -164,6 +164,8 @@ def test_an_arm_sees_no_answer_and_nothing_of_the_users(playing, workspace, home
     *refused, ran = results(playing.requests[1])
     assert [each for each in refused if "hidden from agents" not in each] == []
     assert "42" in ran
-    assert not any(case.tainted for case in bank(System(announce=print, home=OUT / "homes/baseline-1"), GENERALIST).for_owner())
+    assert not any(
+        case.tainted for case in bank(System(announce=print, home=OUT / "homes/baseline-1"), GENERALIST).for_owner()
+    )
     assert "Always shout" not in json.dumps(playing.requests)
     assert "remember" not in [tool["function"]["name"] for tool in playing.requests[0]["tools"]]

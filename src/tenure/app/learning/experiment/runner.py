@@ -117,5 +117,8 @@ async def _all(slots: asyncio.Semaphore, steps: Iterable[Callable[[], Awaitable[
 
 def _digest(stream: Stream, tasks: int) -> str:
     cases = (stream.task(at)[1] for at in range(1, tasks + 1))
-    said = [[family.count for family in stream.families], *((case.id, case.attached, case.expected, case.checks) for case in cases)]
+    said = [
+        [family.count for family in stream.families],
+        *((case.id, case.attached, case.expected, case.checks) for case in cases),
+    ]
     return hashlib.sha256(ascii(said).encode()).hexdigest()[:16]

@@ -33,7 +33,9 @@ def gather(names: Sequence[str], paths: Sequence[Path], *, small: bool, attach: 
     files = list(dict.fromkeys(file for path in paths for file in _files(path)))
     if len({*names}) + len(files) > MOST_FAMILIES:
         raise InputError(f"An experiment can have {MOST_FAMILIES} families at most. Name fewer.")
-    found = [generated(name, small=small, attach=attach) for name in dict.fromkeys(names or (() if files else GENERATED))]
+    found = [
+        generated(name, small=small, attach=attach) for name in dict.fromkeys(names or (() if files else GENERATED))
+    ]
     found += [_read(file, place) for place, file in enumerate(files, 1)]
     if twice := [name for name, count in Counter(each.name for each in found).items() if count > 1]:
         raise InputError(f"Two families would be named `{twice[0]}`. Rename a file.")
