@@ -146,12 +146,15 @@ def test_the_time_limit_stops_every_arm_at_the_same_task(playing):
     assert "There is no result yet" in (OUT / "report.html").read_text()
 
 
-def test_an_arm_that_runs_out_fails_the_tasks_that_it_cannot_pay_for(playing):
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_an_arm_that_runs_out_fails_the_tasks_that_it_cannot_pay_for(playing, database_url):
+    """The user's database holds the spending, and nothing else of the arms."""
     playing.play = lambda request: word_of(request).upper() + " " * 16_000
     found = tenure_json(*TINY, "--budget-tokens", 5 * 6000)
     assert [(arm["unpaid"], arm["accuracy"]["value"]) for arm in found["arms"]] == [(1, 0.5)] * 4
     assert all(0 < arm["working"]["input_tokens"] + arm["working"]["output_tokens"] <= 6000 for arm in found["arms"])
     assert "budget ran out for 1 of 2 tasks" in " ".join(found["verdict"]["cautions"])
+    assert System(announce=print).staff.all() == []
 
 
 def test_an_arm_sees_no_answer_and_nothing_of_the_users(playing, workspace, home):

@@ -57,16 +57,15 @@ class Lane:
             if not any((each.at, each.agent) == (at, agent) for each in self._records(Learned)):
                 reached, waiting = at / self.notebook.plan.tasks, len(self.agents) - place
                 await self._round(at, agent, self._budget(f"round-{at}-{place}", reached, self._paid(), waiting))
-            if self._records(Learned)[-1].at == at:
-                retested = {each.change for each in self._records(Retested)}
-                for change in filter(_was_kept, await asyncio.to_thread(craft.history, self.system, agent)):
-                    if change.id not in retested:
-                        await self._retest(at, change)
+            retested = {each.change for each in self._records(Retested)}
+            for change in filter(_was_kept, await asyncio.to_thread(craft.history, self.system, agent)):
+                if change.id not in retested:
+                    await self._retest(at, change)
 
     async def _round(self, at: int, agent: str, budget: SharedBudget) -> None:
         done = await rounds.learn(self.system, self._settings(agent, budget))
         if done.halted and done.cause != _OURS:
-            raise TenureError(done.halted)
+            raise TenureError(done.halted) if done.cause == "outage" else StopError("budget", done.halted, done.cause)
         history = await asyncio.to_thread(craft.history, self.system, agent)
         earlier = [each for each in self._records(Learned) if each.agent == agent]
         self._add(
