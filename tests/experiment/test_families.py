@@ -21,7 +21,10 @@ TRAPS = {
 @cache
 def sample(name, small):
     """What a reader sees of each case, and its answer."""
-    cases = [generated(name, small=small).case("test", place) for place in range((6 if small else 12) if name == "tables" else 200)]
+    cases = [
+        generated(name, small=small).case("test", place)
+        for place in range((6 if small else 12) if name == "tables" else 200)
+    ]
     read = {
         "logs": lambda case: case.files["auth.log"].decode(),
         "tables": lambda case: pdf_text(case.files["statement.pdf"]),
