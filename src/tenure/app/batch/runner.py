@@ -219,4 +219,4 @@ async def _ready(item: Outcome | asyncio.Task[Outcome]) -> Outcome:
 
 
 def _with(outcome: Outcome, result: Result) -> Outcome:
-    return replace(outcome, **{name: value for name, value in vars(result).items() if name != "model"})
+    return replace(outcome, **{name: value for name, value in vars(result).items() if name in vars(outcome)})
