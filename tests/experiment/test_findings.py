@@ -101,7 +101,7 @@ def test_harm_is_a_share_of_the_changes_that_were_retested():
     assert (persistent.changes.clearly_harmful, persistent.learning) == (1, CALL)
     cautions = " ".join(verdict(found).cautions)
     assert "1 of 5 kept changes could not be retested" in cautions
-    assert "so hard for the model" in cautions
+    assert "Tasks this hard" in cautions
 
 
 def test_the_report_is_self_contained_and_users_text_stays_text():

@@ -89,10 +89,10 @@ def _cautions(found: Findings) -> list[str]:
         f"With only {plan.seeds} seeds the intervals are wide, and only a large difference can be shown.": (
             1 < plan.seeds < FEW_SEEDS
         ),
-        "Every arm failed all or nearly all of the last third. Tasks so hard for the model cannot tell the arms apart.": (
+        "Every arm failed all or nearly all of the last third. Tasks this hard cannot tell the arms apart.": (
             max(accuracies) <= FLOOR
         ),
-        "Every arm passed all or nearly all of the last third. Tasks so easy for the model cannot tell the arms apart.": (
+        "Every arm passed all or nearly all of the last third. Tasks this easy cannot tell the arms apart.": (
             min(accuracies) >= 1 - FLOOR
         ),
         "No changes were kept, so nothing was learned, and no difference here comes from learning.": (
