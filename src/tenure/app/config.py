@@ -133,6 +133,11 @@ class Delegation(_Section):
     children: int = Field(default=25, ge=1, le=1000)  # of one run, in all
 
 
+class Notifications(_Section):
+    to: str = Field(default="inbox", min_length=1)
+    webhooks: dict[str, Annotated[str, AfterValidator(_http_url)]] = Field(default={}, repr=False)
+
+
 class Config(ModelConfig):
     model: ModelName | None = None
     small_model: ModelName | None = None
@@ -153,6 +158,7 @@ class Config(ModelConfig):
     sandbox: SandboxConfig = Field(default_factory=SandboxConfig.model_construct)
     memory: MemoryConfig = Field(default_factory=MemoryConfig.model_construct)
     skills: SkillsConfig = Field(default_factory=SkillsConfig.model_construct)
+    notifications: Notifications = Field(default_factory=Notifications.model_construct)
     disable: Annotated[list[str], _list] = []
     plugins: dict[str, dict[str, Any] | None] = {}
 

@@ -15,6 +15,7 @@ from tenure.cli.front import Front, open_front
 from tenure.cli.slash import Chat
 from tenure.cli.terminal import inert, paint
 from tenure.core.errors import InputError, TenureError
+from tenure.store.outbox import Outbox
 
 
 async def converse(
@@ -24,6 +25,8 @@ async def converse(
     await launch.prepare(system, workspace, agent=agent)  # a download shows its progress before the screen opens
     async with open_front(system, as_json, slash.descriptions()) as front:
         front.say(f"{paint('Tenure', 'bold')} in {inert(str(workspace))}. {paint('/help lists commands.', 'dim')}\n")
+        if front.surface.approver and (new := Outbox(system.database, system.principal.user).count_unread()):
+            front.say(paint(f"{new} new notification{'s' * (new > 1)}: `tenure notifications` shows them.\n", "yellow"))
         unasked = front.surface.approver and not system.mode_is_given and not system.workspaces.standing(workspace)
         if unasked and not await _offer_trust(system, front, workspace):
             return 0

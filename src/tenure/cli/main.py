@@ -52,7 +52,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     experiment.experiment,
     constitution.constitution,
 )
-_GROUPS = ("runs", "agents", "cases", "memory", "skills", "hosts", "policy", "secrets", "audit")
+_GROUPS = ("runs", "agents", "cases", "memory", "skills", "hosts", "policy", "secrets", "audit", "notifications")
 
 
 def chat(

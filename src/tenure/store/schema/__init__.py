@@ -1,6 +1,17 @@
 """The tables. A change to one needs a migration and a new REVISION."""
 
-from tenure.store.schema import agents, cases, evolutions, mail, memory, retrieval, skill_places, skills, trials
+from tenure.store.schema import (
+    agents,
+    cases,
+    evolutions,
+    mail,
+    memory,
+    retrieval,
+    schedules,
+    skill_places,
+    skills,
+    trials,
+)
 from tenure.store.schema.base import metadata
 from tenure.store.schema.running import cursors, events, holds, owners, rests, runs, secrets, spend
 
@@ -19,6 +30,7 @@ __all__ = [
     "rests",
     "retrieval",
     "runs",
+    "schedules",
     "secrets",
     "skill_places",
     "skills",
@@ -26,4 +38,4 @@ __all__ = [
     "trials",
 ]
 
-REVISION = "0013"
+REVISION = "0014"
