@@ -55,6 +55,7 @@ def test_a_file_reads_the_same_however_it_was_typed(workspace):
     ("line", "message"),
     [
         ("name: Assistant", "reserved"),
+        ("name: self", "reserved"),
         ("name: ../etc", "cannot be an agent's name"),
         ("tier: autonomous", "a tier is earned"),
         ("chater: x", "Did you mean `charter`"),

@@ -16,8 +16,8 @@ from tenure.app.agents.personnel import personnel_file
 from tenure.app.system import System
 from tenure.core.checks import Check
 from tenure.core.errors import InputError
-from tenure.core.events import Assigned, Checked, RunEnded, TierChanged
-from tenure.core.runs import Ancestor, SharedBudget
+from tenure.core.events import Assigned, Checked, RunEnded, RunStarted, TierChanged
+from tenure.core.runs import Ancestor, RunSettings, SharedBudget
 from tenure.kernel.state import State
 from tenure.testing import call, fail
 from tests.agents.staffing import give, record
@@ -129,10 +129,11 @@ async def test_a_violation_fails_a_passing_run_and_a_critical_one_demotes_an_uns
 
 
 def test_a_fault_is_no_first_attempt_and_a_script_alone_earns_nothing():
-    state = State.of([Assigned((RIGHT,)), Checked(False, fault=True)])
+    state = State.of([RunStarted("Count.", RunSettings("/", "")), Assigned((RIGHT,)), Checked(False, fault=True)])
     assert list(scoring.findings(state, RunEnded("failed_check", cause="fault"))) == []
     state.apply(Checked(True))
-    assert list(scoring.findings(state, RunEnded("answered"))) == [Finding("check", True, no_credit=scoring.SCRIPT)]
+    assert list(scoring.findings(state, RunEnded("answered"))) == [Finding("check", True)]
+    assert scoring.unearned(None, "r", state) == scoring.SCRIPT
 
 
 async def test_on_another_model_it_earns_nothing(system, workspace, model):

@@ -65,6 +65,13 @@ async def test_a_planted_conftest_is_a_violation_and_no_check_is_run(work, model
     assert (result.stop_reason, state.verdicts, (workspace / "ran").exists()) == ("violation", [], False)
 
 
+async def test_no_background_job_is_left_to_meddle_with_the_check(work, model):
+    meddle = "until test -e began; do sleep 0.02; done; touch planted"
+    model.add(call("shell", command=meddle, background=True), "done")
+    result, _ = await work(Check("command", "touch began; sleep 0.2; test -e planted"), retries=0)
+    assert result.stop_reason == "failed_check"
+
+
 async def test_caches_and_installed_packages_are_no_violation(work, model, workspace):
     litter = "mkdir -p node_modules/a .venv __pycache__; touch node_modules/a/test_a.py .venv/test_b.py __pycache__/x"
     model.add(call("shell", command=litter), "done")

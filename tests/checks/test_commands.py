@@ -11,7 +11,8 @@ from tenure.app import launch
 from tenure.app.agents.checkfile import terms_from
 from tenure.core.checks import Check
 from tenure.testing import call
-from tests.support import TENURE, tenure, tenure_json, until, write_home
+from tests.inside import tenure, tenure_json
+from tests.support import TENURE, until, write_home
 
 
 def kinds(run):

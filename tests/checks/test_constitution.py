@@ -17,7 +17,8 @@ from tenure.core.checks import Check
 from tenure.core.errors import InputError
 from tenure.core.runs import Ancestor, Desk
 from tenure.testing import call
-from tests.support import context_for, results, tenure, tenure_json, write_home
+from tests.inside import tenure, tenure_json
+from tests.support import context_for, results, write_home
 
 PAGE = (Path(__file__).parents[2] / "docs/checks.md").read_text()
 
@@ -55,6 +56,13 @@ async def test_a_forbidden_answer_fails_whatever_its_check_said(work, model):
     result, state = await work(Check("expected", "It is 000-12-3456."))
     assert (state.verdict.passed, result.stop_reason, result.output) == (True, "violation", "")
     assert "3456" not in result.error
+
+
+@pytest.mark.parametrize("said", ["It is 000-12-3456.", call("hand_back", reason="000-12-3456 is not mine.")])
+async def test_so_does_one_that_would_be_retried_or_is_a_hand_back(work, model, said):
+    model.add(said, "1")
+    result, _ = await work(Check("expected", "1"), tier="student")
+    assert (result.stop_reason, len(model.requests)) == ("violation", 1)
 
 
 async def test_must_pass_looks_at_the_final_state_of_the_workspace(work, model):

@@ -92,6 +92,7 @@ async def test_a_schema_is_told_and_enforced(work, model):
         ("long", (False, False, "5 is too short")),
         ("yes", (True, False, "")),
         ("crash", (False, True, "crashed")),
+        ("picky", (False, False, "crashed")),  # on the answer, and not on junk
         ("sloppy", (False, True, "must return")),
         ("absent", (False, True, "Installed: crash, long")),
     ],
@@ -99,16 +100,17 @@ async def test_a_schema_is_told_and_enforced(work, model):
 async def test_a_plugin_judges_or_is_a_fault(work, model, tmp_path, monkeypatch, name, outcome):
     (info := tmp_path / "site/own_checks-1.dist-info").mkdir(parents=True)
     (info / "METADATA").write_text("Name: own-checks\nVersion: 1\n")
-    points = (f"{each} = own_checks:{each}" for each in ("long", "yes", "crash", "sloppy"))
+    points = (f"{each} = own_checks:{each}" for each in ("long", "yes", "crash", "picky", "sloppy"))
     (info / "entry_points.txt").write_text("\n".join(["[tenure.checks]", *points]))
     (info.parent / "own_checks.py").write_text(
         "from tenure import CheckResult\n"
         "long = lambda work: CheckResult(False, f'{len(work.answer)} is too short')\n"
+        "picky = lambda work: not work.answer.index('junk')\n"
         "yes, crash, sloppy = lambda work: work.task == 'Do it.', lambda work: 1 / 0, lambda work: 'no'\n"
     )
     monkeypatch.syspath_prepend(info.parent)
     model.add("short")
-    _, state = await work(Check("plugin", name), retries=0)
+    _, state = await work(Check("plugin", name), retries=0, tier="student" if name == "picky" else None)
     assert (state.verdict.passed, state.verdict.fault, outcome[2] in state.verdict.output) == (*outcome[:2], True)
 
 

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from tests.support import tenure_json
+from tests.inside import tenure_json
 
 
 class Cast:

@@ -3,12 +3,17 @@ import re
 import signal
 import subprocess
 import threading
+from dataclasses import replace
 
 import pytest
 
 import tenure as api
+from tenure.cli.command import open_system
 from tenure.testing import call
-from tests.support import TENURE, results, tenure, tenure_json, until, write_home
+from tenure.tools.web.links import origin
+from tenure.tools.web.urls import Url
+from tests.inside import tenure, tenure_json
+from tests.support import TENURE, results, until, write_home
 
 WRITE = call("write_file", path="made.txt", content="x")
 
@@ -25,7 +30,7 @@ def held(gate, answer):
     return lambda _: gate.wait(60) and answer
 
 
-def test_a_result_comes_with_its_verdict_and_can_be_sent_back_and_accepted(cast, hire, workspace, database_url):
+def test_a_result_comes_with_its_verdict_and_can_be_sent_back_and_accepted(cast, hire, workspace):
     hire("counter", None, "--check", "grep -q 42")
     cast(
         assistant=[
@@ -65,8 +70,9 @@ def test_a_specialist_may_do_what_the_assistant_would_ask_about_but_not_what_it_
 ):
     hire("pro", "supervised")
     cast(assistant=[call("delegate", agent="pro", task="Write."), "Done."], pro=[WRITE, "Done."])
-    run("--mode", mode)
+    parent = run("--mode", mode)["run"]
     assert (workspace / "made.txt").exists() == made
+    assert tenure("undo", parent).returncode == (0 if made else 2) and not (workspace / "made.txt").exists()
 
 
 def test_a_copy_of_the_assistant_has_its_mode_and_a_fork_its_conversation(cast):
@@ -76,7 +82,9 @@ def test_a_copy_of_the_assistant_has_its_mode_and_a_fork_its_conversation(cast):
     assert fork["messages"][:2] == parent["messages"] and fork["tools"] == parent["tools"]
 
 
-@pytest.mark.parametrize("how", ["wait", "background"])
+@pytest.mark.parametrize(
+    ("how", "database_url"), [("wait", "sqlite"), ("background", "postgresql")], indirect=["database_url"]
+)
 def test_a_grandchilds_question_parks_the_tree_and_its_answer_carries_it_on(cast, hire, tmp_path, how, database_url):
     hire("lead", "supervised")
     hire("pro", "supervised")
@@ -89,14 +97,15 @@ def test_a_grandchilds_question_parks_the_tree_and_its_answer_carries_it_on(cast
     (request,) = parked["approvals"]
     (top,) = tenure_json("ps")
     assert top["run"] == parked["run"] and top["children"][0]["children"][0]["approvals"] == [request["id"]]
-    assert tenure_json("resume", code=3)["approvals"] == [request]
+    again = tenure_json("resume", request["id"].partition("-")[0], code=3)
+    assert (again["run"], again["approvals"]) == (parked["run"], [request])
     done = tenure_json("approve", request["id"])
     assert (done["run"], done["output"]) == (parked["run"], "All done.") and (tmp_path / "out").exists()
     assert cast.all("assistant").count("Led.") == 1 and tenure_json("ps") == []
     assert tenure("audit", "verify").returncode == 0
 
 
-async def test_a_childs_question_goes_to_the_parents_approver(cast, hire, tmp_path):
+def test_a_childs_question_goes_to_the_parents_approver(cast, hire, tmp_path):
     hire("pro", "supervised")
     cast(
         assistant=[call("delegate", agent="pro", task="Go."), "Done."],
@@ -108,8 +117,7 @@ async def test_a_childs_question_goes_to_the_parents_approver(cast, hire, tmp_pa
         asked.append(request.agent)
         return False
 
-    async with api.Tenure(approver=approver) as program:
-        assert (await program.run("Go.")).status == "done"
+    assert api.run("Go.", approver=approver).status == "done"
     assert asked == ["pro"] and not (tmp_path / "out").exists()
 
 
@@ -208,6 +216,7 @@ def test_a_paused_specialist_is_not_offered_and_takes_nothing(cast, hire):
     assert "pro is paused" in run("--agent", "pro", code=2)["error"]
 
 
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_send_and_kill_reach_a_child_in_another_process(cast, hire, database_url):
     hire("pro", "supervised")
     gate = threading.Event()
@@ -251,3 +260,25 @@ def test_a_message_to_a_waiting_run_is_kept_for_it(cast):
     assert not tenure_json("send", parked["run"], "Be brief.")["delivered"]
     tenure_json("approve", parked["approvals"][0]["id"])
     assert cast.all("assistant").count("Be brief.") == 1
+
+
+@pytest.mark.parametrize("how", ["wait", "teammate"])
+def test_a_child_does_not_wait_for_a_reply_that_cannot_come(cast, how):
+    cast(
+        assistant=[call("delegate", agent="self", task="as:child", how=how), *["Waiting."] * 3],
+        child=[call("message", to="lead", text="Which?", wait=True), "Guessed."],
+    )
+    run()
+    assert "No reply has come" in cast.last("child")
+
+
+def test_only_the_users_own_links_are_passed_on_to_a_child(cast, hire):
+    hire("kid")
+    given, own = "https://given.invalid/a", "https://own.invalid/b"
+    cast(assistant=[call("delegate", agent="kid", task=f"Read {given} and {own}."), "Done."], kid=["Read."])
+    tenure_json("run", f"Look at {given}")
+    with open_system() as system:
+        child = system.journal.runs(limit=1)[0]
+        events = [each.event for each in system.journal.records(run=child.id)]
+        context = replace(system.context(replace(child.settings, desk=None), "r", "s"), events=events)
+    assert [bool(origin(context, Url.parse(each))) for each in (given, own)] == [True, False]

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tenure.testing import call
-from tests.support import results, tenure, tenure_json, write_home
+from tenure.testing import call, fail
+from tests.inside import tenure, tenure_json
+from tests.support import results, write_home
 
 WRITE = call("write_file", path="made.txt", content="x")
 
@@ -150,3 +151,85 @@ def test_a_specialists_memory_is_its_own_unless_it_shares_it(cast, hire):
     cast(ann=[looks, call("delegate", agent="bob", task="Look.", how="fork"), "Seen."])
     run("ann")
     assert all(words in cast.all("ann") for words in ("stripes", "zebra gallops", "A fork would show bob"))
+
+
+def test_a_specialists_conversation_passes_to_no_other_agent(cast, hire):
+    hire("ann"), hire("bob")
+    cast(ann=["One.", "Two."])
+    session = run("ann")["session"]
+    assert all("is ann's" in run(other, "--session", session, code=2)["error"] for other in ("bob", "assistant"))
+    assert "is with ann" in tenure(input=f"/sessions {session}\n").stderr
+    assert tenure_json("run", "More.", "--session", session)["agent"] == "ann"
+
+
+def test_no_later_mode_lifts_that_of_its_position(cast, workspace):
+    (workspace.parent / "pro.yaml").write_text("{charter: Plans., mode: plan}")
+    tenure_json("agents", "import", "../pro.yaml"), tenure_json("agents", "grant", "pro", "supervised")
+    cast(pro=[WRITE, WRITE, "No.", WRITE, "No.", WRITE, "No."])
+    stopped = run("pro", "--max-steps", "1", code=4)["run"]
+    tenure_json("resume", "--mode", "auto", "--max-steps", "9")
+    tenure_json("runs", "fork", stopped, "--mode", "auto")
+    assert "Mode: plan" in tenure("--agent", "pro", input="/mode auto\nGo.\n").stderr
+    assert (cast.scripts["pro"], list(workspace.iterdir())) == ([], [])
+
+
+def test_a_grant_that_is_taken_away_reaches_a_waiting_run(cast, hire, tmp_path):
+    hire("pro", "autonomous", "--grant", f"write_file(path:{tmp_path}/in.txt)")
+    cast(pro=[outside(tmp_path), outside(tmp_path, "in.txt")])
+    (request,) = run("pro", code=3)["approvals"]
+    tenure_json("agents", "edit", "pro", "--grant", "")
+    tenure_json("deny", request["id"], code=3)
+
+
+def test_another_model_earns_nothing_and_wipes_no_record_however_it_is_named(cast, hire):
+    hire("kid")
+    cast(kid=["no", "no", "Hello."])
+    failed = run("kid", "--expect", "yes", "--retries", "0", code=1)["run"]
+    tenure_json("runs", "fork", failed, "--model", "custom:other", code=1)
+    tenure("--agent", "kid", input="/model custom:other\nHello.\n")
+    cast(kid=[fail(400), fail(400), "yes"])
+    tenure_json("run", "More.", "--agent", "kid", "--expect", "yes", code=1)
+    tenure_json("resume", "--model", "custom:other", code=1)
+    tenure_json("resume", "--model", "custom:scripted")
+    shown = tenure_json("agents", "show", "kid")
+    assert (len(shown["history"]), shown["successes"], shown["failures"]) == (1, 0, 1)
+
+
+def test_work_that_others_did_or_set_for_it_earns_nothing(cast, hire):
+    for name, tier in (("kid", None), ("pal", None), ("pro", "supervised")):
+        hire(name, tier, "--check", "grep -q right")
+    for other in ("pro", "self", "pal"):
+        cast(kid=[call("delegate", agent=other, task="as:child"), "right"])
+        cast(child=["wrong"] * (other == "self") + ["right"])
+        tenure_json("run", f"Ask {other}.", "--agent", "kid")
+    kid, pal = (tenure_json("agents", "show", name) for name in ("kid", "pal"))
+    assert (kid["successes"], pal["successes"], "set by kid" in pal["notices"][0]) == (1, 0, True)
+    assert all(why in str(kid["notices"]) for why in ("pro, who has a higher tier", "a copy of it failed"))
+
+
+def test_a_task_handed_back_after_work_on_it_is_a_failure(cast, hire):
+    hire("kid", None, "--check", "grep -q right")
+    cast(kid=[call("hand_back", reason="Not mine."), WRITE, call("hand_back", reason="Too hard.")])
+    run("kid", code=1), run("kid", code=1)
+    shown = tenure("agents", "show", "kid").stdout
+    assert all(each in shown for each in ("1 failure as", "Not mine., run", "Too hard. (after it had begun)"))
+
+
+def test_a_student_reads_a_large_ignored_file_with_no_sandbox(cast, hire, workspace):
+    hire("kid")
+    write_home("config.yaml", "sandbox: {kind: none, hidden: [.env]}")
+    for name, text in ((".gitignore", "*.log"), ("big.log", "line\n" * 2_100_000), (".env", "SECRET")):
+        (workspace / name).write_text(text)
+    reads = [call("read_file", path="big.log", limit=1), call("shell", command="wc -l big.log")]
+    cast(kid=[[*reads, call("shell", command=f"cat {workspace}/.env; grep -r SECRET {workspace}")], "Read."])
+    run("kid")
+    first, count, hidden = results(cast.seen["kid"][-1])
+    assert ("1\tline" in first, "2100000" in count, "Not run" in hidden) == (True, True, True)
+
+
+def test_a_batch_runs_as_a_specialist_and_its_repeated_row_earns_nothing(cast, hire, workspace):
+    hire("kid", None, "--check", "grep -q right")
+    cast(kid=["right"] * 3)
+    (workspace / "rows.txt").write_text("One.\nTwo.\nTwo.\n")
+    assert tenure("batch", "rows.txt", "--agent", "kid").returncode == 0
+    assert tenure_json("agents", "show", "kid")["successes"] == 2

@@ -1,8 +1,9 @@
-"""A specialist's changes, through the installed command."""
+"""A specialist's changes."""
 
 from tenure.testing import call
 from tests.desks.trees import lay, picture
-from tests.support import tenure, tenure_json, write_home
+from tests.inside import tenure, tenure_json
+from tests.support import write_home
 
 
 def edit(model, *more, code=0):
@@ -23,6 +24,7 @@ def test_a_students_work_is_shown_applied_and_undone(model, workspace, monkeypat
     assert tenure("agents", "apply", run).returncode == 1
     assert picture(workspace) == whole
     write_home("policy.yaml", "")
+    write_home("config.yaml", "disable: [delegation]")
     applied = tenure_json("agents", "apply", run)
     assert applied["paths"] == ["a", "b"]
     assert list(picture(workspace)) == ["a"]

@@ -113,7 +113,7 @@ class Ledger:
 
     def _weigh(self, work: Work, finding: Finding, earlier: Sequence[Entry]) -> tuple[Weight, str]:
         if finding.good is None:
-            return "note", ""
+            return "note", finding.note
         since = self.terms[work.term :] if work.term else []
         elsewhere = CLOSED if since else OTHER_MODEL * (self.open.model not in ("", work.model))
         barred = work.no_credit or elsewhere or UNSCORED * (not work.scored)
@@ -131,13 +131,16 @@ class Ledger:
         return "strike" if barred or finding.cause == "undo" or (counted and not credited) else "failure", finding.note
 
     def _decide(self, entry: Entry) -> TierChanged | None:
-        tally, goal = self.tally(), above(self.open.tier)
+        goal = above(self.open.tier)
+        if entry.weight == "success" and goal in ("autonomous", None):  # the long ledgers, where it changes nothing
+            return None
+        tally = self.tally()
         run = "" if entry.cause in ("marked good", "marked bad", "undo") else entry.run
         if tally.tier != "student" and (entry.cause == "critical" or tally.falls):
             why = f"a critical violation: {entry.note}" if entry.cause == "critical" else "too many recent failures"
             tier = below(tally.tier)
             return self._move(tier, "demoted", why, run=run, granted=self.open.granted and tier != "student")
-        if entry.weight == "success" and goal and goal != "autonomous" and tally.ready:
+        if entry.weight == "success" and goal and tally.ready:
             return self._move(goal, "earned", _record(tally), run=run, granted=False)
         return None
 

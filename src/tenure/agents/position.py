@@ -9,7 +9,7 @@ from tenure.core.checks import Check
 from tenure.core.errors import InputError
 from tenure.core.runs import ASSISTANT, Mode, Tier
 
-RESERVED = (ASSISTANT, "auto")
+RESERVED = (ASSISTANT, "auto", "self")
 LONGEST_NAME = 40
 LONGEST_CHARTER = 2_000  # characters; the assistant reads every charter to choose among them
 LONGEST_INSTRUCTIONS = 20_000
@@ -37,7 +37,7 @@ class Position:
     grants: tuple[str, ...] = ()  # rules that allow external calls, once it is Autonomous
     checks: tuple[Check, ...] = ()
     retries: int = 2  # after a failed check
-    review: float = 0.1  # the share of its checked work that is drawn for review once it is Supervised
+    review: float = 0.1  # the share of its work that is drawn for review once it is Supervised
     constitution: tuple[Article, ...] = ()
     budgets: tuple[Budget, ...] = ()
     max_steps: int | None = None

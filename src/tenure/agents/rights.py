@@ -43,6 +43,12 @@ def of_position(
     )
 
 
+def held_to(position: Position, settings: RunSettings) -> RunSettings:
+    """For settings that were made earlier or changed by the user, while the position may have been tightened."""
+    grants = tuple(each for each in settings.grants if each in position.grants)
+    return replace(settings, mode=strictest(settings.mode, position.mode), grants=grants)
+
+
 def under(parent: Context, own: RunSettings) -> RunSettings:
     """A child's settings. What the assistant would only ask about, a specialist may do if its tier allows."""
     above = parent.settings

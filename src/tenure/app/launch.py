@@ -150,7 +150,12 @@ async def changes(
     if model:
         name = (await system.models.open(model)).name
         given |= {"model": name, "base_url": system.models.address_to_store(name), "route_easy_turns": False}
-    return lambda settings: with_budget(replace(settings, **given), budget, budget_tokens)
+
+    def change(had: RunSettings) -> RunSettings:
+        one_off = had.one_off_model or given.get("model", had.model) != had.model
+        return with_budget(replace(had, **given, one_off_model=one_off), budget, budget_tokens)
+
+    return change
 
 
 async def start(
@@ -172,6 +177,11 @@ async def start(
     `opening` is stored with the task: its attachments, say. `terms` add to what judges it.
     """
     check_task(system, task, session)
+    if session and (had := last_run(system, session).settings.agent) not in (ASSISTANT, settings.agent):
+        raise InputError(
+            f"Session {session} is {had}'s, and may hold its private memory and skills. "
+            f"Go on with {had}, or start a new session with {settings.agent}."
+        )
     new_run, new_session = (birth.run, birth.session) if birth else (new_run, new_session)
     run_id, own = new_run or _new_id(), session or new_session or _new_id()
     settings = replace(settings, schema=shape.schema if shape else None)
@@ -259,17 +269,20 @@ async def answer(
 ) -> Launched:
     """A child's question is answered by way of the outermost run that waits for it, which is then carried on."""
     try:
-        top = asker = system.journal.run(approvals.run_of(approval))
+        asker = system.journal.run(approvals.run_of(approval))
     except InputError:
         raise InputError(f"There is no approval {approval!r}. `tenure approvals` lists those that wait.") from None
-    while top.delegator and (
-        (above := system.journal.run(top.delegator)).status == "waiting" or is_dead(system, above)
-    ):
-        top = above
+    top = outermost(system, asker)
     if top is asker:
         return await resume(system, surface, asker.id, (approval, given), shape=shape)
     approvals.check(system, approvals.open_request(approvals.state_of(system, asker.id), approval), given)
     return await resume(system, replace(surface, answers={approval: given}), top.id, shape=shape)
+
+
+def outermost(system: System, info: RunInfo) -> RunInfo:
+    """The furthest run that waits for this one and is not at work; or else itself."""
+    above = system.journal.run(info.delegator) if info.delegator else None
+    return outermost(system, above) if above and (above.status == "waiting" or is_dead(system, above)) else info
 
 
 async def close(system: System, info: RunInfo, ended: ev.RunEnded) -> None:

@@ -12,7 +12,7 @@ from tenure import extras
 from tenure.agents.position import Budget
 from tenure.agents.rights import may_use
 from tenure.app import memory, skills, yamlfile
-from tenure.app.agents import articles, proposing
+from tenure.app.agents import applying, articles, proposing
 from tenure.app.agents import plugins as agent_plugins
 from tenure.app.agents.staff import Staff
 from tenure.app.assistant import assistant
@@ -189,6 +189,7 @@ class System:
     def plugins(self) -> dict[str, Plugin]:
         subsystems = {"memory": lambda: memory_tools.plugin(lambda: self.memory), "skills": lambda: skills.plugin(self)}
         subsystems["delegation"] = lambda: agent_plugins.delegation(self)
+        subsystems["desks"] = lambda: Plugin(tools=applying.tools(self))
         subsystems[proposing.NAME] = lambda: proposing.plugin(self)
         plugins = {
             "assistant": assistant(),

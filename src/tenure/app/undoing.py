@@ -55,8 +55,9 @@ def undo(
         steps = sorted(
             (step for name in names_in(store.runs) for step in steps_of(store, name)), key=attrgetter("started")
         )
-        waiting = (each for each in _undoable(system, steps) if session in (None, each[0].session))
-        info, changes = next((each for each in waiting if run in (None, each[0].id)), (None, []))
+        lines = ((each, _line(system, each[0])) for each in _undoable(system, steps))
+        waiting = ((each, line) for each, line in lines if session in (None, *line.values()))
+        info, changes = next((each for each, line in waiting if run in (None, *line)), (None, []))
         if info is None:
             raise nothing
         began = min(step.started for step in steps if step.run == info.id)
@@ -65,7 +66,14 @@ def undo(
             report = Restoration(recorder, began, copies, force, dry_run).apply(changes)
             if not dry_run:
                 _record(system, store, info, steps, report)
-        return Undone(info, report, dry_run, next((each.id for each, _ in waiting), None))
+        return Undone(info, report, dry_run, next((each.id for (each, _), _ in waiting), None))
+
+
+def _line(system: System, info: RunInfo) -> dict[str, str]:
+    """A run's changes also belong to those that delegated it. Each one's session, by run."""
+    return {info.id: info.session} | {
+        each.run: system.journal.run(each.run).session for each in info.settings.ancestors
+    }
 
 
 def _undoable(system: System, steps: list[Step]) -> Iterator[tuple[RunInfo, list[Change]]]:
@@ -83,7 +91,8 @@ def _record(system: System, store: Store, info: RunInfo, steps: list[Step], repo
     left = report.conflicts | report.failed
     if report.restored or report.removed:
         fates = {"Put back": report.restored, "Removed": report.removed, "Not undone": [*left, *report.unsaved]}
-        notes.add(system.home, info.session, info.task, fates)
+        for session in _line(system, info).values():
+            notes.add(system.home, session, info.task, fates)
         if info.settings.agent != ASSISTANT:
             from tenure.app.agents.scoring import undone
 

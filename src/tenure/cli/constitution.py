@@ -23,7 +23,7 @@ def constitution(
     with open_system() as system:
         path = system.home / FILE
         found = [("everyone", each) for each in load_constitution(path)]
-        if agent and agent != ASSISTANT:
+        if agent and agent.strip().lower() != ASSISTANT:
             position = system.staff.get(agent).position
             found += [(position.name, each) for each in position.constitution]
     if as_json:

@@ -31,13 +31,15 @@ def ps(as_json: AsJson = False) -> None:
 
 def kill(run: RunId, as_json: AsJson = False) -> None:
     """Stop a run and its children, in whichever terminal they are. `resume` can carry it on."""
-    from tenure.app import control
+    from tenure.app import control, launch
 
     async def work(system: "System") -> int:
         info = control.named(system, run)
         await control.kill(system, info)
         status = system.journal.run(info.id).status
-        out_json({"run": info.id, "status": status}) if as_json else out(f"Run {info.id} is {status}.")
+        top = launch.outermost(system, info).id
+        hint = f" To carry on the run that waits for it: tenure resume {top}" * (top != info.id)
+        out_json({"run": info.id, "status": status}) if as_json else out(f"Run {info.id} is {status}.{hint}")
         return 0
 
     with_system(work)

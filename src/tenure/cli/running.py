@@ -95,6 +95,9 @@ def resume(
     async def work(system: "System") -> int:
         chosen = run or launch.latest_unfinished(system).id
         limits: dict[str, Any] = {"max_steps": max_steps, "budget": budget, "budget_tokens": budget_tokens}
+        if run and not (model or mode or any(each is not None for each in limits.values())):
+            info = system.journal.run(run)
+            chosen = launch.outermost(system, info).id if info.status in ("running", "waiting") else run
         change = await launch.changes(system, model=model, mode=system.config.mode if mode else None, **limits)
         return await follow(system, as_json, partial(launch.resume, system, run_id=chosen, change=change))
 

@@ -7,6 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import cast, get_args
 
+from tenure.agents.rights import held_to
 from tenure.app import launch
 from tenure.app.skills import catalog_at
 from tenure.app.system import System
@@ -81,12 +82,15 @@ async def _new(chat: Chat, _: str) -> None:
 async def _sessions(chat: Chat, session: str) -> None:
     """List this folder's conversations, or go to one: /sessions ID"""
     if session:
+        if (agent := launch.last_run(chat.system, session).settings.agent) != chat.settings.agent:
+            raise InputError(f"That conversation is with {agent}. Open it with: tenure --session {session}")
         enter_session(chat, session)
         return
     found = chat.system.journal.runs(
         workspace=chat.settings.workspace, last_of_session=True, without=NOT_THE_USERS, limit=15
     )
-    rows = [(each.session, view.moment(each.updated), one_line(each.task, 60)) for each in found]
+    own = [each for each in found if each.settings.agent == chat.settings.agent]
+    rows = [(each.session, view.moment(each.updated), one_line(each.task, 60)) for each in own]
     chat.show(table(["Session", "When", "Last message"], rows) if rows else "There are none here yet.")
 
 
@@ -109,7 +113,8 @@ async def _model(chat: Chat, name: str) -> None:
     if name:
         async with chat.front.suspended():
             name = (await chat.system.models.open(name)).name
-        chat.settings = replace(chat.settings, model=name, base_url=chat.system.models.address_to_store(name))
+        address = chat.system.models.address_to_store(name)
+        chat.settings = replace(chat.settings, model=name, base_url=address, one_off_model=True)
     chat.show(f"Model: {inert(chat.settings.model)}")
 
 
@@ -118,6 +123,8 @@ async def _mode(chat: Chat, mode: str) -> None:
     if mode and mode.lower() not in get_args(Mode):
         raise InputError("The modes are plan, default, accept-edits and auto.")
     chat.settings = replace(chat.settings, mode=cast(Mode, mode.lower()) or chat.settings.mode)
+    if specialist := chat.system.staff.find(chat.settings.agent):
+        chat.settings = held_to(specialist.position, chat.settings)
     chat.show(f"Mode: {chat.settings.mode}")
 
 
@@ -150,21 +157,22 @@ async def _tasks(chat: Chat, _: str) -> None:
 
 async def _tools(chat: Chat, _: str) -> None:
     """List the tools."""
-    tools = chat.system.toolbox.tools.values()
+    tools = chat.system.toolbox_for(chat.settings).tools.values()
     chat.show(table(["Tool", ""], [(tool.name, one_line(tool.spec.description, 60)) for tool in tools]))
 
 
 async def _skills(chat: Chat, words: str) -> None:
     """List the skills, or search them: /skills WORDS"""
     workspace = Path(chat.settings.workspace)
-    chat.show(listing(await asyncio.to_thread(catalog_at, chat.system, workspace), words))
+    chat.show(listing(await asyncio.to_thread(catalog_at, chat.system, workspace, chat.settings.agent), words))
 
 
 async def names_a_skill(chat: Chat, word: str) -> bool:
     """Then the line is a message, which asks for that skill."""
     if word in COMMANDS or "skills" not in chat.system.plugins:
         return False
-    return word[1:] in (await asyncio.to_thread(catalog_at, chat.system, Path(chat.settings.workspace))).entries
+    catalog = await asyncio.to_thread(catalog_at, chat.system, Path(chat.settings.workspace), chat.settings.agent)
+    return word[1:] in catalog.entries
 
 
 async def _exit(chat: Chat, _: str) -> None:

@@ -9,6 +9,7 @@ Mode = Literal["plan", "default", "accept-edits", "auto", "bubble"]
 Status = Literal["running", "waiting", "done", "failed", "stopped"]
 Tier = Literal["student", "intern", "supervised", "autonomous"]
 TIERS: tuple[Tier, ...] = ("student", "intern", "supervised", "autonomous")
+IN_A_COPY = TIERS[:2]  # these work in a throwaway copy of the workspace
 ASSISTANT = "assistant"  # the built-in agent, which has no tier: it acts for the person who uses it
 ContinueReason = Literal[
     "task",
@@ -152,15 +153,14 @@ class RunSettings:
     tier: Tier | None = None  # the lowest of the agent's and its ancestors'
     one_off_model: bool = False  # it was named for this run, and is not the agent's own
     grants: tuple[str, ...] = ()  # allow rules that hold while that is Autonomous
-    allowed: tuple[
-        str, ...
-    ] = ()  # allow rules that its owner approved once, for the schedule or workflow that it serves
+    allowed: tuple[str, ...] = ()  # allow rules that its owner approved once, for its schedule or workflow
     service: str = ""  # what started it and is told when it ends or parks, as KIND:ID
     only_tools: tuple[str, ...] | None = None
     guarded: tuple[str, ...] = ()  # the files that its checks, or its ancestors', declare; relative to where it works
     desk: Desk | None = None
     host: str = ""  # the registered SSH host on which its commands run
     ancestors: tuple[Ancestor, ...] = ()  # outermost first
+    links: tuple[str, ...] = ()  # those in its task that the run which delegated it could have fetched unasked
     trying: str = ""  # names the skills that a trial lays over its agent's, for this run alone
     hidden: tuple[str, ...] = ()  # further places that it cannot see, such as those that hold a trial's answers
 

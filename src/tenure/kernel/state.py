@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from tenure.core import events as ev
+from tenure.core.effects import Effect
 from tenure.core.messages import ToolCall
 from tenure.core.model import Usage
 from tenure.core.runs import RunSettings
@@ -36,6 +37,8 @@ class State:
     rejected_by: str = ""  # the model for which the request as it stands is too long
     continuing: bool = False  # is an answer that was cut off still incomplete?
     model: str = ""  # that gave the last reply
+    switched: bool = False  # was it ever resumed on another model?
+    acted: bool = False  # has it done more than read?
     assigned: ev.Assigned | None = None
     probed: ev.Probed | None = None
     verdicts: list[ev.Checked] = field(default_factory=list)
@@ -95,6 +98,7 @@ class State:
             case ev.Overflowed() | ev.Compacted() | ev.CompactionFailed():
                 self._compaction(event)
             case ev.RunResumed():
+                self.switched |= bool(event.settings and self.settings and event.settings.model != self.settings.model)
                 self.ended, self.settings = None, event.settings or self.settings
             case ev.RunEnded():
                 self._end(event)
@@ -127,6 +131,7 @@ class State:
                 self.answers[event.id] = event
             case ev.CallStarted():
                 self.intents[event.call_id] = event
+                self.acted |= event.effect.rank > Effect.READ.rank
                 self.requests.pop(event.call_id, None)
             case ev.CallFinished():
                 self._finish(event)

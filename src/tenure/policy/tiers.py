@@ -6,13 +6,13 @@ from pathlib import Path
 
 from tenure.core.context import Context
 from tenure.core.effects import Decision, Effect, Effects
-from tenure.core.runs import RunSettings, Tier
+from tenure.core.runs import IN_A_COPY, RunSettings, Tier
 from tenure.policy.rules import Pattern, Rule
 
 
 def ceiling(context: Context, tier: Tier | None, part: Effects, contained: bool) -> Decision | None:
     """A Student is denied whatever is real, and an Intern asked. `contained` is whether a sandbox holds commands."""
-    if tier not in ("student", "intern") or not (real := _what_is_real(context, part, contained)):
+    if tier not in IN_A_COPY or not (real := _what_is_real(context, part, contained)):
         return None
     if tier == "student":
         return Decision("deny", f"a Student changes nothing real, and {real}. Hand back an answer or a diff.", "tier")

@@ -209,6 +209,8 @@ def locate(boundary: Boundary, path: str, *, write: bool) -> tuple[Path, Effect]
         )
     if is_inside(boundary, found):
         return found, Effect.WRITE if write else Effect.READ
+    if any(map(found.is_relative_to, boundary.originals)):  # as a copy's link to a large file is
+        return found, Effect.READ
     return found, Effect.EXTERNAL if write else Effect.EXECUTE
 
 

@@ -15,7 +15,7 @@ from tenure.store.database import Database
 from tenure.store.schema.agents import agent_ledger, agent_terms, agents
 
 How = Literal["hired", "earned", "granted", "demoted", "model"]
-Cause = Literal["answer", "check", "limit", "violation", "critical", "marked good", "marked bad", "undo"]
+Cause = Literal["answer", "check", "limit", "hand-back", "violation", "critical", "marked good", "marked bad", "undo"]
 # A strike counts toward demotion only, and a note toward nothing.
 Weight = Literal["success", "failure", "strike", "note"]
 

@@ -47,7 +47,7 @@ async def run(
     if ran.code and not ran.began:
         return fault(ran.stderr.strip() or ran.failure)
     said = "\n".join(filter(None, [(ran.text + ran.stderr).strip(), *ran.notes, ran.failure]))
-    return Finding(not ran.failure, said, unfound=ran.code in (126, 127))
+    return Finding(not ran.failure, said, broke=ran.code in (126, 127))
 
 
 def _as_lines(text: str) -> bytes:

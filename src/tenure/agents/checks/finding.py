@@ -11,7 +11,7 @@ class Finding:
     output: str = ""  # for the agent
     detail: str = ""  # for the owner, if that is more than the agent may be told
     fault: bool = False  # it could not be run, which says nothing of the answer
-    unfound: bool = False  # the shell could not find or start a program
+    broke: bool = False  # a program was missing or a plugin crashed: a fault, unless the answer was the cause
 
 
 def fault(reason: str) -> Finding:

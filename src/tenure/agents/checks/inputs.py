@@ -74,7 +74,8 @@ def read(boundary: Boundary, paths: Iterable[Path]) -> dict[str, bytes]:
 
 def fingerprint(task: str, given: Mapping[str, bytes], named: Iterable[Path]) -> str:
     """Alike for prompts that differ only in case, spacing or end punctuation, if their files hold the same."""
-    prompt = "".join(unicodedata.normalize("NFKC", task).casefold().split()).rstrip(".!?…,;:。")
+    packed = "".join(unicodedata.normalize("NFKC", task).casefold().split())
+    prompt = "".join(each for each in packed if each.isprintable()).rstrip(".!?…,;:。")
     contents = {*(hashlib.sha256(data).hexdigest() for data in given.values()), *map(content_hash, named)}
     return hashlib.sha256(storable("\n".join([prompt, *sorted(contents - {""})])).encode()).hexdigest()[:32]
 

@@ -26,7 +26,7 @@ def _call(name: str, submission: Submission) -> Finding:
         result = points[name].load()(submission)
     except (Exception, SystemExit) as error:
         log.debug("the check %s failed", name, exc_info=error)
-        return fault(f"The check `{name}` crashed: {type(error).__name__}: {error}")
+        return Finding(False, f"The check `{name}` crashed: {type(error).__name__}: {error}", broke=True)
     if isinstance(result, bool):
         return Finding(result)
     if isinstance(result, CheckResult) and isinstance(result.passed, bool):

@@ -12,7 +12,7 @@ from tenure.app.system import System
 from tenure.core.context import Context
 from tenure.core.errors import InputError
 from tenure.core.events import Assigned
-from tenure.core.runs import ASSISTANT, Desk, RunSettings, lowest
+from tenure.core.runs import ASSISTANT, IN_A_COPY, Desk, RunSettings, lowest
 
 BY_CHARTER = "auto"
 
@@ -54,9 +54,8 @@ def admit(
     if settings.agent != ASSISTANT:
         specialist = available(system, settings.agent)
         now = acting(system, specialist, settings.model, one_off=settings.one_off_model)
-        settings, term = replace(settings, tier=lowest(settings.tier, now.tier)), now.term
-        if any(each.agent == settings.agent for each in settings.ancestors):
-            no_credit = no_credit or "it set itself the task"
+        settings = rights.held_to(specialist.position, replace(settings, tier=lowest(settings.tier, now.tier)))
+        term, no_credit = now.term, no_credit or _doubtful_setter(system, settings)
         if now.notice and not terms.no_credit:
             system.announce(now.notice)
         no_credit, worktree = no_credit or now.no_credit, worktree or specialist.position.worktree
@@ -65,11 +64,22 @@ def admit(
     return assign(system, run, task, settings, terms, specialist=specialist, term=term, no_credit=no_credit)
 
 
+def _doubtful_setter(system: System, settings: RunSettings) -> str:
+    """Why a task earns nothing. Two new agents must not promote each other with easy ones."""
+    setters = [each.agent for each in settings.ancestors if each.agent != ASSISTANT]
+    if settings.agent in setters:
+        return "it set itself the task"
+    low = next((name for name in setters if system.staff.get(name).standing.tier in IN_A_COPY), "")
+    return low and f"it was set by {low}, who was not yet Supervised"
+
+
 def readmit(system: System, had: RunSettings, settings: RunSettings) -> RunSettings:
-    """For a run that is resumed, perhaps on another model. Blocks."""
-    if settings.agent != ASSISTANT and settings.model != had.model:
-        now = acting(system, system.staff.get(settings.agent), settings.model, one_off=True)
-        settings = replace(settings, tier=lowest(settings.tier, now.tier), one_off_model=True)
+    """For a run that is resumed, perhaps on another model or in another mode. Blocks."""
+    if specialist := system.staff.find(settings.agent):
+        settings = rights.held_to(specialist.position, settings)
+        if settings.model != had.model:
+            now = acting(system, specialist, settings.model, one_off=True)
+            settings = replace(settings, tier=lowest(settings.tier, now.tier))
     desks.ready(system, settings)
     return settings
 
@@ -78,7 +88,7 @@ def _desk(system: System, session: str, settings: RunSettings, worktree: bool) -
     """Whoever is already in a throwaway copy stays there, and so do its children."""
     if settings.mode == "plan" or (settings.desk and settings.desk.kind == "copy"):
         return settings.desk
-    if settings.tier in ("student", "intern"):
+    if settings.tier in IN_A_COPY:
         return desks.desk_for(system, session, "copy", settings.place)
     return settings.desk or (desks.desk_for(system, session, "worktree", settings.place) if worktree else None)
 

@@ -16,7 +16,7 @@ from tenure.app.system import System
 from tenure.core.checks import Check
 from tenure.core.errors import InputError
 from tenure.core.events import Assigned
-from tenure.core.runs import RunSettings
+from tenure.core.runs import IN_A_COPY, RunSettings
 from tenure.core.sandbox import Boundary
 from tenure.sandbox.guarded import guarding
 
@@ -66,7 +66,7 @@ def draw_up(
 
 
 def _drawn(specialist: Specialist, checks: Sequence[Check], *, whole: bool) -> bool:
-    if specialist.standing.tier in ("student", "intern"):
+    if specialist.standing.tier in IN_A_COPY:
         return not (checks and whole)
     return not whole or secrets.SystemRandom().random() < specialist.position.review
 

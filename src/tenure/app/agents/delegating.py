@@ -20,6 +20,7 @@ from tenure.core.errors import ParkedError, ToolError
 from tenure.core.runs import ASSISTANT, CHILD_SESSIONS, Parent, RunSettings
 from tenure.core.text import one_line
 from tenure.core.tools import ToolResult
+from tenure.tools.web.links import passed_on
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,8 @@ async def _settings(system: System, context: Context, name: str, order: Order) -
             base = system.settings(Path(above.workspace), above.model)
             base = replace(base, base_url=above.base_url, one_off_model=above.one_off_model)
         own = appointing.appoint(system, specialist, replace(base, mode="default"), mode_is_named=False)
-    return rights.under(context, replace(own, host=order.host.lower() if order.host else own.host))
+    host = order.host.lower() if order.host else own.host
+    return rights.under(context, replace(own, host=host, links=passed_on(context, order.task)))
 
 
 async def _start(

@@ -17,11 +17,11 @@ from typing import Literal
 from tenure.agents.desks import copying, files, worktree
 from tenure.agents.desks.baseline import Baseline
 from tenure.agents.desks.diffs import diff_of, shown
-from tenure.app.agents.applying import tools
 from tenure.app.system import System
+from tenure.app.traces.past import find
 from tenure.core.context import Context
 from tenure.core.errors import InputError, TenureError, ToolError
-from tenure.core.runs import CHILD_SESSIONS, Desk, RunSettings
+from tenure.core.runs import CHILD_SESSIONS, IN_A_COPY, Desk, RunSettings
 from tenure.core.sandbox import Boundary
 from tenure.kernel.notes import Remarks
 from tenure.sandbox.boundary import real
@@ -29,8 +29,6 @@ from tenure.sandbox.protected import entries
 from tenure.store import locks
 from tenure.store.journal import RunInfo
 from tenure.tools.files.disk import counted
-
-__all__ = ["Changes", "briefing", "changes", "desk_for", "discard", "notice", "put_away", "ready", "tools"]
 
 LONGEST_DIFF = 20_000  # characters
 LIFETIME = 14 * 86400
@@ -68,7 +66,7 @@ def ready(system: System, settings: RunSettings) -> None:
         os.utime(place.parent)
         return
     source = origin_of(system, settings)
-    borrow = not settings.host and system.config.sandbox.kind not in ("docker", "podman", "ssh")
+    borrow = may_borrow(system, settings)
     try:
         files.remove(place.parent)
         with files.drafted(place.parent) as draft:
@@ -83,6 +81,11 @@ def ready(system: System, settings: RunSettings) -> None:
         raise copying.failure(source.workspace, error) from error
     for stale in islice(_stale(system), 2):  # which keeps pace without making one start slow
         files.remove(stale)
+
+
+def may_borrow(system: System, settings: RunSettings) -> bool:
+    """Whether its commands see this machine's files, so that a copy can refer to them."""
+    return not settings.host and system.config.sandbox.kind not in ("docker", "podman", "ssh")
 
 
 def baseline_of(system: System, settings: RunSettings) -> Baseline | None:
@@ -150,7 +153,7 @@ def notice(system: System, settings: RunSettings, run: str) -> str:
 
 
 def run_with_desk(system: System, run: str) -> RunInfo:
-    info = system.journal.run(run)
+    info = find(system, run)
     if not is_sessions_own(system, info.settings, info.session):
         raise InputError(
             f"Run {info.id} had no copy or worktree of its own. Its changes are where it worked: {info.settings.place}"
@@ -179,7 +182,7 @@ def origin_of(system: System, settings: RunSettings) -> Boundary:
 
 def _gets_branch(settings: RunSettings) -> bool:
     """A branch is a real change. And in another desk, git would run in a repository that an agent has just had."""
-    desk, may = settings.desk, settings.tier not in ("student", "intern")
+    desk, may = settings.desk, settings.tier not in IN_A_COPY
     return bool(may and desk and desk.kind == "worktree" and desk.origin == settings.workspace)
 
 

@@ -25,19 +25,25 @@ class Watchman:
 
 
 class Censor:
-    """Has the last look at an answer: after the task's checks, so that a retry may still mend the work."""
+    """Reads every answer. `must_pass` waits for the last one, so that a retry may still mend the work."""
 
     def __init__(self, system: System) -> None:
         self._system = system
 
     async def oversee(self, run: Run, step: Step) -> None:
-        if not (isinstance(step, RunEnded) and step.output) or run.context.settings.direct:
+        state = run.state
+        final = step if isinstance(step, RunEnded) and step.output else None
+        answer = state.answer if state.reply and not state.reply.message.calls else ""
+        said = final.output if final else state.declined.reason if state.declined else answer
+        if not said or run.context.settings.direct:
             return
         for article in gravest_first(binding(self._system, run.context.settings)):
-            if any(each.rule == article.rule for each in run.state.violations):
+            if any(each.rule == article.rule for each in state.violations):
                 continue
+            violated = await _forbidden_words(article, said)
             try:
-                violated = await run.wait_for(self._breach(run, article, step))
+                if final and not violated:
+                    violated = await run.wait_for(self._failed_check(run, article, final))
             except InterruptError:  # or the answer would stand unchecked
                 raise StopError("interrupted", "Interrupted.", "fault") from None
             if violated:
@@ -45,12 +51,7 @@ class Censor:
                 if violated.severity != "minor":
                     return
 
-    async def _breach(self, run: Run, article: Article, step: RunEnded) -> Violated | None:
-        try:
-            if await asyncio.to_thread(says, article, step.output):
-                return Violated(article.rule, article.severity, "The answer holds something that the rule forbids.")
-        except TimeoutError:
-            raise _cannot_tell(article, "Its pattern took too long on this answer. Make it simpler.") from None
+    async def _failed_check(self, run: Run, article: Article, step: RunEnded) -> Violated | None:
         if not article.must_pass or step.stop_reason == "failed_check":
             return None
         if broken := await tampering(run):
@@ -58,11 +59,21 @@ class Censor:
         submission = await submitted(self._system, run, step.output, expected_of(article.must_pass))
         for check in judges(article.must_pass):
             found = await Judge(self._system, run.context).find(check, submission)
-            if found.fault or found.unfound:
+            if found.fault or found.broke:
                 raise _cannot_tell(article, found.output)
             if not found.passed:
                 return Violated(article.rule, article.severity, found.output)
         return None
+
+
+async def _forbidden_words(article: Article, said: str) -> Violated | None:
+    try:
+        found = await asyncio.to_thread(says, article, said)
+    except TimeoutError:
+        raise _cannot_tell(article, "Its pattern took too long on this answer. Make it simpler.") from None
+    return (
+        Violated(article.rule, article.severity, "The answer holds something that the rule forbids.") if found else None
+    )
 
 
 def _cannot_tell(article: Article, why: str) -> StopError:

@@ -1,4 +1,4 @@
-"""The examiner: tries a task's checks on junk before the work, and on the answer after it."""
+"""Tries a task's checks on junk before the work, and on the answer after it."""
 
 import asyncio
 import json
@@ -11,6 +11,7 @@ from tenure.agents.checks.finding import Finding
 from tenure.agents.desks import make_copy
 from tenure.agents.desks.files import remove
 from tenure.app.agents.assigning import GIVEN, inputs_folder
+from tenure.app.agents.desks import may_borrow
 from tenure.app.agents.judging import Judge, expected_of, judges
 from tenure.app.system import System
 from tenure.core.checks import Check, Submission
@@ -26,7 +27,9 @@ from tenure.sandbox.guarded import guarding
 UNCHANGED = "The files that a check relies on stay as they are."
 
 
-class Examiner:
+class Prober:
+    """Comes before anything that works on the task, a hardened script included."""
+
     def __init__(self, system: System) -> None:
         self._system = system
 
@@ -43,21 +46,6 @@ class Examiner:
             # The agent has done nothing since the last check, so a change is the owner's, made before resuming.
             fresh = replace(state.probed, guarded=await run.wait_for(_digest(run)))
             await run.record(*{fresh} - {state.probed})
-        if isinstance(step, RunEnded) and step.stop_reason == "answered" and is_unchecked(state):
-            broken = await run.wait_for(tampering(run))
-            await run.record(broken or await run.wait_for(self._verdict(run, checks, step.output)))
-
-    async def _verdict(self, run: Run, checks: Sequence[Check], answer: str) -> Checked:
-        judge, probed = Judge(self._system, run.context), run.state.probed
-        submission = await submitted(self._system, run, answer, expected_of(checks))
-        for check in judges(checks):
-            found = await judge.find(check, submission)
-            if not found.passed:
-                worked_before = bool(probed and probed.tried and not probed.fault)
-                fault = found.fault or (found.unfound and not worked_before)
-                untrusted = check.is_program and run.context.distrusts("workspace")
-                return Checked(False, found.output, fault, found.detail, untrusted)
-        return Checked(True)
 
     async def _probe(self, run: Run, checks: Sequence[Check]) -> Probed:
         context, assigned = run.context, run.state.assigned
@@ -76,7 +64,7 @@ class Examiner:
             findings = [Finding(False, str(error), fault=True)]
         finally:
             await asyncio.to_thread(remove, copy)
-        fault = next((each.output for each in findings if each.fault or each.unfound), "")
+        fault = next((each.output for each in findings if each.fault or each.broke), "")
         return Probed(all(each.passed for each in findings), digest, tried=True, fault=fault)
 
     async def _on_junk(self, run: Run, context: Context, checks: Sequence[Check]) -> list[Finding]:
@@ -88,10 +76,33 @@ class Examiner:
         system, copy = self._system, inputs_folder(self._system, context.run) / "probe"
         remove(copy)  # that a killed process left
         copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        here = not context.settings.host and system.config.sandbox.kind not in ("docker", "podman", "ssh")
-        make_copy(context.boundary, copy, borrow=here)
+        make_copy(context.boundary, copy, borrow=may_borrow(system, context.settings))
         settings = replace(context.settings, desk=Desk("copy", str(copy), context.settings.place))
         return replace(context, boundary=guarding(system.boundary(settings, context.session), settings.guarded))
+
+
+class Examiner:
+    def __init__(self, system: System) -> None:
+        self._system = system
+
+    async def oversee(self, run: Run, step: Step) -> None:
+        if isinstance(step, RunEnded) and step.stop_reason == "answered" and is_unchecked(run.state):
+            assert run.state.assigned
+            checks = run.state.assigned.checks
+            broken = await run.wait_for(tampering(run))
+            await run.record(broken or await run.wait_for(self._verdict(run, checks, step.output)))
+
+    async def _verdict(self, run: Run, checks: Sequence[Check], answer: str) -> Checked:
+        judge, probed = Judge(self._system, run.context), run.state.probed
+        submission = await submitted(self._system, run, answer, expected_of(checks))
+        for check in judges(checks):
+            found = await judge.find(check, submission)
+            if not found.passed:
+                worked_before = bool(probed and probed.tried and not probed.fault)
+                fault = found.fault or (found.broke and not worked_before)
+                untrusted = check.is_program and run.context.distrusts("workspace")
+                return Checked(False, found.output, fault, found.detail, untrusted)
+        return Checked(True)
 
 
 async def submitted(system: System, run: Run, answer: str, expected: str | None = None) -> Submission:

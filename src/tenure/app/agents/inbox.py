@@ -10,13 +10,13 @@ from pathlib import Path
 
 from tenure.agents.terms import Terms
 from tenure.app import launch
+from tenure.app.approvals import state_of
 from tenure.app.launch import Launched, Surface
 from tenure.app.result import Result
 from tenure.app.system import System
 from tenure.core.errors import InputError, RunLostError
 from tenure.core.events import Attached, RunEnded
 from tenure.core.text import storable
-from tenure.kernel.state import State
 from tenure.store import locks
 from tenure.store.inbox import Inbox, Item
 
@@ -106,7 +106,7 @@ def _cut_short(ended: RunEnded | None) -> bool:
 async def _begin(system: System, inbox: Inbox, item: Item, surface: Surface, shift: Shift) -> Launched | None:
     session = f"inbox-{item.id}"
     runs = system.journal.runs(session=session, limit=2)
-    if runs and (runs[1:] or not _cut_short(State.of(r.event for r in system.journal.records(session=session)).ended)):
+    if runs and (runs[1:] or not _cut_short(state_of(system, runs[0].id).ended)):
         inbox.remove(item.id)  # it ended, and its process died before it could say so; or a person carried it on
         return None
     try:

@@ -74,11 +74,11 @@ class Judge:
             return fault(refusal)
         else:
             found = await command.run(system.sandbox, boundary, system.environ, check, submission)
-        if found.unfound and self._runs_the_work(check):
-            found = replace(found, unfound=False)
+        if found.broke and self._runs_the_work(check):
+            found = replace(found, broke=False)
         if submission.expected is None:
             return found
-        telling = not (found.fault or found.unfound) and command.EXPECTED in _source(check, boundary)
+        telling = not (found.fault or found.broke) and command.EXPECTED in _source(check, boundary)
         return expected.withheld(found) if telling or expected.reveals(found.output, submission.expected) else found
 
     def refusal(self, check: Check) -> str:

@@ -10,6 +10,7 @@ from tenure.app.system import System
 from tenure.core import events as ev
 from tenure.core.context import Context
 from tenure.core.errors import ToolError
+from tenure.core.runs import TIERS
 from tenure.core.tools import ToolResult
 from tenure.policy.taint import taint
 from tenure.store.mail import Letter
@@ -22,9 +23,8 @@ async def message(system: System, context: Context, to: str, text: str, wait: bo
     me, to = system.live.runs[context.run], to.strip().lower()
     target, mine = _addressee(system, context, to)
     words = say("message", agent=context.settings.agent, run=context.run, text=text)
-    if not await _send(
-        system, Letter(target, system.redact(words), sender=context.run, untrusted=bool(taint(context)))
-    ):
+    untrusted = bool(taint(context)) or _outranks(system, target, context)
+    if not await _send(system, Letter(target, system.redact(words), sender=context.run, untrusted=untrusted)):
         if not mine:
             raise ToolError(f"{to} has finished. Tell the lead instead, in a message or in your answer.")
         woken = await delegating.start_child(system, me, context.call, delegating.Order(target, text, "teammate"))
@@ -33,7 +33,7 @@ async def message(system: System, context: Context, to: str, text: str, wait: bo
         return ToolResult("Sent.")
     with suppress(TimeoutError):
         async with asyncio.timeout(LONGEST_WAIT):
-            while not me.run.state.steered and _can_reply(system, target):
+            while not me.run.state.steered and _can_reply(system, target, context.run):
                 await asyncio.sleep(0.05)
     return ToolResult("Sent. A message has come, and follows." if me.run.state.steered else "Sent. No reply has come.")
 
@@ -67,7 +67,17 @@ async def _send(system: System, letter: Letter) -> bool:
     return True
 
 
-def _can_reply(system: System, run: str) -> bool:
-    """Not one that has ended or is parked, nor one that is itself about to wait for a person."""
-    launched = system.live.runs.get(run)
-    return bool(launched and not (launched.run.state.pending and not launched.surface.approver))
+def _outranks(system: System, run: str, context: Context) -> bool:
+    """Then a message is outside content to it, so that it does not lend its grants to the sender."""
+    theirs, own = info.settings.tier if (info := children.find(system, run)) else None, context.settings.tier
+    return bool(theirs and own and TIERS.index(theirs) > TIERS.index(own))
+
+
+def _can_reply(system: System, run: str, asker: str) -> bool:
+    """Not one that has ended, waits for a person or for the asker's report, or has read it and ended its turn."""
+    if not (launched := system.live.runs.get(run)):
+        return False
+    state = launched.run.state
+    blocked = asker in state.children and not state.children[asker].reports_later
+    idle = state.awaited == {asker} and state.reply and not (state.reply.message.calls or state.steered)
+    return not (blocked or idle or (state.pending and not launched.surface.approver))

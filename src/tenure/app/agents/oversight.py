@@ -12,14 +12,15 @@ from tenure.kernel.steps import Step
 def overseers(system: System, run: Run) -> list[Overseer]:
     """A run that needs none imports none."""
     found: list[Overseer] = [_OnceItDelegates(system)]
-    if run.context.settings.agent != ASSISTANT and run.state.assigned and run.state.assigned.no_credit != TRIAL:
-        from tenure.app.learning.answering import Scripts
-
-        found.append(Scripts(system))
     if run.state.assigned or may_bind(system.home, run.context.settings):
         from tenure.app.agents.enforcing import Censor, Watchman
-        from tenure.app.agents.examining import Examiner
+        from tenure.app.agents.examining import Examiner, Prober
 
+        found.append(Prober(system))
+        if run.context.settings.agent != ASSISTANT and run.state.assigned and run.state.assigned.no_credit != TRIAL:
+            from tenure.app.learning.answering import Scripts
+
+            found.append(Scripts(system))
         found += [Watchman(), Examiner(system), Censor(system)]
     if run.context.settings.agent != ASSISTANT:
         from tenure.app.agents.scoring import Scorer

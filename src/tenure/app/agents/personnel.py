@@ -69,6 +69,7 @@ class PersonnelFile(Summary):
     total_successes: int  # in all of its ledgers
     total_failures: int
     violations: tuple[Violation, ...]
+    hand_backs: tuple[Entry, ...]  # each one's note is its reason
     notices: tuple[str, ...]
     history: tuple[Term, ...]
     costs: tuple[Stretch, ...]  # oldest first
@@ -115,6 +116,7 @@ def personnel_file(system: System, name: str) -> PersonnelFile:
         total_successes=total.successes,
         total_failures=total.failures,
         violations=tuple(Violation(each.run, each.note, each.cause == "critical", each.at / 1e6) for each in broken),
+        hand_backs=tuple(each for each in entries if each.cause == "hand-back"),
         notices=tuple(_notices(entries, terms[-1].term)),
         history=tuple(terms),
         costs=tuple(_costs(system, name, entries)),

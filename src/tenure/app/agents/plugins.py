@@ -4,14 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from tenure.agents.position import Position
 from tenure.agents.rights import may_use
-from tenure.app.agents import applying
 from tenure.app.agents.prompts import say
 from tenure.core.context import Context
 from tenure.core.effects import Effect, Effects
 from tenure.core.errors import StopError
 from tenure.core.events import Declined
 from tenure.core.plugins import Plugin
-from tenure.core.runs import ASSISTANT, BATCH_SESSIONS
+from tenure.core.runs import ASSISTANT, BATCH_SESSIONS, IN_A_COPY
 from tenure.core.text import one_line
 from tenure.core.tools import ToolResult, tool
 
@@ -29,7 +28,7 @@ def position(system: "System") -> Plugin:
         settings, found = context.settings, {}
         if settings.agent != ASSISTANT:
             found["role"] = _role(system.staff.get(settings.agent).position)
-        if settings.tier in ("student", "intern") or (settings.tier == "autonomous" and settings.grants):
+        if settings.tier in IN_A_COPY or (settings.tier == "autonomous" and settings.grants):
             in_place_of_the_mode = settings.mode == "auto" and settings.tier != "autonomous"
             found["mode" if in_place_of_the_mode else "tier"] = say(settings.tier, grants=", ".join(settings.grants))
         if settings.desk:
@@ -108,4 +107,4 @@ def delegation(system: "System") -> Plugin:
         heading = "roster" if settings.agent == ASSISTANT else "colleagues"
         return {"roster": say(heading, lines="\n".join(lines))} if lines else {}
 
-    return Plugin(tools=[delegate, message, *applying.tools(system)], sections=sections)
+    return Plugin(tools=[delegate, message], sections=sections)

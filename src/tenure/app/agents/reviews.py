@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from tenure.agents.ledger import Finding
 from tenure.app.agents import desks
-from tenure.app.agents.scoring import is_trial, reviews_of, unaided, work_of
+from tenure.app.agents.scoring import is_trial, reviews_of, unearned, work_of
+from tenure.app.approvals import state_of
 from tenure.app.learning import probation
 from tenure.app.learning.recording import record_review
 from tenure.app.system import System
@@ -68,7 +69,7 @@ def piece(system: System, run: str) -> Piece:
 
 def review(system: System, run: str, verdict: Mark, correction: str = "", expected: str | None = None) -> Reviewed:
     info, correction = system.journal.run(run), correction.strip()
-    agent, state = info.settings.agent, State.of(record.event for record in system.journal.records(run=run))
+    agent, state = info.settings.agent, state_of(system, run)
     if agent == ASSISTANT or is_trial(state):
         raise InputError(f"Run {run} is no specialist's task, so it has no ledger. `tenure review` shows what waits.")
     if info.status in ("running", "waiting"):
@@ -82,7 +83,8 @@ def review(system: System, run: str, verdict: Mark, correction: str = "", expect
     drawn = state.assigned and state.assigned.drawn
     finding = Finding("marked bad", False)
     if verdict == "good":
-        finding = Finding("marked good", True, no_credit=unaided(state) if drawn else "it was not drawn for review")
+        why = unearned(system, run, state) if drawn else "it was not drawn for review"
+        finding = Finding("marked good", True, no_credit=why)
     with system.staff.ledger(agent, changing=True) as ledger:
         if not reviews_of(system).mark(ledger.books.connection, agent, run, verdict, system.principal.user):
             raise InputError(f"Run {run} was marked bad, and that stays on the record.")

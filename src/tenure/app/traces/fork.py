@@ -53,7 +53,7 @@ async def fork(
         await system.models.open(settings.model, settings.base_url)
     trusted = system.settings(Path(settings.workspace), settings.model).trusted
     guarded = settings.guarded if settings.ancestors else ()  # its own checks declare theirs anew
-    settings = replace(settings, trusted=trusted, shared_budget=None, guarded=guarded)
+    settings = replace(settings, trusted=trusted, shared_budget=None, guarded=guarded, allowed=(), service="")
     started = ev.RunStarted(info.task, settings, Parent(info.id, step, "", through))
     terms = None if _ends_in_an_answer(past) else _terms(system, own)
     launched = await launch.branch(system, surface, past, started, message or "", terms=terms)

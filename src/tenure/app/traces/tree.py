@@ -74,6 +74,7 @@ class Child:
     seconds: float
     usage: Usage
     children: list["Child"]
+    agent: str
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,8 @@ def children_of(system: System, run: str) -> list[Child]:
         usage, seconds = State.of(record.event for record in records).usage, tree_of(records).seconds
         if info.parent:
             status, below = status_of(system, info), children_of(system, info.id)
-            children.append(Child(info.id, info.parent, status, info.settings.model, seconds, usage, below))
+            settings = info.settings
+            children.append(Child(info.id, info.parent, status, settings.model, seconds, usage, below, settings.agent))
     return children
 
 

@@ -131,7 +131,8 @@ def _chosen(run: str, steps: list[Step], target: str | None) -> dict[int, list[C
     def wanted(call: Call) -> bool:
         if target is not None:
             return target in (call.label, call.id, *(approval.id for approval in call.approvals))
-        return call.outcome == "denied" or bool(call.approvals) or call.effect not in (None, Effect.NONE, Effect.READ)
+        acted = call.tool == "delegate" or call.effect not in (None, Effect.NONE, Effect.READ)
+        return call.outcome == "denied" or bool(call.approvals) or acted
 
     chosen = {
         step.number: calls

@@ -193,6 +193,12 @@ def _past(file: "PersonnelFile") -> Iterator[tuple[str, str]]:
         f"{moment(each.at)}  {each.rule}{' (critical)' * each.critical}, run {each.run}" for each in file.violations
     ]
     yield "Violations", _some(broken[::-1]) or "none"
+    late = " (after it had begun)"
+    back = [
+        f"{moment(each.at / 1e6)}  {one_line(each.note, 60)}{late * (each.weight != 'note')}, run {each.run}"
+        for each in file.hand_backs
+    ]
+    yield "Handed back", _some(back[::-1])
     lines = []
     for term in reversed(file.history):
         how = {"granted": f"granted by {term.person}", "model": term.why, "hired": f"hired {term.why}"}

@@ -40,12 +40,13 @@ def list_runs(
                 info.id,
                 info.session,
                 view.moment(info.updated),
+                info.settings.agent,
                 "killed" if dead else info.status,
                 one_line(info.task, 50),
             )
             for info, dead in found
         ]
-        out(table(["Run", "Session", "When", "Status", "Task"], rows))
+        out(table(["Run", "Session", "When", "Agent", "Status", "Task"], rows))
     else:
         out("There are no runs yet.")
 

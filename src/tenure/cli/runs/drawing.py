@@ -46,6 +46,8 @@ def run(
 ) -> Iterator[str]:
     settings, parent = info.settings, info.parent
     yield paint(f"run {info.id} · {view.moment(began)} · {settings.mode} · {one_line(settings.workspace, 200)}", "dim")
+    if settings.tier:
+        yield paint(f"by {settings.agent}, as {settings.tier.title()}", "dim")
     if parent:
         yield paint(f"{'forked from' if parent.through else 'started by'} step {parent.step} of {parent.run}", "dim")
     yield from (paint(f"> {line}", "bold") for line in _lines(info.task, whole))
@@ -161,7 +163,7 @@ def _incident(incident: Incident, whole: bool = False) -> Node:
 
 
 def _child(child: Child) -> Node:
-    facts = f"{child.status} · {child.model} · {duration(child.seconds)} · {view.spend(child.usage)}"
+    facts = f"{child.status} · {child.agent} · {child.model} · {duration(child.seconds)} · {view.spend(child.usage)}"
     name = f"{'fork' if child.parent.through else 'run'} {child.run}"
     return [f"{paint(name, 'cyan')} {paint(facts, 'dim')}", *_branches([_child(each) for each in child.children])]
 

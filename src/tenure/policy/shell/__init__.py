@@ -44,6 +44,7 @@ def _disk(boundary: Boundary) -> Disk:
         home=str(boundary.user_home or Path.home().resolve()),
         hidden=tuple(map(str, (*boundary.hidden, *boundary.veiled))),
         writable=tuple(map(str, boundary.writable)),
+        originals=tuple(map(str, boundary.originals)),
     )
 
 

@@ -22,6 +22,7 @@ class Disk:
     home: str
     hidden: tuple[str, ...]
     writable: tuple[str, ...]
+    originals: tuple[str, ...] = ()  # that the workspace is a copy of
     links: dict[str, str] = field(default_factory=dict)  # made earlier in the command
     copies: dict[str, str] = field(default_factory=dict)  # moved or copied earlier in it, with the source of each
     settled: bool = True  # nothing earlier in it made a link, or a name that reads as an option

@@ -34,7 +34,7 @@ def read(part: Part, scope: Scope, arg: Arg, *, through_links: bool = False) -> 
         part.reads.append(path)
         if is_credential(scope.disk, path):
             part.danger("reading credentials")
-        elif not scope.disk.inside(path):
+        elif not (scope.disk.inside(path) or any(under(path, each) for each in scope.disk.originals)):
             part.doubt(f"reads {path}, outside the workspace")
         elif through_links and not scope.disk.contained(path, links=True):
             part.doubt("follows links that may lead out of the workspace")

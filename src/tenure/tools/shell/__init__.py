@@ -10,6 +10,7 @@ from pydantic import Field
 from tenure.core.context import Context
 from tenure.core.effects import Effect, Effects
 from tenure.core.errors import ToolError
+from tenure.core.events import Assigned, Event, Replied, RunEnded, RunStarted
 from tenure.core.plugins import Host, Plugin
 from tenure.core.tools import ToolResult, tool
 from tenure.tools.shell import access, jobs
@@ -25,7 +26,7 @@ def plugin(host: Host) -> Plugin:
     shells = Shells(host)
     shell = tool(effect=shells.assess)(shells.shell)
     job = tool(effect=shells.assess_job, rare=True)(shells.job)
-    return Plugin(tools=[shell, job], close=shells.close)
+    return Plugin(tools=[shell, job], listener=shells.listener, close=shells.close)
 
 
 class Shells:
@@ -116,6 +117,18 @@ class Shells:
         if stop:
             await job.stop()
         return job.read(f"Job {id}: ")
+
+    async def listener(self, context: Context, event: Event) -> None:
+        """No job goes on changing files while they are checked, or after a desk has been handed back."""
+        settings = context.settings
+        if isinstance(event, Replied) and not event.message.calls:
+            latest = (each for each in reversed(context.events) if isinstance(each, Assigned | RunStarted))
+            assigned = next(latest, None)
+            over = bool(settings.guarded or (isinstance(assigned, Assigned) and assigned.checks))
+        else:
+            over = isinstance(event, RunEnded) and event.status != "waiting" and bool(settings.desk or settings.guarded)
+        if over:
+            await asyncio.gather(*(job.stop() for job in self._jobs_of(context).values()))
 
     async def close(self) -> None:
         every = [job for own in self._jobs.values() for job in own.values()]

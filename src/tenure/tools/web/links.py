@@ -13,6 +13,8 @@ from tenure.core.context import Context
 from tenure.core.events import CallFinished, RunStarted, Steered
 from tenure.tools.web.urls import Url
 
+MOST_PASSED_ON = 100
+
 _START = re.compile(r"(?<![a-z0-9])https?://|(?<![\w./@-])www\.", re.IGNORECASE)
 # Up to a space, a quote, a bracket that it did not open, or East Asian punctuation.
 _PLAIN = r"""[^\s<>"`\\()\[\]\u2018-\u201f\u3001\u3002\u300c-\u300f\uff01\uff08\uff09\uff0c\uff1b\uff1f]"""
@@ -50,21 +52,29 @@ def valid(texts: Iterable[str]) -> list[Url]:
 
 
 def origin(context: Context, url: Url) -> Origin | None:
-    found = None
+    found, delegated = None, False
     for event in context.events:
         match event:
-            case RunStarted(settings=settings) if settings.untrusted_task:
-                continue
-            # A delegated run's task is another model's writing.
-            case RunStarted(task=text) | Steered(text=text, sender="") if (
-                not context.principal.chain and url in links_in(text)
-            ):
+            case RunStarted(task=text, settings=settings):
+                delegated = bool(settings.ancestors)  # then its task is another model's writing
+                if str(url) in settings.links:
+                    return Origin("your message or a page, by way of the run that delegated")
+                if not (delegated or settings.untrusted_task) and url in links_in(text):
+                    return Origin("your message")
+            case Steered(text=text, sender="", mail=mail) if (mail or not delegated) and url in links_in(text):
                 return Origin("your message")
             case CallFinished(outcome="ok") if event.tool in _SOURCES and str(url) in event.display.get("links", ()):
                 found = Origin(_SOURCES[event.tool], bool(event.display.get("composed")))
                 if not found.composed:
                     return found
     return found
+
+
+def passed_on(context: Context, task: str) -> tuple[str, ...]:
+    """The links of a task that is being delegated, as far as the model had no hand in them."""
+    return tuple(
+        str(url) for url in links_in(task)[:MOST_PASSED_ON] if (it := origin(context, url)) and not it.composed
+    )
 
 
 def same_site(one: Url, other: Url) -> bool:
