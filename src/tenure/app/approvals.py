@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tenure.app.result import Result, result_of
 from tenure.app.system import System
 from tenure.core.errors import InputError, TenureError
 from tenure.core.events import ApprovalAnswered, ApprovalRequested
@@ -42,6 +43,19 @@ def of_children(system: System, run: str) -> list[ApprovalRequested]:
     """What the runs that it delegated, directly or not, wait for."""
     parked = [each.id for each in system.journal.runs(parent=run, status=["waiting"]) if each.delegator]
     return [asked for each in parked[::-1] for asked in (*state_of(system, each).pending, *of_children(system, each))]
+
+
+def result_on_record(system: System, info: RunInfo) -> Result:
+    """How a run came out that is not at work here. Blocks."""
+    state = state_of(system, info.id)
+    result = result_of(info.id, info.session, info.settings.model, state)
+    return with_children(system, result) if state.children else result
+
+
+def with_children(system: System, result: Result) -> Result:
+    """Blocks."""
+    asked = of_children(system, result.run)
+    return replace(result, approvals=(*result.approvals, *asked), usage=system.meter.used(result.run))
 
 
 def run_of(approval: str) -> str:

@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from tenure.agents import position
 from tenure.app.config import Budgets, PeriodLimit
@@ -63,7 +62,7 @@ def today() -> datetime.date:
 class Meter:
     spending: Spending
     config: Budgets
-    locks: Path
+    locks: locks.Locks
     of_position: Callable[[str], Iterable[position.Budget]] = lambda _: ()
 
     def standing(self, agent: str) -> list[Budget]:

@@ -151,6 +151,8 @@ class Config(ModelConfig):
     learning: Limit = Field(default_factory=lambda: Limit.model_construct(tokens=2_000_000))  # for a day
     mode: Annotated[Mode, _word] | None = None
     max_steps: PositiveInt = 100
+    machine: str | None = None
+    takeover_seconds: Annotated[float, Field(ge=1, le=3600)] = 15
     database_url: str | None = Field(default=None, repr=False)
     auto_install: bool = True
     roles: Annotated[list[str], _list] = []

@@ -23,7 +23,7 @@ OPEN: tuple[Status, ...] = ("running", "waiting")
 class Process:
     run: str
     agent: str
-    state: str  # running, waiting, or dead: its process was killed, and `resume` carries it on
+    state: str  # running, waiting, queued for a worker, or dead: its process was killed, and `resume` carries it on
     task: str
     workspace: str
     updated: float
@@ -40,7 +40,7 @@ def processes(system: System) -> list[Process]:
         asked: tuple[str, ...] = ()
         with suppress(TenureError):  # one run that cannot be read must not hide the others
             asked = tuple(each.id for each in approvals.state_of(system, info.id).pending)
-        state, settings = "dead" if launch.is_dead(system, info) else info.status, info.settings
+        state, settings = launch.state_of(system, info), info.settings
         found[info.id] = Process(
             info.id,
             settings.agent,

@@ -16,13 +16,13 @@ from tenure.app.agents.articles import may_bind
 from tenure.app.agents.oversight import overseers
 from tenure.app.approvals import Answer
 from tenure.app.hazards import hazard
-from tenure.app.live import Launched, Surface
+from tenure.app.live import TURN, Launched, Surface
 from tenure.app.result import Result, result_of
 from tenure.app.structured import Shape, shape_of
 from tenure.app.system import System
 from tenure.core import events as ev
 from tenure.core.context import Context
-from tenure.core.errors import InputError, TenureError
+from tenure.core.errors import InputError, RunLostError, TenureError
 from tenure.core.progress import Notice
 from tenure.core.runs import ASSISTANT, BATCH_SESSIONS, NOT_THE_USERS, Mode, Parent, RunSettings
 from tenure.kernel.gate import abandon
@@ -32,6 +32,7 @@ from tenure.kernel.services import Services
 from tenure.kernel.state import State
 from tenure.store import locks
 from tenure.store.journal import Record, RunInfo
+from tenure.store.writer import Writer
 
 __all__ = ["Launched", "Surface"]
 
@@ -171,10 +172,12 @@ async def start(
     new_run: str | None = None,
     terms: Terms | None = None,
     birth: Birth | None = None,
+    queued: bool = False,
 ) -> Launched:
     """`session` is one to continue. Without it a new one begins, whose id is `new_session` if that is given.
 
     `opening` is stored with the task: its attachments, say. `terms` add to what judges it.
+    A `queued` run is recorded and left to a worker. Its result comes at once, and says that it is running.
     """
     check_task(system, task, session)
     if session and (had := last_run(system, session).settings.agent) not in (ASSISTANT, settings.agent):
@@ -195,9 +198,9 @@ async def start(
         context = replace(context, events=await _supersede(system, context, history))
         inherited = sum(record.session != session for record in history)
         writer = system.journal.begin(context.run, context.session, len(context.events) - inherited)
-        run = Run(context, _services(system, surface, context, shape), writer)
+        run = Run(context, _services(system, surface, context, shape), _fitted(system, writer, settings, queued))
         await run.record(ev.RunStarted(task, settings, birth.parent if birth else None), *assigned, *opening)
-        return _launch(system, surface, run, held.pop_all(), shape)
+        return _left(system, surface, run) if queued else _launch(system, surface, run, writer, held.pop_all(), shape)
 
 
 async def branch(
@@ -211,7 +214,7 @@ async def branch(
 ) -> Launched:
     """Begin a new session with a fork, whose conversation so far is `past`."""
     run_id, session = (birth.run, birth.session) if birth else (_new_id(), _new_id())
-    settings, assigned = started.settings, list[ev.Event]()
+    settings, assigned = replace(started.settings, service=""), list[ev.Event]()
     if terms or settings.tier or birth:
         terms = replace(terms or Terms(), no_credit="it is a fork")
         settings = settings if birth else replace(settings, desk=None)
@@ -221,9 +224,9 @@ async def branch(
     with ExitStack() as held:
         held.enter_context(locks.hold(system.locks, context.session))
         writer = system.journal.begin(context.run, context.session)
-        run = Run(context, _services(system, surface, context, shape), writer)
+        run = Run(context, _services(system, surface, context, shape), _fitted(system, writer, settings))
         await run.record(replace(started, settings=settings), *assigned, *([ev.Steered(message)] if message else []))
-        return _launch(system, surface, run, held.pop_all(), shape)
+        return _launch(system, surface, run, writer, held.pop_all(), shape)
 
 
 async def resume(
@@ -234,13 +237,20 @@ async def resume(
     *,
     shape: Shape | None = None,
     change: Callable[[RunSettings], RunSettings] = lambda settings: settings,
+    queued: bool = False,
+    only_open: bool = False,
 ) -> Launched:
-    """Carry a run on with the settings that it had, or a `change` of them, first answering an approval if asked to."""
+    """Carry a run on with the settings that it had, or a `change` of them, first answering an approval if asked to.
+
+    With `only_open`, one that has ended or parked meanwhile is left alone.
+    """
     info = system.journal.run(run_id)
     with ExitStack() as held:
         held.enter_context(locks.hold(system.locks, info.session))
         history = system.journal.records(session=info.session)
         state = State.of(record.event for record in history if record.run == run_id)
+        if only_open and state.ended:
+            raise RunLostError(f"Another process has just carried on run {run_id}.")
         request = approvals.open_request(state, answer[0]) if answer else None
         if history[-1].run != run_id or (state.ended and state.ended.status == "done"):
             how = "is done" if history[-1].run == run_id else "was followed by another"
@@ -258,10 +268,13 @@ async def resume(
         if request and answer and answer[1].approved and request.tool not in services.toolbox.tools:
             raise InputError(f"The tool `{request.tool}` is not installed here. Approve it in the program that has it.")
         answered = [approvals.accept(system, request, answer[1], settings.workspace)] if request and answer else []
-        run = Run(context, services, system.journal.claim(history[-1]))
+        writer = _fitted(system, system.journal.claim(history[-1]), settings, queued)
+        run = Run(context, services, writer)
         await run.record(ev.RunResumed(None if settings == state.settings else settings), *answered)
+        if queued:
+            return _left(system, surface, run)
         await system.live.catch_up(run)
-        return _launch(system, surface, run, held.pop_all(), shape)
+        return _launch(system, surface, run, writer, held.pop_all(), shape)
 
 
 async def answer(
@@ -289,7 +302,12 @@ async def close(system: System, info: RunInfo, ended: ev.RunEnded) -> None:
     """End a run without carrying it on. A process that still has it can append no more."""
     records = system.journal.records(run=info.id)
     events = [ev.RunResumed(), *abandon(State.of(record.event for record in records), "skipped"), ended]
-    await asyncio.to_thread(system.journal.claim(records[-1]).append, cleaned(events, system.redact))
+    writer = _fitted(system, system.journal.claim(records[-1]), info.settings)
+    await asyncio.to_thread(writer.append, cleaned(events, system.redact))
+    if info.settings.service:
+        from tenure.app.services.endings import tell
+
+        await tell(system, info.settings.service, writer, approvals.result_on_record(system, info))
 
 
 def last_run(system: System, session: str) -> RunInfo:
@@ -299,14 +317,26 @@ def last_run(system: System, session: str) -> RunInfo:
 
 
 def is_dead(system: System, info: RunInfo) -> bool:
-    return info.status == "running" and not locks.is_held(system.locks, info.session)
+    return state_of(system, info) == "dead"
+
+
+def state_of(system: System, info: RunInfo) -> str:
+    """Its status; or, if that is running and no process has it, queued or dead."""
+    if info.status != "running" or locks.is_held(system.locks, info.session):
+        return info.status
+    from tenure.app.services.jobs import jobs_of
+
+    if jobs_of(system).promised(info.id):
+        return "queued"
+    now = system.journal.run(info.id)  # it may have ended since `info` was read
+    return "dead" if now.status == "running" else now.status
 
 
 def latest_unfinished(system: System) -> RunInfo:
     """The run that `resume` means when it names none. Old work and a batch's rows are revived only by name."""
     unfinished = partial(system.journal.runs, status=("running", "waiting", "stopped", "failed"), last_of_session=True)
     for info in unfinished(without=NOT_THE_USERS, limit=100):
-        if locks.is_held(system.locks, info.session):
+        if locks.is_held(system.locks, info.session) or state_of(system, info) == "queued":
             continue
         if (idle := time.time() - info.updated) > STALE_SECONDS:
             raise InputError(
@@ -336,7 +366,27 @@ async def _admit(
     return settings, [assigned] if assigned else []
 
 
-def _launch(system: System, surface: Surface, run: Run, held: ExitStack, shape: Shape | None) -> Launched:
+def _fitted(system: System, writer: Writer, settings: RunSettings, queued: bool = False) -> Writer:
+    if turn := TURN.get():
+        writer.dropped = lambda: turn.dropped
+    if queued or settings.service:
+        from tenure.app.services.endings import errands
+
+        writer.errands = partial(errands, system, settings, writer.run, queued)
+    return writer
+
+
+def _left(system: System, surface: Surface, run: Run) -> Launched:
+    async def as_it_stands() -> Result:
+        system.bell.set()
+        return result_of(run.context.run, run.context.session, run.context.settings.model, run.state)
+
+    return Launched(run, asyncio.create_task(as_it_stands()), surface)
+
+
+def _launch(
+    system: System, surface: Surface, run: Run, writer: Writer, held: ExitStack, shape: Shape | None
+) -> Launched:
     async def to_the_end() -> Result:
         context, parse = run.context, shape.parse if shape else str
         with held:
@@ -346,11 +396,13 @@ def _launch(system: System, surface: Surface, run: Run, held: ExitStack, shape: 
                 from tenure.app.agents.appointing import dismiss
 
                 result = replace(result, changes=await asyncio.to_thread(dismiss, system, context))
-        if not run.state.children:
-            return result
-        asked = await asyncio.to_thread(approvals.of_children, system, context.run)
-        usage = await asyncio.to_thread(system.meter.used, context.run)
-        return replace(result, approvals=(*result.approvals, *asked), usage=usage)
+        if run.state.children:
+            result = await asyncio.to_thread(approvals.with_children, system, result)
+        if context.settings.service:
+            from tenure.app.services.endings import tell
+
+            await tell(system, context.settings.service, writer, result)
+        return result
 
     system.live.add(launched := Launched(run, asyncio.create_task(to_the_end()), surface))
     return launched
@@ -366,7 +418,8 @@ async def _supersede(system: System, context: Context, history: list[Record]) ->
 
         await end_children(system, info.id)
     context = replace(context, run=info.id, settings=info.settings, events=events)
-    run = Run(context, _services(system, Surface(), context, None), system.journal.claim(history[-1]))
+    writer = _fitted(system, system.journal.claim(history[-1]), info.settings)
+    run = Run(context, _services(system, Surface(), context, None), writer)
     await run.record(ev.RunResumed(), *abandon(run.state, "superseded"), ev.RunEnded("superseded"))
     return run.context.events
 

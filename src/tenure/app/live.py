@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from tenure.store.mail import Letter, Mail
 
 if TYPE_CHECKING:
     from tenure.app.approvals import Answer, Approver
+    from tenure.store.jobs import Job
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +50,22 @@ class Launched:
             raise
 
 
+@dataclass(eq=False)
+class Turn:
+    """One worker's hold on one job, and so on every run that is started for it."""
+
+    job: "Job"
+    dropped: bool = False  # those runs can store nothing more
+    runs: set[asyncio.Task[Result]] = field(default_factory=set)
+
+    def drop(self) -> list[asyncio.Task[Result]]:
+        self.dropped = True
+        return list(self.runs)
+
+
+TURN: ContextVar[Turn | None] = ContextVar("turn", default=None)
+
+
 class Live:
     def __init__(self, mail: Callable[[], Mail]) -> None:
         self.runs: dict[str, Launched] = {}
@@ -58,6 +76,9 @@ class Live:
         run = launched.run.context.run
         self.runs[run] = launched
         launched.done.add_done_callback(lambda _: self.runs.get(run) is launched and self.runs.pop(run))
+        if turn := TURN.get():
+            turn.runs.add(launched.done)
+            launched.done.add_done_callback(turn.runs.discard)
         if not self._delivering or self._delivering.done():
             self._delivering = asyncio.create_task(self._keep_delivering())
 

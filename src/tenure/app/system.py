@@ -1,12 +1,13 @@
 """Wires one home together. Each part is built when it is first used."""
 
+import asyncio
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from tenure import extras
 from tenure.agents.position import Budget
@@ -44,11 +45,15 @@ from tenure.store.chain import Chain
 from tenure.store.database import Database
 from tenure.store.journal import Journal
 from tenure.store.keys import load_key
+from tenure.store.locks import Locks
 from tenure.store.mail import Mail
 from tenure.store.rests import Rests
 from tenure.store.spending import Spending
 from tenure.store.trail import StoredTrail
 from tenure.store.vault import Vault
+
+if TYPE_CHECKING:
+    from tenure.store.presence import Presence
 
 OWNER = "owner"  # the person whose home this is
 SECRETS_KEY = "secrets.key"
@@ -80,7 +85,10 @@ class System:
         self.principal = Principal(OWNER, tuple(self.config.roles))
         self.rulebook = Rulebook(self.home / "policy.yaml")
         self.workspaces = Workspaces(self.home / "workspaces.json")
-        self.locks = self.home / "locks"
+        self.locks = Locks(self.home / "locks", lambda: self.presence, bool(self.config.database_url))
+        self.machine = self.config.machine or os.uname().nodename
+        self.bell = asyncio.Event()  # tells the worker in this process, if there is one, to look for jobs
+        self._others: dict[str, System] = {OWNER: self}
         self.live = Live(lambda: self.mail)
         self._opened.push_async_callback(self.live.aclose)
         self.overlays: dict[str, Any] = {}  # of the trials under way; see app.learning.shelves
@@ -94,6 +102,21 @@ class System:
 
     async def aclose(self) -> None:
         await self._opened.aclose()
+
+    def acting_for(self, owner: str) -> "System":
+        """The same home and process, with another owner's stores."""
+        if owner not in self._others:
+            other = System(announce=self.announce, home=self.home, flags=self._flags, tools=self._own_tools)
+            other.principal, other._others = Principal(owner), self._others
+            other.database, other.presence, other.locks, other.bell = (
+                self.database,
+                self.presence,
+                self.locks,
+                self.bell,
+            )
+            self._opened.push_async_callback(other.aclose)
+            self._others[owner] = other
+        return self._others[owner]
 
     @property
     def installer(self) -> Callable[[str], None] | None:
@@ -114,6 +137,14 @@ class System:
         database = Database(self.config.database_url or self.home / "tenure.db")
         self._last.callback(database.close)
         return database
+
+    @cached_property
+    def presence(self) -> "Presence":
+        from tenure.store.presence import Presence
+
+        presence = Presence(self.database, self.locks.folder, OWNER, self.machine, self.config.takeover_seconds)
+        self._last.callback(presence.close)
+        return presence
 
     @cached_property
     def journal(self) -> Journal:

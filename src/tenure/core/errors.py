@@ -25,6 +25,10 @@ class RunLostError(TenureError):
     """Another process has taken the run over."""
 
 
+class DatabaseAwayError(TenureError):
+    """The connection was lost or refused. What was being written may have been stored all the same."""
+
+
 class StopError(TenureError):
     """A limit ends the run."""
 

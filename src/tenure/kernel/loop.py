@@ -9,7 +9,7 @@ from functools import partial
 from typing import Protocol
 
 from tenure.core.context import Context
-from tenure.core.errors import ModelError, StopError, TenureError
+from tenure.core.errors import DatabaseAwayError, ModelError, RunLostError, StopError, TenureError
 from tenure.core.events import Briefed, Continued, Event, ImagesDropped, Replied, RunEnded
 from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Usage
@@ -50,6 +50,9 @@ async def drive(run: Run, overseers: Sequence[Overseer] = ()) -> None:
                 with suppress(InterruptError):  # the next step records it
                     await with_fallback(run, "main", partial(_step, run))
     except Exception as error:
+        cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+        if isinstance(cause, DatabaseAwayError | RunLostError):  # it has not failed: it is left to be carried on
+            raise cause from None
         ended = _ended_by(error)
         for overseer in overseers:
             try:

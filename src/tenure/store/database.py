@@ -7,17 +7,20 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from tenure import extras
-from tenure.core.errors import InputError, TenureError
+from tenure.core.errors import DatabaseAwayError, InputError, TenureError
 from tenure.store.schema import REVISION
 from tenure.store.upgrade import revision, upgrade
 
 BUSY_SECONDS = 30
+IDLE_SECONDS = 10  # for which a worker that is paused can keep a transaction open on PostgreSQL
 LARGEST_TO_REWRITE = 64_000_000  # bytes; writers wait meanwhile
 _MIGRATION_LOCK = 0x74656E757265
 
@@ -26,6 +29,8 @@ class Database:
     def __init__(self, place: Path | str) -> None:
         """Open a SQLite file or a PostgreSQL URL, creating or migrating the schema."""
         self._sqlite = isinstance(place, Path)
+        self.shared = not self._sqlite  # other machines may use it
+        self.attended = False  # by a worker in this process
         self._engine = _sqlite_engine(place) if isinstance(place, Path) else _postgres_engine(place)
         self.name = str(place) if self._sqlite else self._engine.url.set(query={}).render_as_string()
         with self.read() as connection:
@@ -54,9 +59,25 @@ class Database:
                     connection.info["durable"] = durable
                 # Take the lock now: upgrading from a read fails at once instead of waiting its turn.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            elif lock:
-                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({lock:d})")
+            else:
+                if self.attended:
+                    connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'")
+                if lock:
+                    connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({lock:d})")
             yield connection
+
+    def insert(self, table: Table) -> Any:
+        """One that can say what to do on a conflict."""
+        return import_module(f"sqlalchemy.dialects.{self._engine.dialect.name}").insert(table)
+
+    def engine_address(self) -> str:
+        """Where DBOS keeps its tables. SQLite has no schemas to keep their names from ours, so there it has a file."""
+        if self.shared:
+            return self._engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
+        beside = _sqlite_engine(Path(self.name).with_name("engine.db"))
+        beside.connect().close()  # which makes it private, and switches it to WAL
+        beside.dispose()
+        return beside.url.render_as_string()
 
     def check(self) -> None:
         with self.read() as connection:
@@ -90,7 +111,14 @@ class Database:
                 yield connection
         except DBAPIError as error:
             cause = " ".join(str(error.orig).split())
-            raise TenureError(f"The database {self.name} failed: {cause}. {_advice(cause)}") from error
+            kind = DatabaseAwayError if self.shared and _is_away(error) else TenureError
+            raise kind(f"The database {self.name} failed: {cause}. {_advice(cause)}") from error
+
+
+def _is_away(error: DBAPIError) -> bool:
+    state = getattr(error.orig, "sqlstate", None)  # a connection that was refused has none
+    refused = state is None and isinstance(error, OperationalError)
+    return error.connection_invalidated or refused or str(state).startswith(("08", "57P", "25P03"))
 
 
 def _advice(cause: str) -> str:
@@ -133,4 +161,4 @@ def _postgres_engine(url: str) -> Engine:
         raise InputError("The database URL must look like postgresql://USER:PASSWORD@HOST/NAME. Unset it for SQLite.")
     extras.require("postgres")
     parsed = parsed.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **parsed.query})
-    return create_engine(parsed, pool_pre_ping=True)
+    return create_engine(parsed, pool_pre_ping=True, max_overflow=-1)

@@ -10,11 +10,12 @@ from tenure.core.errors import InputError, RunLostError, TenureError
 from tenure.core.events import Event, RunStarted
 from tenure.core.runs import Parent, RunSettings, Status
 from tenure.core.text import storable
+from tenure.store import locks
 from tenure.store.chain import Chain
 from tenure.store.codec import decode
 from tenure.store.database import Database
 from tenure.store.schema import events, runs
-from tenure.store.writer import Head, Writer, session_lock
+from tenure.store.writer import Head, Writer
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Journal:
     def claim(self, last: Record) -> Writer:
         """Take a run, provided that `last` is still its session's last event. Whoever held it can append no more."""
         mine = (runs.c.owner == self.owner, runs.c.id == last.run, runs.c.length == last.seq, _is_last())
-        with self.database.write(lock=session_lock(last.session)) as connection:
+        with self.database.write(lock=locks.number(last.session)) as connection:
             if not connection.execute(runs.update().where(*mine).values(epoch=runs.c.epoch + 1)).rowcount:
                 raise RunLostError(f"Another process has just carried on run {last.run}. `tenure runs list` shows it.")
             row = connection.execute(runs.select().where(*mine)).one()
@@ -66,11 +67,18 @@ class Journal:
         head = Head(row.epoch, last.seq, last.link, row.status)
         return Writer(self.database, self.chain, self.owner, last.run, last.session, head)
 
+    def key_ids(self) -> set[str]:
+        """Of the keys that its runs were begun with."""
+        with self.database.read() as connection:
+            return set(connection.scalars(select(runs.c.key_id).filter_by(owner=self.owner).distinct()))
+
+    def find(self, run: str) -> RunInfo | None:
+        return next(iter(self._runs([runs.c.id == storable(run)], 1)), None)
+
     def run(self, run: str) -> RunInfo:
-        found = self._runs([runs.c.id == storable(run)], 1)
-        if not found:
+        if not (found := self.find(run)):
             raise InputError(f"There is no run {run!r}. `tenure runs list` shows them.")
-        return found[0]
+        return found
 
     def runs(
         self,

@@ -1,16 +1,23 @@
-"""Tells a live conversation from one whose process died: the system drops a dead process's locks.
+"""Tells what is at work from what a dead process left.
 
-This is a courtesy between processes on one machine. The epoch in the journal is what keeps effects single.
+On one machine the system drops a dead process's locks. On PostgreSQL a lock is also a lease, which other machines see
+and which lapses with its holder's heartbeat. Both are courtesies: the epoch in the journal keeps effects single.
 """
 
 import fcntl
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, TYPE_CHECKING
 
 from tenure.core.errors import InputError
+
+if TYPE_CHECKING:
+    from tenure.store.presence import Presence
 
 TRIES = 5  # `is_held` takes the lock for an instant
 
@@ -19,35 +26,92 @@ class BusyError(InputError):
     """The session is at work in another run."""
 
 
+@dataclass
+class Locks:
+    """Those of a home. A bare folder in its place gives locks that hold on this machine alone."""
+
+    folder: Path
+    presence: Callable[[], "Presence"]
+    shared: bool  # other machines may use the database
+    worker: str = ""  # this process, while it is one
+
+
 @contextmanager
-def hold(folder: Path, name: str) -> Iterator[None]:
-    folder.mkdir(exist_ok=True)
-    path, holder = folder / name, ""
+def hold(place: Locks | Path, name: str) -> Iterator[None]:
+    shared = isinstance(place, Locks) and place.shared
+    with (
+        _hold_here(place, name),
+        place.presence().lease(name) if isinstance(place, Locks) and shared else nullcontext(),
+    ):
+        yield
+
+
+def is_held(place: Locks | Path, name: str) -> bool:
+    with suppress(FileNotFoundError), (_folder(place) / name).open() as file:
+        if not _try(file, fcntl.LOCK_SH) and not _is_written_off(place, file.read()):
+            return True
+    return isinstance(place, Locks) and place.shared and place.presence().holder(name) is not None
+
+
+def was_dropped(folder: Path, name: str) -> bool:
+    """Whether a process on this machine died while it held that."""
+    with suppress(FileNotFoundError), (folder / name).open() as file:
+        return bool(file.read()) and _try(file, fcntl.LOCK_SH)
+    return False
+
+
+def number(name: str) -> int:
+    """For `Database.write`."""
+    return zlib.crc32(name.encode()) + 1
+
+
+def busy(name: str, process: str) -> BusyError:
+    return BusyError(f"Session {name} is at work in process {process or '?'}. Wait for it, or stop it first.")
+
+
+@contextmanager
+def _hold_here(place: Locks | Path, name: str) -> Iterator[None]:
+    _folder(place).mkdir(exist_ok=True)
+    path, holder = _folder(place) / name, ""
     for _ in range(TRIES):
         with path.open("a+") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not _try(file, fcntl.LOCK_EX):
                 file.seek(0)
-                holder = file.read()
-                time.sleep(0.002)
+                if _is_written_off(place, holder := file.read()):
+                    _remove(path, file)  # it keeps its lock, on a file that nobody looks at
+                else:
+                    time.sleep(0.002)
                 continue
             if not os.fstat(file.fileno()).st_nlink:  # the last holder removed it after we had opened it
                 continue
             file.truncate(0)
-            print(os.getpid(), end="", file=file, flush=True)
+            worker = [place.worker] if isinstance(place, Locks) and place.worker else []
+            print(os.getpid(), *worker, end="", file=file, flush=True)
             try:
                 yield
             finally:
-                path.unlink(missing_ok=True)
+                _remove(path, file)
             return
-    raise BusyError(f"Session {name} is at work in process {holder or '?'}. Wait for it, or stop it first.")
+    raise busy(name, holder.partition(" ")[0])
 
 
-def is_held(folder: Path, name: str) -> bool:
-    try:
-        with suppress(FileNotFoundError), (folder / name).open() as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
+def _is_written_off(place: Locks | Path, holder: str) -> bool:
+    """A worker that is paused keeps its locks, though the others have taken over its work."""
+    worker = holder.partition(" ")[2]
+    return bool(worker) and isinstance(place, Locks) and place.presence().is_gone(worker)
+
+
+def _remove(path: Path, file: IO[str]) -> None:
+    if os.fstat(file.fileno()).st_nlink:
+        path.unlink(missing_ok=True)
+
+
+def _try(file: IO[str], how: int) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(file, how | fcntl.LOCK_NB)
         return True
     return False
+
+
+def _folder(place: Locks | Path) -> Path:
+    return place.folder if isinstance(place, Locks) else place

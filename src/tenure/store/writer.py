@@ -2,17 +2,16 @@
 
 import secrets
 import time
-import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, select, text
 
-from tenure.core.errors import RunLostError, TenureError
+from tenure.core.errors import DatabaseAwayError, RunLostError, TenureError
 from tenure.core.events import CallStarted, Event, RunEnded, RunResumed, RunStarted
 from tenure.core.runs import TRANSITIONS, Status
-from tenure.store import schema
+from tenure.store import locks, schema
 from tenure.store.chain import Chain, digest
 from tenure.store.codec import encode
 from tenure.store.database import Database
@@ -21,11 +20,16 @@ _COUNT_RUN = text(
     "INSERT INTO owners (owner, runs, seal) VALUES (:owner, 1, '') "
     "ON CONFLICT (owner) DO UPDATE SET runs = owners.runs + 1"
 )
-_ADVANCE = schema.runs.update().where(schema.runs.c.id == bindparam("run"), schema.runs.c.epoch == bindparam("held"))
+_ADVANCE = schema.runs.update().where(
+    schema.runs.c.id == bindparam("run"),
+    schema.runs.c.epoch == bindparam("held"),
+    schema.runs.c.length == bindparam("had"),
+)
 
 
-def session_lock(session: str) -> int:
-    return zlib.crc32(session.encode()) + 1
+OUTAGE_SECONDS = 60  # for which a worker keeps what it could not store, such as the result of a call
+
+Errand = Callable[[Connection], object]
 
 
 @dataclass(frozen=True)
@@ -49,14 +53,37 @@ class Writer:
     session: str
     head: Head
     known: int = 0  # the events that its session had before a new run
+    dropped: Callable[[], bool] = lambda: False  # its worker has let the run go
+    errands: Callable[[Sequence[Event], int], Sequence[Errand]] = lambda *_: ()  # what else to store with some events
+    _unsure: Head | None = None  # where the journal ends if the last try was stored
 
     def append(self, events: Sequence[Event]) -> None:
         """Store all of the events or none."""
+        deadline, self._unsure = time.monotonic() + OUTAGE_SECONDS * self.database.attended, None
+        while not self.dropped():
+            try:
+                self.head = self._stored() or self._append(events)
+                return
+            except DatabaseAwayError:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.25)
+        raise RunLostError(f"This worker has handed run {self.run} back.")
+
+    def _stored(self) -> Head | None:
+        """A commit can succeed though its answer is lost."""
+        if not (head := self._unsure):
+            return None
+        with self.database.read() as connection:
+            found = connection.scalar(select(schema.events.c.link).filter_by(run=self.run, seq=head.length))
+        return head if found == head.link else None
+
+    def _append(self, events: Sequence[Event]) -> Head:
         # Only the loss of an intent could repeat an effect, so only an intent waits for the disk.
         durable = any(isinstance(event, CallStarted) and not event.repeatable for event in events)
         now = time.time_ns() // 1000
         with self.database.write(
-            durable=durable, lock=None if self.head.length else session_lock(self.session)
+            durable=durable, lock=None if self.head.length else locks.number(self.session)
         ) as connection:
             head = self._create(connection, events[0], now) if isinstance(events[0], RunStarted) else self.head
             rows = []
@@ -65,10 +92,14 @@ class Writer:
                 head = Head(head.epoch, head.length + 1, rows[-1]["link"], self._status_after(event, head.status))
             seal = self.chain.run_seal(head.link, head.status)
             change = {"length": head.length, "status": head.status, "seal": seal, "updated": now}
-            if not connection.execute(_ADVANCE, {"run": self.run, "held": head.epoch, **change}).rowcount:
+            held = {"run": self.run, "held": head.epoch, "had": self.head.length}
+            if not connection.execute(_ADVANCE, held | change).rowcount:
                 raise RunLostError(f"Another process has taken over run {self.run}, so this one stops.")
             connection.execute(schema.events.insert(), rows)
-        self.head = head
+            for errand in self.errands(events, head.length):
+                errand(connection)
+            self._unsure = head
+        return head
 
     def _create(self, connection: Connection, started: RunStarted, now: int) -> Head:
         earlier = select(func.sum(schema.runs.c.length)).filter_by(owner=self.owner, session=self.session)

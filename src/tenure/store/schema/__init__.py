@@ -4,6 +4,7 @@ from tenure.store.schema import (
     agents,
     cases,
     evolutions,
+    jobs,
     mail,
     memory,
     retrieval,
@@ -23,6 +24,7 @@ __all__ = [
     "events",
     "evolutions",
     "holds",
+    "jobs",
     "mail",
     "memory",
     "metadata",
@@ -38,4 +40,4 @@ __all__ = [
     "trials",
 ]
 
-REVISION = "0014"
+REVISION = "0015"

@@ -1,0 +1,52 @@
+"""The jobs that are stored along with a run's events, so that no crash can come between the two."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from functools import partial
+
+from tenure.app.live import TURN
+from tenure.app.result import Result
+from tenure.app.services import jobs
+from tenure.app.system import System
+from tenure.core.events import Event, RunEnded, RunResumed, RunStarted
+from tenure.core.runs import RunSettings
+from tenure.store.writer import Errand, Writer
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 10  # before a worker does what the run's own process should have
+
+
+def errands(
+    system: System, settings: RunSettings, run: str, queued: bool, events: Sequence[Event], length: int
+) -> list[Errand]:
+    """`length` is that of the journal with these events."""
+    later, found = time.time() + GRACE_SECONDS, []
+    if isinstance(events[-1], RunEnded):
+        if settings.service:
+            found.append(jobs.Job("ended", _ended(run, length), {"run": run}, not_before=later))
+    # A service waits for its run, so one that a person carries on is watched in case their process dies.
+    elif isinstance(events[0], RunStarted | RunResumed) and (queued or not TURN.get()):
+        found.append(jobs.Job("run", f"run:{run}:{length}", {}, settings.workspace, 0 if queued else later, run=run))
+    return [partial(jobs.jobs_of(system).add, jobs.placed(system, job)) for job in found]
+
+
+async def tell(system: System, service: str, writer: Writer, result: Result) -> None:
+    """If this fails, a worker tries again."""
+    try:
+        await call(system, service, result)
+        await asyncio.to_thread(jobs.jobs_of(system).withdraw, _ended(writer.run, writer.head.length))
+    except Exception:
+        log.warning("a run's service could not be told of its end", exc_info=True)
+
+
+async def call(system: System, service: str, result: Result) -> None:
+    kind, _, id = service.partition(":")
+    if kind in jobs.ENDINGS:
+        await jobs.load(jobs.ENDINGS[kind])(system, id, result)
+
+
+def _ended(run: str, length: int) -> str:
+    return f"ended:{run}:{length}"

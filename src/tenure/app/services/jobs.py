@@ -1,0 +1,61 @@
+"""Work for whichever worker can take it, and the lists of what workers do. Each entry is "module:function"."""
+
+import asyncio
+from dataclasses import replace
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from tenure.app.live import TURN
+from tenure.store.jobs import Job, Jobs
+
+if TYPE_CHECKING:
+    from tenure.app.system import System
+
+__all__ = ["Job"]
+
+# By kind: `async handler(system, job)`. It may be called again for the same job, so it must be idempotent.
+HANDLERS: dict[str, str] = {
+    "run": "tenure.app.services.carrying:carry_on",
+    "ended": "tenure.app.services.carrying:tell_again",
+}
+
+# `async tick(system)`, about once a second on every full worker.
+TICKS: tuple[str, ...] = ()
+
+# `async serve(system)`, for as long as a full worker runs.
+SERVICES: tuple[str, ...] = ()
+
+# The same, but only under `tenure serve`.
+UPKEEP: tuple[str, ...] = ()
+
+# By the KIND of a run's `service`: `async ended(system, id, result)`, at least once whenever it ends or parks.
+ENDINGS: dict[str, str] = {}
+
+
+class LaterError(Exception):
+    """Raised by a handler to give up its place and be called again. It does not count as a failure."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+
+def load(entry: str) -> Any:
+    return resolve_name(entry)
+
+
+def jobs_of(system: "System") -> Jobs:
+    return Jobs(system.database, system.principal.user)
+
+
+def placed(system: "System", job: Job) -> Job:
+    """A job that another submits stays in that one's group, and with its workspace."""
+    above = turn.job if (turn := TURN.get()) else Job("", "")
+    machine = above.machine if above.workspace == job.workspace else ""
+    return replace(job, group=job.group or above.group, machine=job.machine or machine or system.machine)
+
+
+async def submit(system: "System", job: Job) -> bool:
+    """False if one with its id was submitted before. No worker need be running."""
+    added = await asyncio.to_thread(jobs_of(system).add, placed(system, job))
+    system.bell.set()
+    return added

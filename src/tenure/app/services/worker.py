@@ -1,0 +1,210 @@
+"""Takes jobs from the line, each for one turn, and takes over from workers that have died."""
+
+import asyncio
+import contextvars
+import logging
+import secrets
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from tenure.app.live import TURN, Turn
+from tenure.app.services import jobs
+from tenure.app.services.engine import Engine
+from tenure.app.system import System
+from tenure.core.errors import DatabaseAwayError, TenureError
+from tenure.core.threads import in_daemon
+from tenure.store.jobs import Entry, Line, Offer
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+LOOK_SECONDS = 0.25  # between looks for jobs that other processes have submitted
+RETRY_SECONDS = (1, 5, 25, 125)  # after each failure of a job but the last
+MOST_ORPHANED = 20  # a job under which so many workers have died is taken to be the cause
+KEPT_SECONDS = {"done": 7 * 86400, "failed": 30 * 86400}
+
+
+class Worker:
+    def __init__(self, system: System, offer: Offer) -> None:
+        self.system, self.offer, self.id = system, offer, system.presence.id
+        self._line = Line(system.database)
+        self._loop = asyncio.get_running_loop()
+        self._begun: set[str] = set()  # turns, which each take one place
+        self._turns: dict[Turn, asyncio.Task[None]] = {}
+        self._served: dict[str, float] = {}
+        self._abandoned: set[str] = set()
+        self._taking = True
+        self._engine: Engine
+
+    async def open(self) -> None:
+        system = self.system
+        await asyncio.to_thread(system.presence.join, self.offer, system.journal.chain.key_id)
+        system.locks.worker, system.database.attended = self.id, True
+        try:
+            self._engine = await in_daemon(partial(Engine, system.database, self.id, self._attend_from_thread))
+        except BaseException:
+            self._retire()
+            raise
+
+    async def close(self, seconds: float) -> None:
+        """Give its jobs so long to finish, and hand back the rest."""
+        self._taking = False
+        try:
+            if self._turns:
+                await asyncio.wait(self._turns.values(), timeout=seconds)
+        finally:
+            await self._drop_all()
+            with suppress(TimeoutError):  # the database may be away; the others then find this worker dead
+                async with asyncio.timeout(5):
+                    while self._begun:
+                        await asyncio.sleep(0.01)
+                    await asyncio.to_thread(self._retire)
+            await in_daemon(self._engine.close)
+
+    @property
+    def load(self) -> int:
+        return len(self._turns)
+
+    async def dispatch(self) -> None:
+        """Begin a turn for each job that it has room for, and then wait until there may be more."""
+        system = self.system
+        system.bell.clear()
+        if system.presence.written_off:
+            system.announce("The other workers took this one for dead. It drops what it had, and joins again.")
+            await self._drop_all()
+            await asyncio.to_thread(system.presence.join, self.offer, system.journal.chain.key_id)
+        if self._taking and (room := self.offer.concurrency - len(self._begun)) > 0:
+            for _ in range(await asyncio.to_thread(self._line.ready, self.offer, room)):
+                self._begun.add(turn := secrets.token_hex(12))
+                try:
+                    await in_daemon(partial(self._engine.begin, turn))
+                except BaseException:
+                    self._begun.discard(turn)
+                    raise
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LOOK_SECONDS):
+                await system.bell.wait()
+
+    async def take_over(self) -> None:
+        presence = self.system.presence
+        for peer in await asyncio.to_thread(presence.to_write_off):
+            await asyncio.to_thread(presence.write_off, peer.id)
+            await in_daemon(partial(self._engine.recover, peer.id))
+            await asyncio.to_thread(presence.forget, peer.id)
+            if peer.offer:
+                self.system.announce(f"Worker {peer.id} on {peer.machine} is gone. Its jobs are taken over.")
+
+    async def sweep(self) -> None:
+        """Free the jobs that no turn came back for since the last sweep, as after a restore from a backup."""
+        found = await asyncio.to_thread(self._line.abandoned)
+        for entry in found:
+            if entry.turn in self._abandoned:
+                await self._free(entry)
+        self._abandoned = {entry.turn for entry in found}
+
+    async def prune(self) -> None:
+        for state, seconds in KEPT_SECONDS.items():
+            await asyncio.to_thread(self._line.prune, state, seconds)
+        await in_daemon(self._engine.prune)
+
+    def _retire(self) -> None:
+        self.system.locks.worker, self.system.database.attended = "", False
+        self.system.presence.retire()
+
+    def _attend_from_thread(self, turn: str) -> None:
+        # In an empty context, so that nothing that a job does counts as part of the engine's step.
+        contextvars.Context().run(asyncio.run_coroutine_threadsafe, self._attend(turn), self._loop).result()
+
+    async def _attend(self, turn: str) -> None:
+        """A turn that this worker did not begin comes from a dead one. Its job goes back to its place in the line."""
+        entry = None
+        try:
+            if turn not in self._begun:
+                if entry := await _insist(partial(self._line.held, turn)):
+                    await self._free(entry)
+            elif entry := await self._take(turn):
+                self._served[entry.owner] = time.monotonic()
+                await self._work(entry)
+        except Exception:
+            log.exception("a turn failed")
+        finally:
+            self._begun.discard(turn)
+            if entry:
+                self.system.bell.set()
+
+    async def _take(self, turn: str) -> Entry | None:
+        try:
+            take = partial(self._line.take, self.offer, self.id, turn, dict(self._served))
+            return await asyncio.to_thread(take) if self._taking else None
+        except DatabaseAwayError:  # it may have been stored all the same
+            return await _insist(partial(self._line.held, turn))
+
+    async def _free(self, entry: Entry) -> None:
+        fatal = entry.orphaned + 1 >= MOST_ORPHANED
+        state, error = ("failed", f"{MOST_ORPHANED} workers died while they had it.") if fatal else ("waiting", "")
+        await _insist(partial(self._line.settle, entry, state, error=error, orphaned=True))
+
+    async def _work(self, entry: Entry) -> None:
+        turn, state, after, error = Turn(entry.job), "waiting", 0.0, ""
+        TURN.set(turn)
+        task = self._turns[turn] = asyncio.create_task(self._handle(entry))
+        if not self._taking:
+            task.cancel()
+        await asyncio.wait([task])
+        del self._turns[turn]
+        fault = None if task.cancelled() else task.exception()
+        if turn.dropped or (task.cancelled() and not self._taking):
+            pass
+        elif isinstance(fault, jobs.LaterError | DatabaseAwayError):
+            after = fault.seconds if isinstance(fault, jobs.LaterError) else 1
+        elif fault or task.cancelled():
+            log.debug("a job failed", exc_info=fault)
+            error = self.system.redact(describe(fault)) if fault else "It was cancelled."
+            after = RETRY_SECONDS[entry.failures] if entry.failures < len(RETRY_SECONDS) else 0
+            state, then = ("waiting", f"It is tried again in {after} s") if after else ("failed", "It is given up")
+            self.system.announce(f"Job {entry.job.id} failed. {then}. {error}")
+        else:
+            state = "done"
+        await _insist(partial(self._line.settle, entry, state, after=after, error=error))
+
+    async def _handle(self, entry: Entry) -> None:
+        await jobs.load(jobs.HANDLERS[entry.job.kind])(self.system.acting_for(entry.owner), entry.job)
+
+    async def _drop_all(self) -> None:
+        """Their runs are left as a crash would leave them: nobody stopped them, and another worker carries them on."""
+        tasks: list[asyncio.Task[Any]] = [each for turn, task in self._turns.items() for each in (*turn.drop(), task)]
+        for task in tasks:
+            task.cancel()
+        if tasks:
+            await asyncio.wait(tasks, timeout=5)
+
+
+def describe(fault: BaseException) -> str:
+    return (str(fault) if isinstance(fault, TenureError) else f"{type(fault).__name__}: {fault}")[:2000]
+
+
+async def repeat(system: System, work: Callable[[], Coroutine[Any, Any, None]], seconds: float) -> None:
+    """For ever, whatever goes wrong. A fault is told once, however often it comes in a row."""
+    told = ""
+    while True:
+        try:
+            await work()
+            told = ""
+        except Exception as fault:
+            log.debug("a worker's task failed", exc_info=True)
+            text = "The database is away. Waiting for it." if isinstance(fault, DatabaseAwayError) else describe(fault)
+            if text != told:
+                system.announce(system.redact(told := text))
+        await asyncio.sleep(max(seconds, 1) if told else seconds)
+
+
+async def _insist(work: Callable[[], T]) -> T:
+    while True:
+        try:
+            return await asyncio.to_thread(work)
+        except TenureError:
+            log.debug("the line of jobs could not be reached", exc_info=True)
+            await asyncio.sleep(0.5)
