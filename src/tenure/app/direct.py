@@ -27,6 +27,7 @@ async def perform(
     *,
     approved: Effect = Effect.EXECUTE,
     sessions: str = CALL_SESSIONS,
+    new_run: str | None = None,
 ) -> Launched:
     """`task` names the run in lists. Its output is the call's result, which is also `run.state.result`.
 
@@ -47,6 +48,7 @@ async def perform(
         replace(settings, direct=True),
         opening=(Continued("task"), Replied(AssistantMessage(calls=(call,)), Usage())),
         new_session=sessions + secrets.token_hex(6),
+        new_run=new_run,
     )
     launched.run.verbatim = {call.id: call.arguments}  # the journal has them redacted
     return launched
