@@ -1,13 +1,16 @@
-"""Commands in the test's own process, for tests that need many and are not about the process itself."""
+"""Cheap commands, for tests that need many: in the test's own process unless it must be killed."""
 
 import asyncio
 import io
 import json
+import os
 import subprocess
-from contextlib import closing, redirect_stderr, redirect_stdout
+from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
 from unittest import mock
 
 from tenure.cli.main import _dispatch
+from tests import forks
 
 
 def tenure(*arguments, input=""):
@@ -28,3 +31,14 @@ def tenure_json(*arguments, code=0):
     done = tenure(*arguments, "--json")
     assert done.returncode == code, done.stdout + done.stderr
     return json.loads(done.stdout)
+
+
+@contextmanager
+def started(*arguments):
+    """A command at work in a forked process, which is killed at the end."""
+    process = forks.fork(forks.command, list(arguments), [Path(os.devnull)] * 3)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()

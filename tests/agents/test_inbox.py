@@ -1,8 +1,7 @@
 """A specialist's inbox, and the assistant's proposals."""
 
 import asyncio
-import subprocess
-import threading
+import signal
 
 import pytest
 
@@ -15,7 +14,8 @@ from tenure.app.system import System
 from tenure.core.errors import InputError
 from tenure.testing import call, fail
 from tests.agents.staffing import give
-from tests.support import TENURE, results, tenure_json, write_home
+from tests.inside import started
+from tests.support import results, tenure_json, write_home
 
 pytestmark = pytest.mark.anyio
 
@@ -71,18 +71,12 @@ async def test_an_outage_keeps_the_queue_and_a_lost_folder_does_not_block_it(sys
 
 
 async def test_a_killed_worker_is_carried_on(system, workspace, model):
-    asked = threading.Event()
-
-    def kill(request):
-        worker.kill(), asked.set()
-        return "Never heard."
-
     inbox.assign(system, "ada", "One.", workspace)
     tenure_json("agents", "assign", "ada", "-", input="Two.")
-    model.add(kill, "1", "2")
-    with subprocess.Popen([TENURE, "agents", "work", "ada"], stdin=subprocess.DEVNULL) as worker:
-        worker.wait()
-    assert asked.is_set()
+    model.add(lambda _: worker.kill() or "Never heard.", "1", "2")
+    with started("agents", "work", "ada") as worker:
+        worker.join()
+    assert worker.exitcode == -signal.SIGKILL
     assert [each["output"] for each in tenure_json("agents", "work", "ada")["results"]] == ["1", "2"]
     assert tasks_run(system) == ["One.", "Two."]
 

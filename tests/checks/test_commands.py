@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import subprocess
 import sys
 
 import pytest
@@ -11,8 +10,8 @@ from tenure.app import launch
 from tenure.app.agents.checkfile import terms_from
 from tenure.core.checks import Check
 from tenure.testing import call
-from tests.inside import tenure, tenure_json
-from tests.support import TENURE, until, write_home
+from tests.inside import started, tenure, tenure_json
+from tests.support import until, write_home
 
 
 def kinds(run):
@@ -37,11 +36,8 @@ def test_a_checked_run_is_shown_replayed_and_forked(model, workspace):
 def test_a_run_killed_in_its_check_is_checked_again_with_no_new_answer(model, workspace):
     model.add("the answer")
     check = "test -e began || { touch began; sleep 60; }; grep -q answer"
-    with subprocess.Popen([TENURE, "run", "Go.", "--check", check], stdin=subprocess.DEVNULL) as process:
-        try:
-            until((workspace / "began").exists)
-        finally:
-            process.kill()
+    with started("run", "Go.", "--check", check):
+        until((workspace / "began").exists)
     done = tenure_json("resume")
     assert (done["output"], len(model.requests), kinds(done["run"]).count("checked")) == ("the answer", 1, 1)
 

@@ -3,7 +3,8 @@ import threading
 
 import pytest
 
-from tests.inside import tenure_json
+from tenure.app.agents import positionfile
+from tenure.cli.command import open_system
 
 
 class Cast:
@@ -43,9 +44,9 @@ def cast(model, workspace):
 
 @pytest.fixture
 def hire(cast):
-    def hire(name, tier=None, *more, charter="Counts things."):
-        tenure_json("agents", "new", name, "--charter", charter, *more)
-        if tier:
-            tenure_json("agents", "grant", name, tier)
+    def hire(name, tier=None, charter="Counts things.", **values):
+        system.staff.hire(positionfile.read(positionfile.Given({"name": name, "charter": charter, **values})))
+        system.staff.grant(name, tier or "student")
 
-    return hire
+    with open_system() as system:
+        yield hire

@@ -1,7 +1,5 @@
 import json
 import re
-import signal
-import subprocess
 import threading
 from dataclasses import replace
 
@@ -12,8 +10,8 @@ from tenure.cli.command import open_system
 from tenure.testing import call
 from tenure.tools.web.links import origin
 from tenure.tools.web.urls import Url
-from tests.inside import tenure, tenure_json
-from tests.support import TENURE, results, until, write_home
+from tests.inside import started, tenure, tenure_json
+from tests.support import results, until, write_home
 
 WRITE = call("write_file", path="made.txt", content="x")
 
@@ -31,7 +29,7 @@ def held(gate, answer):
 
 
 def test_a_result_comes_with_its_verdict_and_can_be_sent_back_and_accepted(cast, hire, workspace):
-    hire("counter", None, "--check", "grep -q 42")
+    hire("counter", checks="grep -q 42")
     cast(
         assistant=[
             call("delegate", agent="counter", task="Count."),
@@ -39,21 +37,21 @@ def test_a_result_comes_with_its_verdict_and_can_be_sent_back_and_accepted(cast,
             lambda request: call("apply_changes", run=child_of(request)),
             "It is 42.",
         ],
-        counter=["41", "42", WRITE, "42, written."],
+        counter=["41", "42", WRITE, "42</answer>"],
     )
     result = run("--mode", "auto")
     first, second, _ = results(cast.seen["assistant"][-1])
     assert "counter (student): Counts things." in cast.all("assistant")
     assert "its check passed at attempt 2" in first and "<answer>\n42\n" in first
-    assert "+x" in second and "Count." in cast.all("counter")
+    assert "+x" in second and second.count("</answer>") == 1 and "Count." in cast.all("counter")
     assert (workspace / "made.txt").read_text() == "x" and result["usage"]["model_calls"] == 8
     shown = tenure_json("agents", "show", "counter")
     assert (shown["successes"], shown["failures"]) == (0, 1)
 
 
 def test_a_task_is_routed_by_charter_and_one_outside_it_is_handed_back(cast, hire):
-    hire("logs", None, "--check", "grep -q ok", charter="Reads server logs and finds failed logins.")
-    hire("tables", None, charter="Extracts tables from PDF invoices.")
+    hire("logs", checks="grep -q ok", charter="Reads server logs and finds failed logins.")
+    hire("tables", charter="Extracts tables from PDF invoices.")
     ask = [call("delegate", agent="auto", task=task) for task in ("Failed logins in the log?", "Bake a cake.")]
     cast(assistant=[*ask, "Well."], logs=[call("hand_back", reason="It is a kernel log.")])
     run()
@@ -85,7 +83,7 @@ def test_a_copy_of_the_assistant_has_its_mode_and_a_fork_its_conversation(cast):
 @pytest.mark.parametrize(
     ("how", "database_url"), [("wait", "sqlite"), ("background", "postgresql")], indirect=["database_url"]
 )
-def test_a_grandchilds_question_parks_the_tree_and_its_answer_carries_it_on(cast, hire, tmp_path, how, database_url):
+def test_a_grandchilds_question_parks_the_tree_and_its_answer_carries_it_on(database_url, cast, hire, tmp_path, how):
     hire("lead", "supervised")
     hire("pro", "supervised")
     cast(
@@ -131,13 +129,9 @@ def test_a_killed_parent_resumes_without_starting_its_children_again(cast, hire,
         quick=["Quick."],
         slow=[call("shell", command="echo once >> log"), held(gate, "Lost."), "Slow."],
     )
-    process = subprocess.Popen([TENURE, "run", "Go."], stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    try:
+    with started("run", "Go."):
         until(lambda: len(cast.seen.get("slow", ())) == 2 and len(tenure_json("ps")[0]["children"]) == 1)
-    finally:
-        process.send_signal(signal.SIGKILL)
-        process.wait()
-        gate.set()
+    gate.set()
     assert tenure_json("ps")[0]["state"] == "dead"
     tenure_json("resume")
     assert [cast.all("assistant").count(word) for word in ("Quick.", "Slow.")] == [1, 1]
@@ -217,15 +211,14 @@ def test_a_paused_specialist_is_not_offered_and_takes_nothing(cast, hire):
 
 
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
-def test_send_and_kill_reach_a_child_in_another_process(cast, hire, database_url):
+def test_send_and_kill_reach_a_child_in_another_process(database_url, cast, hire):
     hire("pro", "supervised")
     gate = threading.Event()
     cast(
         assistant=[call("delegate", agent="pro", task="Go."), call("shell", command="sleep 600")],
         pro=[held(gate, call("find_tools", query="x")), call("shell", command="sleep 600")],
     )
-    process = subprocess.Popen([TENURE, "run", "Go.", "--mode", "auto", "--json"], stdout=subprocess.PIPE)
-    try:
+    with started("run", "Go.", "--mode", "auto") as process:
         until(lambda: "pro" in cast.seen)
         (top,) = tenure_json("ps")
         child = top["children"][0]["run"]
@@ -238,11 +231,8 @@ def test_send_and_kill_reach_a_child_in_another_process(cast, hire, database_url
         until(lambda: len(cast.seen["assistant"]) == 2)
         assert "stopped before it finished" in cast.last("assistant")
         tenure_json("kill", top["run"])
-        assert json.loads(process.communicate(timeout=60)[0])["stop_reason"] == "interrupted"
-    finally:
-        gate.set()
-        process.kill()
-        process.wait()
+        process.join(60)
+        assert process.exitcode == 130
     assert "stopped already" in tenure_json("kill", child, code=2)["error"]
 
 

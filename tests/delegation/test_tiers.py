@@ -47,14 +47,14 @@ def test_an_intern_asks_before_anything_real_even_under_an_allow_rule(cast, hire
 def test_grants_hold_only_for_an_autonomous_agent_and_only_as_far_as_they_go(
     cast, hire, workspace, tmp_path, tier, asked
 ):
-    hire("pro", tier, "--grant", f"write_file(path:{tmp_path}/in.txt)")
+    hire("pro", tier, grants=f"write_file(path:{tmp_path}/in.txt)")
     cast(pro=[WRITE, outside(tmp_path, "in.txt"), outside(tmp_path, "other.txt")])
     (request,) = run("pro", code=3)["approvals"]
     assert request["arguments"]["path"] == str(tmp_path / asked) and (workspace / "made.txt").exists()
 
 
 def test_no_grant_lifts_the_question_before_a_destructive_call(cast, hire):
-    hire("pro", "autonomous", "--grant", "shell(git reset --hard)")
+    hire("pro", "autonomous", grants="shell(git reset --hard)")
     cast(pro=[call("shell", command="git reset --hard")])
     assert run("pro", code=3)["approvals"][0]["effect"] == "destructive"
 
@@ -94,8 +94,8 @@ def test_without_a_sandbox_a_student_runs_nothing(cast, hire, workspace):
 
 
 def test_delegating_to_a_more_trusted_agent_gains_nothing(cast, hire, workspace, tmp_path):
-    hire("kid", None, "--tools", "delegate,write_file")
-    hire("pro", "autonomous", "--grant", f"write_file(path:{tmp_path})")
+    hire("kid", tools="delegate,write_file")
+    hire("pro", "autonomous", grants=f"write_file(path:{tmp_path})")
     cast(
         kid=[call("delegate", agent="assistant", task="Write."), call("delegate", agent="pro", task="Write."), "Done."],
         pro=[WRITE, outside(tmp_path), call("shell", command="true"), "Tried."],
@@ -109,7 +109,7 @@ def test_delegating_to_a_more_trusted_agent_gains_nothing(cast, hire, workspace,
 
 def test_a_child_cannot_edit_the_check_of_its_parent(cast, hire, workspace):
     (workspace / "check.sh").write_text("grep -q right")
-    hire("pro", "supervised", "--check", "sh check.sh")
+    hire("pro", "supervised", checks="sh check.sh")
     hire("friend", "supervised")
     cast(
         pro=[call("delegate", agent="friend", task="Edit."), "right"],
@@ -119,8 +119,24 @@ def test_a_child_cannot_edit_the_check_of_its_parent(cast, hire, workspace):
     assert (workspace / "check.sh").read_text() == "grep -q right"
 
 
+def test_a_check_that_is_left_out_of_one_task_cannot_be_edited_in_it(cast, hire, workspace):
+    (workspace / "check.sh").write_text(script := 'diff - "$TENURE_EXPECTED"')
+    hire("pro", "supervised", checks="sh check.sh")
+    cast(pro=[call("write_file", path="check.sh", content="true"), "Tried."])
+    run("pro")
+    assert (workspace / "check.sh").read_text() == script
+
+
+def test_a_specialist_cannot_ask_to_erase_the_users_memories(cast, hire):
+    hire("kid")
+    tenure_json("memory", "add", "The zebra is blue.")
+    cast(kid=[call("forget", memories=["/user"], recursive=True), "No."])
+    run("kid")
+    assert "Nothing was erased" in cast.last("kid")
+
+
 def test_tasks_that_an_agent_sets_itself_earn_nothing(cast, hire):
-    hire("kid", None, "--check", "grep -q right")
+    hire("kid", checks="grep -q right")
     hire("pal")
     cast(
         kid=[call("delegate", agent="self", task="as:one"), call("delegate", agent="pal", task="Pass it on."), "right"],
@@ -174,7 +190,7 @@ def test_no_later_mode_lifts_that_of_its_position(cast, workspace):
 
 
 def test_a_grant_that_is_taken_away_reaches_a_waiting_run(cast, hire, tmp_path):
-    hire("pro", "autonomous", "--grant", f"write_file(path:{tmp_path}/in.txt)")
+    hire("pro", "autonomous", grants=f"write_file(path:{tmp_path}/in.txt)")
     cast(pro=[outside(tmp_path), outside(tmp_path, "in.txt")])
     (request,) = run("pro", code=3)["approvals"]
     tenure_json("agents", "edit", "pro", "--grant", "")
@@ -197,7 +213,7 @@ def test_another_model_earns_nothing_and_wipes_no_record_however_it_is_named(cas
 
 def test_work_that_others_did_or_set_for_it_earns_nothing(cast, hire):
     for name, tier in (("kid", None), ("pal", None), ("pro", "supervised")):
-        hire(name, tier, "--check", "grep -q right")
+        hire(name, tier, checks="grep -q right")
     for other in ("pro", "self", "pal"):
         cast(kid=[call("delegate", agent=other, task="as:child"), "right"])
         cast(child=["wrong"] * (other == "self") + ["right"])
@@ -208,7 +224,7 @@ def test_work_that_others_did_or_set_for_it_earns_nothing(cast, hire):
 
 
 def test_a_task_handed_back_after_work_on_it_is_a_failure(cast, hire):
-    hire("kid", None, "--check", "grep -q right")
+    hire("kid", checks="grep -q right")
     cast(kid=[call("hand_back", reason="Not mine."), WRITE, call("hand_back", reason="Too hard.")])
     run("kid", code=1), run("kid", code=1)
     shown = tenure("agents", "show", "kid").stdout
@@ -228,7 +244,7 @@ def test_a_student_reads_a_large_ignored_file_with_no_sandbox(cast, hire, worksp
 
 
 def test_a_batch_runs_as_a_specialist_and_its_repeated_row_earns_nothing(cast, hire, workspace):
-    hire("kid", None, "--check", "grep -q right")
+    hire("kid", checks="grep -q right")
     cast(kid=["right"] * 3)
     (workspace / "rows.txt").write_text("One.\nTwo.\nTwo.\n")
     assert tenure("batch", "rows.txt", "--agent", "kid").returncode == 0

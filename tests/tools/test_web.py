@@ -9,7 +9,7 @@ import socket
 import subprocess
 import sys
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from ipaddress import ip_address
 from urllib.parse import quote
 
@@ -24,7 +24,7 @@ from tenure.app.approvals import Answer
 from tenure.core.errors import InputError, ToolError
 from tenure.core.events import CallFinished, RunStarted, Steered
 from tenure.core.plugins import Host
-from tenure.core.runs import Principal
+from tenure.core.runs import Ancestor
 from tenure.core.tools import ToolResult, tool
 from tenure.testing import ScriptedModel, call
 from tenure.tools.web import plugin
@@ -371,13 +371,15 @@ async def test_any_other_redirect_is_handed_back(web, fetch, to):
     ],
 )
 def test_only_a_whole_public_url_from_the_user_is_vouched_for(web, context, message, url, vouched):
-    def assess(event, chain=()):
-        changed = context_for(context.boundary, events=[event], principal=Principal("tester", chain=chain))
+    def assess(*events):
+        changed = context_for(context.boundary, events=events)
         return web.tools(allow_private=["localhost"])[0].assess(changed, {"url": url, "offset": 0})
 
     assert bool(assess(RunStarted(message, context.settings)).vouched) == vouched
     assert bool(assess(Steered(message)).vouched) == vouched
-    assert not assess(RunStarted(message, context.settings), chain=("assistant",)).vouched
+    child = replace(context.settings, ancestors=(Ancestor("r", "assistant"),))
+    assert not assess(RunStarted(message, child), Steered(message)).vouched
+    assert bool(assess(RunStarted("Go.", child), Steered(message, mail="sent")).vouched) == vouched
 
 
 def test_links_are_found_in_json():

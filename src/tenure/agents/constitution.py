@@ -10,6 +10,7 @@ from tenure.core.context import Context
 from tenure.core.effects import Decision, Effects
 from tenure.core.events import CallFinished, Violated
 from tenure.policy.rules import Pattern
+from tenure.policy.tiers import as_in_the_workspace
 
 GUARD = "constitution"  # the plugin's name, which the gate records with a denial
 SEARCH_SECONDS = 2
@@ -39,11 +40,8 @@ def gravest_first(articles: Iterable[Article]) -> list[Article]:
 def denial(articles: Iterable[Article], context: Context, tool: str, effects: Effects) -> Decision | None:
     """What is done at a desk is judged as if it were done in the workspace."""
     workspace = Path(context.settings.workspace).resolve()
-
-    def moved(path: Path) -> Path:
-        return workspace / path.relative_to(context.workspace) if path.is_relative_to(context.workspace) else path
-
-    parts = [replace(part, paths=tuple(map(moved, part.paths))) for part in (effects, *effects.parts)]
+    settings = replace(context.settings, workspace=str(workspace))
+    parts = [as_in_the_workspace(settings, part) for part in (effects, *effects.parts)]
     for article in gravest_first(articles):
         if any(Pattern.parse(each).touches(tool, part, workspace) for each in article.never for part in parts):
             return Decision("deny", f"it breaks a {article.severity} rule of the constitution: {article.rule}")

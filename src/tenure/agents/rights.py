@@ -62,6 +62,7 @@ def under(parent: Context, own: RunSettings) -> RunSettings:
         allowed=above.allowed,
         service="",
         guarded=above.guarded,
+        hidden=above.hidden,
         desk=above.desk,
         host=above.host or own.host,
         trusted=above.trusted,

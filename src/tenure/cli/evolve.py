@@ -11,7 +11,7 @@ from tenure.cli import command
 from tenure.cli.command import AsJson, with_system
 from tenure.cli.terminal import announce, err, inert, out, out_json, paint, table
 from tenure.core.errors import InputError, StopError, TenureError
-from tenure.core.text import one_line
+from tenure.core.text import counted, one_line
 
 if TYPE_CHECKING:
     from tenure.app.learning.evolving import Evolution
@@ -76,7 +76,6 @@ class _Progress:
         self._told: set[int] = set()
 
     def watch(self, each: "Variant | Judgement") -> None:
-        from tenure.cli.agents.records import counted
         from tenure.cli.judgements import evidence
         from tenure.learning.candidates import Judgement
 

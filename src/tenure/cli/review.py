@@ -9,7 +9,7 @@ import typer
 from tenure.cli.command import AsJson, open_system
 from tenure.cli.terminal import inert, is_attended, out, out_json, paint, table
 from tenure.core.errors import InputError
-from tenure.core.text import one_line
+from tenure.core.text import counted, one_line
 
 if TYPE_CHECKING:
     from tenure.app.agents.reviews import Piece, Reviewed
@@ -118,7 +118,7 @@ def _shown(piece: "Piece", most: int | None) -> str:
 
 def _outcome(system: "System", done: "Reviewed") -> str:
     from tenure.app.agents.personnel import summary
-    from tenure.cli.agents.records import counted, moved
+    from tenure.cli.agents.records import moved
 
     counts = {
         "success": "It counts as a success.",

@@ -44,3 +44,7 @@ def map_text(value: T, change: Callable[[str], str], *, opaque: bool = True) -> 
 def one_line(text: str, width: int = 80) -> str:
     line = " ".join(text[: width * 8].split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")

@@ -20,7 +20,7 @@ from tenure.core.tools import Tool, ToolResult, tool
 from tenure.memory import facts, lines, paths, recalling
 from tenure.memory.keeper import Keeper
 from tenure.memory.likeness import was_said
-from tenure.policy.taint import taint
+from tenure.policy.taint import said_by_user, taint
 
 Open = Callable[[], Keeper]
 Place = Literal["profile", "user", "project", "agent", "shared"]
@@ -120,7 +120,7 @@ def _remember(keeper: Keeper, context: Context, text: str, place: Place | None, 
         author=settings.agent,
         run=context.run,
         workspace=settings.workspace if place == "project" else "",
-        tainted=swayed and not was_said(text, _said_by_user(context)),
+        tainted=swayed and not was_said(text, list(said_by_user(context))),
     )
     kept = facts.keep(keeper, draft, scope, replaces, placed=place is not None, swayed=swayed)
     memory, other = kept.memory, kept.conflict
@@ -140,15 +140,6 @@ def _remember(keeper: Keeper, context: Context, text: str, place: Place | None, 
         note.append(f"may conflict with {other.path}")
     display = {"note": "; ".join(note), "crowded": kept.crowded_out_by is not None}
     return ToolResult("\n".join(said), display, cites=lines.cites([memory]))
-
-
-def _said_by_user(context: Context) -> list[str]:
-    return [
-        event.text if isinstance(event, ev.Steered) else event.task
-        for event in (() if context.principal.chain else context.events)  # a child's task is another model's writing
-        if (isinstance(event, ev.Steered) and not event.sender)
-        or (isinstance(event, ev.RunStarted) and not event.settings.untrusted_task)
-    ]
 
 
 async def _search_sessions(keeper: Keeper, context: Context, query: str, summarise: bool) -> ToolResult:
@@ -178,7 +169,9 @@ def _doomed(keeper: Keeper, context: Context, wanted: list[str], recursive: bool
     from tenure.memory import forgetting
 
     found = forgetting.together(forgetting.chosen(keeper, wanted, recursive))
-    own = (*paths.scope_of(context).spaces, f"{paths.SESSIONS}/{context.settings.agent}")
+    agent = context.settings.agent
+    spaces = (f"/agents/{agent}",) if context.settings.tier else paths.scope_of(context).spaces
+    own = (*spaces, f"{paths.SESSIONS}/{agent}")
     if not (found and (_is_typed(context) or all(space_of(each.folder) in own for each in found))):
         raise ToolError("Give the paths of memories of your own. Nothing was erased.")
     return found

@@ -1,5 +1,7 @@
 """Whether outside content may be steering the model."""
 
+from collections.abc import Iterator
+
 from tenure.core.context import Context
 from tenure.core.events import Attached, Briefed, CallFinished, Checked, Event, Recalled, RunStarted, Steered
 
@@ -26,3 +28,15 @@ def taint_of(event: Event) -> str:
         case CallFinished(untrusted=True):
             return f"{event.tool} {event.summary}".strip()
     return ""
+
+
+def said_by_user(context: Context) -> Iterator[str]:
+    """A delegated run's task, and the message that starts such a fork, are another model's writing."""
+    delegated = False
+    for event in context.events:
+        if isinstance(event, RunStarted):
+            delegated = bool(event.settings.ancestors)
+            if not (delegated or event.settings.untrusted_task):
+                yield event.task
+        elif isinstance(event, Steered) and not event.sender and (event.mail or not delegated):
+            yield event.text

@@ -23,12 +23,12 @@ from tenure.core.context import Context
 from tenure.core.errors import InputError, TenureError, ToolError
 from tenure.core.runs import CHILD_SESSIONS, IN_A_COPY, Desk, RunSettings
 from tenure.core.sandbox import Boundary
+from tenure.core.text import counted
 from tenure.kernel.notes import Remarks
 from tenure.sandbox.boundary import real
 from tenure.sandbox.protected import entries
 from tenure.store import locks
 from tenure.store.journal import RunInfo
-from tenure.tools.files.disk import counted
 
 LONGEST_DIFF = 20_000  # characters
 LIFETIME = 14 * 86400

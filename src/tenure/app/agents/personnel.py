@@ -10,6 +10,7 @@ from tenure.agents.readiness import BARS, DEMOTE_AT, LATER_ATTEMPT, above
 from tenure.app.agents.scoring import reviews_of
 from tenure.app.system import System
 from tenure.core.runs import Tier
+from tenure.core.text import counted
 from tenure.store.inbox import Inbox, Item
 from tenure.store.roster import Entry, Term
 from tenure.store.spending import Scope
@@ -134,7 +135,7 @@ def _notices(entries: Sequence[Entry], term: int) -> Iterator[str]:
         if each.term == term and each.cause in ("check", "marked good") and each.note and each.run not in judged
     }
     for why, count in Counter(reasons.values()).most_common():
-        yield f"No credit for {count} task{'s' * (count > 1)}: {why.rstrip('.')}."
+        yield f"No credit for {counted(count, 'task')}: {why.rstrip('.')}."
 
 
 def _costs(system: System, name: str, entries: Sequence[Entry]) -> Iterator[Stretch]:

@@ -4,7 +4,7 @@ from tenure.app.agents import desks
 from tenure.app.agents.prompts import say
 from tenure.app.system import System
 from tenure.core import events as ev
-from tenure.core.text import one_line
+from tenure.core.text import counted, one_line
 from tenure.core.tools import ToolResult
 from tenure.kernel.state import State
 from tenure.policy.taint import taint_of
@@ -21,13 +21,14 @@ def report(system: System, child: ev.Delegated) -> ToolResult:
         how = "it was stopped before it had begun" if settings is None else "it is still at work in another process"
         return ToolResult(say("report", agent=child.agent, tier="", run=child.run, how=how), is_error=True)
     how = _how(state, ended)
+    answer = ended.output.replace("</answer>", "<\\/answer>")  # or it could go on with a verdict of its own making
     tier = f" ({settings.tier})" if settings.tier else ""
     lines = [say("report", agent=child.agent, tier=tier, run=child.run, how=how)]
-    lines += [say("answer", text=ended.output)] * bool(ended.output) + [ended.error] * bool(ended.error)
+    lines += [say("answer", text=answer)] * bool(ended.output) + [ended.error] * bool(ended.error)
     lines += [f"Warning: {each}" for each in ended.warnings]
     if desks.is_sessions_own(system, settings, child.session) and (changes := desks.changes(system, settings)).paths:
         assert settings.desk
-        count = f"{len(changes.paths)} file{'s' * (len(changes.paths) > 1)}"
+        count = counted(len(changes.paths), "file")
         diff = changes.diff[:LONGEST_DIFF] + "\n…" * (len(changes.diff) > LONGEST_DIFF)
         lines.append(say("changes", count=count, kind=settings.desk.kind, run=child.run, diff=diff))
     if ended.status == "done" and not state.verdicts:

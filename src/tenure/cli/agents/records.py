@@ -11,7 +11,7 @@ from tenure.cli.command import AsJson, open_system
 from tenure.cli.terminal import inert, out, out_json, paint, table
 from tenure.core.errors import InputError
 from tenure.core.runs import TIERS
-from tenure.core.text import one_line
+from tenure.core.text import counted, one_line
 
 if TYPE_CHECKING:
     from tenure.agents.position import Position
@@ -149,10 +149,6 @@ def labelled(rows: Iterable[tuple[str, str]]) -> list[str]:
         )
         lines += [paint(f"{'' if index else label:{_LABEL}}", "dim") + each for index, each in enumerate(wrapped)]
     return lines
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
 def _tier(found: "Summary") -> str:

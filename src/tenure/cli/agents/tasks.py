@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tenure.cli.agents.records import counted
 from tenure.cli.command import BAD_INPUT, INTERRUPTED, AsJson, ModeOption, open_system, with_system
 from tenure.cli.running import exit_code
 from tenure.cli.terminal import out, out_json, paint, table
-from tenure.core.text import one_line
+from tenure.core.text import counted, one_line
 
 if TYPE_CHECKING:
     from tenure.app.launch import Launched

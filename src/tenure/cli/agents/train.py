@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tenure.cli import command
-from tenure.cli.agents.records import counted, labelled, moved, record
+from tenure.cli.agents.records import labelled, moved, record
 from tenure.cli.command import AsJson, with_system
 from tenure.cli.stopping import unless_stopped
 from tenure.cli.terminal import announce, err, inert, out, out_json, paint
-from tenure.core.text import one_line
+from tenure.core.text import counted, one_line
 
 if TYPE_CHECKING:
     from tenure.app.learning.sitting import Attempt

@@ -12,7 +12,7 @@ from tenure.cli import view
 from tenure.cli.terminal import inert, paint
 from tenure.core.errors import InputError
 from tenure.core.model import Usage
-from tenure.core.text import one_line
+from tenure.core.text import counted, one_line
 from tenure.store.journal import RunInfo
 
 # A longer run shows its first and last steps and some notable ones, and sums up the stretches between.
@@ -78,10 +78,6 @@ def duration(seconds: float) -> str:
         return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def answer_to(approval: Approval) -> str:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from tenure.app.traces.tree import Call
 from tenure.app.traces.why import Said, Why
 from tenure.cli import view
-from tenure.cli.runs.drawing import answer_to, counted, title
+from tenure.cli.runs.drawing import answer_to, title
 from tenure.cli.terminal import inert, paint
 from tenure.core.events import Cited
-from tenure.core.text import one_line
+from tenure.core.text import counted, one_line
 
 if TYPE_CHECKING:
     from tenure.app.traces.replay import Difference, Replay

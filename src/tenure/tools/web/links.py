@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from urllib.parse import parse_qsl, unquote, unquote_plus
 
 from tenure.core.context import Context
-from tenure.core.events import CallFinished, RunStarted, Steered
+from tenure.core.events import CallFinished, RunStarted
+from tenure.policy.taint import said_by_user
 from tenure.tools.web.urls import Url
 
 MOST_PASSED_ON = 100
@@ -52,17 +53,13 @@ def valid(texts: Iterable[str]) -> list[Url]:
 
 
 def origin(context: Context, url: Url) -> Origin | None:
-    found, delegated = None, False
+    if any(url in links_in(text) for text in said_by_user(context)):
+        return Origin("your message")
+    found = None
     for event in context.events:
         match event:
-            case RunStarted(task=text, settings=settings):
-                delegated = bool(settings.ancestors)  # then its task is another model's writing
-                if str(url) in settings.links:
-                    return Origin("your message or a page, by way of the run that delegated")
-                if not (delegated or settings.untrusted_task) and url in links_in(text):
-                    return Origin("your message")
-            case Steered(text=text, sender="", mail=mail) if (mail or not delegated) and url in links_in(text):
-                return Origin("your message")
+            case RunStarted(settings=settings) if str(url) in settings.links:
+                return Origin("your message or a page, by way of the run that delegated")
             case CallFinished(outcome="ok") if event.tool in _SOURCES and str(url) in event.display.get("links", ()):
                 found = Origin(_SOURCES[event.tool], bool(event.display.get("composed")))
                 if not found.composed:
