@@ -50,7 +50,7 @@ class Chores:
                 await asyncio.wait([self._live.done])
             await asyncio.to_thread(self._busy.acquire)
 
-    async def during(self, waiting: Awaitable[T], settings: RunSettings, open_sessions: Collection[str]) -> T:
+    async def during(self, waiting: Awaitable[T], settings: RunSettings | None, open_sessions: Collection[str]) -> T:
         """A conversation that was open before, and is not now, is finished."""
         self._settings, self._open = settings, open_sessions
         self._seen.update(open_sessions)

@@ -138,6 +138,13 @@ class Notifications(_Section):
     webhooks: dict[str, Annotated[str, AfterValidator(_http_url)]] = Field(default={}, repr=False)
 
 
+class Learning(Limit):
+    """The limits are for a day."""
+
+    tokens: Tokens | None = 2_000_000
+    idle: bool = True  # under `serve`, when nobody is at work
+
+
 class Config(ModelConfig):
     model: ModelName | None = None
     small_model: ModelName | None = None
@@ -148,7 +155,7 @@ class Config(ModelConfig):
     retries: int = Field(default=4, ge=0, le=20)
     budgets: Budgets = Field(default_factory=Budgets.model_construct)
     delegation: Delegation = Field(default_factory=Delegation.model_construct)
-    learning: Limit = Field(default_factory=lambda: Limit.model_construct(tokens=2_000_000))  # for a day
+    learning: Learning = Field(default_factory=Learning.model_construct)
     mode: Annotated[Mode, _word] | None = None
     max_steps: PositiveInt = 100
     machine: str | None = None

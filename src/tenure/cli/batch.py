@@ -57,6 +57,7 @@ def batch(
     row_budget: Annotated[float | None, typer.Option(metavar="USD", help="The most that a row may cost.")] = None,
     row_budget_tokens: Annotated[int | None, typer.Option(metavar="N", help="The most tokens in a row.")] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Run every row again, even those that are done.")] = False,
+    queue: Annotated[bool, typer.Option("--queue", help="Have the workers run the rows.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print each row's task, and run none.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -79,6 +80,11 @@ def batch(
 
     async def work(system: "System") -> int:
         launch.check_set_up(system)
+        if queue:
+            from tenure.app.services.working import warning
+
+            if warning(system):
+                raise InputError("No worker is running. Start one with `tenure worker`, or leave out --queue.")
         settings = await launch.prepare(
             system, Path.cwd(), agent=agent, budget=row_budget, budget_tokens=row_budget_tokens
         )
@@ -90,7 +96,7 @@ def batch(
             settings = replace(settings, shared_budget=SharedBudget(id, budget, budget_tokens))
             tally = Tally(source.count, quiet=as_json)
             surface = launch.Surface(tally.watch)
-            job = runner.Batch(system, surface, id, earlier, settings, shape, parallel, interval, tally.add)
+            job = runner.Batch(system, surface, id, earlier, settings, shape, parallel, interval, tally.add, queue)
             return await _follow(job, tasks, tally, output, as_json, fresh)
 
     with open_source(file, wanted_columns(text)) as source:

@@ -20,6 +20,7 @@ def learn(
     agent: Annotated[str | None, typer.Argument(metavar="[NAME]", help="By default, every active specialist.")] = None,
     budget: Annotated[float | None, typer.Option(metavar="USD", help="In place of the day's allowance.")] = None,
     budget_tokens: Annotated[int | None, typer.Option(metavar="N", help="In place of the day's allowance.")] = None,
+    queue: Annotated[bool, typer.Option("--queue", help="Leave it to a worker.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Have specialists turn their failures into lessons, and mastered work into scripts. Each change goes to trial."""
@@ -46,7 +47,16 @@ def learn(
         causes = {each.cause for each in rounds if each.halted}
         return command.FAILED if causes & {"outage", "busy"} else command.STOPPED if causes else 0
 
-    with_system(work)
+    async def leave(system: "System") -> int:
+        from tenure.app.services import upkeep, working
+
+        names = await upkeep.queue_learning(system, Path.cwd(), agent, budget, budget_tokens)
+        out_json({"queued": names}) if as_json else out(f"Queued: {', '.join(names) or 'nobody'}.")
+        if warning := working.warning(system):
+            announce(warning)
+        return 0
+
+    with_system(leave if queue else work)
 
 
 def _figures(judgement: "Judgement") -> str:

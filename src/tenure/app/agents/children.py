@@ -1,13 +1,15 @@
 """Follows a run's children to their ends, wherever they run, and brings their reports back."""
 
 import asyncio
+import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from tenure.agents import rights
 from tenure.app import approvals, control, launch
 from tenure.app.agents import reports
-from tenure.app.live import MAIL_SECONDS, Launched, Surface
+from tenure.app.live import MAIL_SECONDS, TURN, Launched, Surface
 from tenure.app.system import System
 from tenure.core import events as ev
 from tenure.core.errors import InputError, RunLostError, TenureError
@@ -17,6 +19,8 @@ from tenure.kernel.run import InterruptError, Run
 from tenure.kernel.steps import Step
 from tenure.store.journal import RunInfo
 from tenure.store.locks import BusyError
+
+QUEUED_SECONDS = 5
 
 
 def find(system: System, run: str) -> RunInfo | None:
@@ -28,6 +32,22 @@ def find(system: System, run: str) -> RunInfo | None:
 def at_work(system: System, parent: Launched) -> list[Launched]:
     here = (system.live.runs.get(run) for run in parent.run.state.children)
     return [each for each in here if each and not each.done.done()]
+
+
+async def room(system: System, parent: Launched) -> None:
+    """Wait until it may start another."""
+    running = partial(system.journal.runs, parent=parent.run.context.run, status=["running"])
+    while len(parent.run.state.children) >= (most := system.config.delegation.at_once):
+        busy = await asyncio.to_thread(lambda: [each for each in running() if _is_under_way(system, each)])
+        if len(busy) < most:
+            return
+        await asyncio.sleep(0.1)
+
+
+def _is_under_way(system: System, info: RunInfo) -> bool:
+    """A queued child is waited for only briefly: its parent may hold the very place in the worker that it needs."""
+    state = launch.state_of(system, info)
+    return state == "running" or (state == "queued" and time.time() - info.updated < QUEUED_SECONDS)
 
 
 def surface_for(parent: Launched, child: ev.Delegated) -> Surface:
@@ -53,6 +73,10 @@ async def outcome(system: System, parent: Launched, child: ev.Delegated, *, wake
             return await report(system, child)
         if info.status == "waiting" and not wake:
             return None
+        if await asyncio.to_thread(_is_under_way, system, info) and child.run not in system.live.runs:
+            await asyncio.sleep(MAIL_SECONDS)
+            wake = False
+            continue
         try:
             await _take_up(system, parent, child)
         except (BusyError, RunLostError):  # another process has it
@@ -90,7 +114,7 @@ class Children:
         if isinstance(step, ev.Continued):
             self._watch(parent, run.state.awaited - set(self._watching))
         elif step.stop_reason != "approval" or not await self._wait(parent):
-            await self._stop(parent)
+            await self._stop(parent, step)
 
     def _watch(self, parent: Launched, runs: set[str]) -> None:
         async def follow(child: ev.Delegated, wake: bool) -> None:
@@ -114,7 +138,7 @@ class Children:
             await asyncio.gather(*self._watching.values())  # raises what went wrong in one
         return not run.interrupted
 
-    async def _stop(self, parent: Launched) -> None:
+    async def _stop(self, parent: Launched, end: ev.RunEnded) -> None:
         system, state = self._system, parent.run.state
         for each in at_work(system, parent):
             each.run.interrupt()
@@ -124,6 +148,8 @@ class Children:
             *self._watching.values(), *(e.done for e in at_work(system, parent)), return_exceptions=True
         )
         self._watching.clear()
+        if end.stop_reason == "internal_error" or ((turn := TURN.get()) and turn.dropped):
+            return  # the run may be another process's by now, and its children with it
         await control.end_children(system, parent.run.context.run)
         for run in sorted(state.awaited):
             await parent.run.record(_as_message(state.children[run], await report(system, state.children[run])))

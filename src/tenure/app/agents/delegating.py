@@ -11,7 +11,7 @@ from tenure.app import launch
 from tenure.app.agents import appointing, children
 from tenure.app.agents.plugins import How
 from tenure.app.agents.prompts import say
-from tenure.app.live import Launched
+from tenure.app.live import TURN, Launched
 from tenure.app.system import System
 from tenure.core import events as ev
 from tenure.core.context import Context
@@ -77,8 +77,7 @@ async def start_child(system: System, parent: Launched, call: str, order: Order)
         name = child.agent if child else earlier.agent if earlier else _chosen(system, context, order)
         _check_pair(system, context, name, order, earlier)
         settings = await _settings(system, context, name, order)
-        while len(at_work := children.at_work(system, parent)) >= system.config.delegation.at_once:
-            await asyncio.wait([each.done for each in at_work], return_when=asyncio.FIRST_COMPLETED)
+        await children.room(system, parent)
         session = earlier.session if earlier else CHILD_SESSIONS + secrets.token_hex(6)
         child = child or ev.Delegated(call, secrets.token_hex(6), session, name, order.how)
         starting = asyncio.create_task(_start(system, parent, child, settings, order, earlier))
@@ -168,4 +167,7 @@ async def _start(
         started = ev.RunStarted(task, settings, birth.parent)
         await launch.branch(system, surface, past, started, say("fork", task=task), birth)
     else:
-        await launch.start(system, surface, task, settings, earlier.session if earlier else None, birth=birth)
+        queued = order.how == "background" and TURN.get() is not None  # then any worker may take it
+        await launch.start(
+            system, surface, task, settings, earlier.session if earlier else None, birth=birth, queued=queued
+        )

@@ -21,7 +21,7 @@ from tenure.app.system import System
 from tenure.core.errors import InputError, RunLostError
 from tenure.core.events import ApprovalRequested
 from tenure.core.model import Usage
-from tenure.core.runs import BATCH_SESSIONS, RunSettings, Status, StopReason
+from tenure.core.runs import BATCH_SESSIONS, RunSettings, Status, StopReason, lowest
 from tenure.kernel.run import Run
 from tenure.store import locks
 
@@ -95,6 +95,7 @@ class Batch:
     parallel: int
     interval: float  # seconds between the starts of rows
     report: Callable[[Outcome], None]  # called as each row ends, in any order
+    queued: bool = False  # its rows are left to the workers
     halted: str = ""  # why no more rows are started
     interrupted: bool = False
     _faults: int = 0
@@ -198,10 +199,20 @@ class Batch:
     async def _run(self, task: Task, session: str, run: str | None) -> tuple[Result, str]:
         system, surface, settings = self.system, self.surface, self.settings
         launched = await (
-            launch.resume(system, surface, run, shape=self.shape, change=lambda _: settings)
+            launch.resume(
+                system, surface, run, shape=self.shape, change=lambda had: _like(had, settings), queued=self.queued
+            )
             if run
-            else launch.start(system, surface, task.text, settings, shape=self.shape, new_session=session)
+            else launch.start(
+                system, surface, task.text, settings, shape=self.shape, new_session=session, queued=self.queued
+            )
         )
+        if self.queued:
+            from tenure.app.services.following import follow
+
+            result = await follow(system, (await launched.done).run, surface, lambda: self.interrupted)
+            ended = state_of(system, result.run).ended
+            return result, ended.cause if ended else ""
         self._live.add(launched.run)
         try:
             if self.interrupted:
@@ -220,3 +231,8 @@ async def _ready(item: Outcome | asyncio.Task[Outcome]) -> Outcome:
 
 def _with(outcome: Outcome, result: Result) -> Outcome:
     return replace(outcome, **{name: value for name, value in vars(result).items() if name in vars(outcome)})
+
+
+def _like(had: RunSettings, settings: RunSettings) -> RunSettings:
+    """A row goes on with the batch's limits as they are now, in the place and at the tier that it had."""
+    return replace(settings, desk=had.desk, guarded=had.guarded, tier=lowest(had.tier, settings.tier))

@@ -15,6 +15,8 @@ __all__ = ["Job"]
 
 # By kind: `async handler(system, job)`. It may be called again for the same job, so it must be idempotent.
 HANDLERS: dict[str, str] = {
+    "inbox": "tenure.app.services.upkeep:work_inbox",
+    "learn": "tenure.app.services.upkeep:learn",
     "run": "tenure.app.services.carrying:carry_on",
     "ended": "tenure.app.services.carrying:tell_again",
 }
@@ -23,10 +25,13 @@ HANDLERS: dict[str, str] = {
 TICKS: tuple[str, ...] = ()
 
 # `async serve(system)`, for as long as a full worker runs.
-SERVICES: tuple[str, ...] = ()
+SERVICES: tuple[str, ...] = ("tenure.app.services.upkeep:offer_inboxes",)
 
 # The same, but only under `tenure serve`.
-UPKEEP: tuple[str, ...] = ()
+UPKEEP: tuple[str, ...] = (
+    "tenure.app.services.upkeep:offer_learning",
+    "tenure.app.services.upkeep:do_chores",
+)
 
 # By the KIND of a run's `service`: `async ended(system, id, result)`, at least once whenever it ends or parks.
 ENDINGS: dict[str, str] = {}
