@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from tests.support import REAL_ENV, lacking
 
 @contextmanager
 def postgres_server():
-    """Yields a function that creates an empty database and returns its URL."""
+    """Yields a function that creates an empty database and returns its URL. Its `restart` crashes the server."""
     on_path = shutil.which("initdb", path=REAL_ENV["PATH"])
     initdb = on_path or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     if not initdb:
@@ -33,7 +34,8 @@ def postgres_server():
             subprocess.run(command, user=user, cwd=data, env={}, check=True, stdout=subprocess.DEVNULL)
 
         control("initdb", "--username=tenure", "--auth=trust", "--encoding=UTF8", "--no-sync")
-        control("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {data} -c fsync=off")
+        start = ("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {data} -c fsync=off")
+        control(*start)
         server, numbers = f"postgresql://tenure@127.0.0.1:{port}", itertools.count()
 
         def create():
@@ -42,6 +44,12 @@ def postgres_server():
                 connection.execute(f"CREATE DATABASE {name}")
             return f"{server}/{name}"
 
+        def restart(seconds=0):
+            control("pg_ctl", "stop", "--mode=immediate")
+            time.sleep(seconds)
+            control(*start)
+
+        create.restart = restart
         try:
             yield create
         finally:

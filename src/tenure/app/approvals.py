@@ -8,9 +8,12 @@ from pathlib import Path
 from tenure.app.result import Result, result_of
 from tenure.app.system import System
 from tenure.core.errors import InputError, TenureError
-from tenure.core.events import ApprovalAnswered, ApprovalRequested
+from tenure.core.events import ApprovalAnswered, ApprovalRequested, CallFinished
+from tenure.core.runs import Status
 from tenure.kernel.state import State
 from tenure.store.journal import RunInfo
+
+OPEN: tuple[Status, ...] = ("running", "waiting")
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,24 @@ def state_of(system: System, run: str) -> State:
 
 def waiting(system: System) -> list[tuple[RunInfo, ApprovalRequested]]:
     """Oldest first. A run that was killed at its question counts too."""
-    found = []
-    for info in reversed(system.journal.runs(status=("waiting", "running"))):
+    asked = pending(system)
+    return [(info, each) for info in reversed(system.journal.runs(status=OPEN)) for each in asked.get(info.id, ())]
+
+
+def pending(system: System) -> dict[str, list[ApprovalRequested]]:
+    """By run. Thousands may wait, so this reads only the events that open or settle a question."""
+    found = {}
+    for run, events in system.journal.since_asking(OPEN).items():
+        state = State()
         try:
-            found += [(info, request) for request in state_of(system, info.id).pending]
+            for event in events:
+                if isinstance(event, CallFinished):
+                    state.requests.pop(event.call_id, None)
+                else:
+                    state.apply(event)
+            found[run] = state.pending
         except TenureError as error:  # one run that cannot be read must not hide the others
-            system.announce(f"Run {info.id}: {error}")
+            system.announce(f"Run {run}: {error}")
     return found
 
 

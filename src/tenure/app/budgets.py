@@ -87,6 +87,12 @@ class Meter:
         total = sum((each.usage for each in lines), Usage())
         return replace(total, cost_usd=None) if any(each.unpriced_calls for each in lines) else total
 
+    def used_by_each(self, status: tuple[str, ...]) -> dict[str, Usage]:
+        """By run, without what it delegated."""
+        with self.spending.reading() as books:
+            lines = books.lines("run", Scope(status=status))
+        return {each.key: replace(each.usage, cost_usd=None) if each.unpriced_calls else each.usage for each in lines}
+
     def taken(self, books: Books, budget: Budget) -> tuple[Amount, Amount]:
         return books.taken(budget.scope, lambda hold: locks.is_held(self.locks, hold))
 

@@ -33,6 +33,7 @@ FROM_ENVIRONMENT = (
     "api_key",
     "context_window",
     "database_url",
+    "machine",
     "mode",
     "max_steps",
 )

@@ -10,13 +10,12 @@ from tenure.app.system import System
 from tenure.core.errors import InputError, RunLostError, TenureError
 from tenure.core.events import RunEnded
 from tenure.core.model import Usage
-from tenure.core.runs import Status
 from tenure.store import locks
 from tenure.store.journal import RunInfo
 from tenure.store.mail import Letter
 
 PATIENCE = 15  # seconds for which a live run may ignore its mail
-OPEN: tuple[Status, ...] = ("running", "waiting")
+OPEN = approvals.OPEN
 
 
 @dataclass(frozen=True)
@@ -36,10 +35,8 @@ def processes(system: System) -> list[Process]:
     """Oldest first."""
     found: dict[str, Process] = {}
     roots: list[Process] = []
+    asked, used, parents = approvals.pending(system), system.meter.used_by_each(OPEN), system.journal.parents(OPEN)
     for info in reversed(system.journal.runs(status=OPEN)):
-        asked: tuple[str, ...] = ()
-        with suppress(TenureError):  # one run that cannot be read must not hide the others
-            asked = tuple(each.id for each in approvals.state_of(system, info.id).pending)
         state, settings = launch.state_of(system, info), info.settings
         found[info.id] = Process(
             info.id,
@@ -48,8 +45,8 @@ def processes(system: System) -> list[Process]:
             info.task,
             settings.workspace,
             info.updated,
-            system.meter.used(info.id),
-            asked,
+            system.meter.used(info.id) if info.id in parents else used.get(info.id, Usage()),
+            tuple(each.id for each in asked.get(info.id, ())),
         )
         (found[info.delegator].children if info.delegator in found else roots).append(found[info.id])
     return roots
@@ -57,7 +54,10 @@ def processes(system: System) -> list[Process]:
 
 def named(system: System, given: str) -> RunInfo:
     """A run by its id, or by the start of the id of one that is open."""
-    matches = [e for e in system.journal.runs(status=OPEN) if given and e.id.startswith(given.lower())]
+    whole = system.journal.find(given)
+    matches = (
+        [whole] if whole else [e for e in system.journal.runs(status=OPEN) if given and e.id.startswith(given.lower())]
+    )
     if len(matches) > 1:
         raise InputError(f"{given!r} could mean {', '.join(each.id for each in matches[:5])}. Give more of the id.")
     info = matches[0] if matches else system.journal.run(given)

@@ -12,6 +12,8 @@ from typing import Literal
 from tenure import extras
 from tenure.app.hazards import hazard
 from tenure.app.secrets import key_trouble
+from tenure.app.services.overview import overview
+from tenure.app.services.working import check_key
 from tenure.app.skills import catalog_at
 from tenure.app.system import System
 from tenure.app.yamlfile import did_you_mean
@@ -42,6 +44,7 @@ async def examine() -> list[Check]:
             _config,
             _home,
             _database,
+            _workers,
             _secrets,
             _model,
             _routing,
@@ -83,6 +86,19 @@ async def _home(system: System) -> str:
 async def _database(system: System) -> str:
     await asyncio.to_thread(system.journal.database.check)
     return system.database.name
+
+
+async def _workers(system: System) -> str:
+    try:
+        found = await asyncio.to_thread(overview, system)
+    except TenureError:
+        raise _Doubt("Unknown, since the database cannot be read.") from None
+    await asyncio.to_thread(check_key, system)
+    if found.failed or found.stranded:
+        raise _Doubt("Some jobs have failed, or no worker can take them. `tenure workers` says why.")
+    if found.queues and not found.workers:
+        raise _Doubt("Jobs are waiting, and no worker is running. Start one with `tenure serve` or `tenure service`.")
+    return f"{len(found.workers)} running"
 
 
 async def _model(system: System) -> str:

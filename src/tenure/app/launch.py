@@ -278,7 +278,7 @@ async def resume(
 
 
 async def answer(
-    system: System, surface: Surface, approval: str, given: Answer, shape: Shape | None = None
+    system: System, surface: Surface, approval: str, given: Answer, shape: Shape | None = None, *, queued: bool = False
 ) -> Launched:
     """A child's question is answered by way of the outermost run that waits for it, which is then carried on."""
     try:
@@ -287,7 +287,10 @@ async def answer(
         raise InputError(f"There is no approval {approval!r}. `tenure approvals` lists those that wait.") from None
     top = outermost(system, asker)
     if top is asker:
-        return await resume(system, surface, asker.id, (approval, given), shape=shape)
+        return await resume(system, surface, asker.id, (approval, given), shape=shape, queued=queued)
+    if queued:  # the answer cannot travel with the job, so it is recorded where it was asked for
+        await (await resume(system, surface, asker.id, (approval, given), queued=True)).done
+        return await resume(system, surface, top.id, shape=shape, queued=True)
     approvals.check(system, approvals.open_request(approvals.state_of(system, asker.id), approval), given)
     return await resume(system, replace(surface, answers={approval: given}), top.id, shape=shape)
 
@@ -324,9 +327,7 @@ def state_of(system: System, info: RunInfo) -> str:
     """Its status; or, if that is running and no process has it, queued or dead."""
     if info.status != "running" or locks.is_held(system.locks, info.session):
         return info.status
-    from tenure.app.services.jobs import jobs_of
-
-    if jobs_of(system).promised(info.id):
+    if _is_promised(system, info.id):
         return "queued"
     now = system.journal.run(info.id)  # it may have ended since `info` was read
     return "dead" if now.status == "running" else now.status
@@ -364,6 +365,12 @@ async def _admit(
     if birth:
         await birth.claim()
     return settings, [assigned] if assigned else []
+
+
+def _is_promised(system: System, run: str) -> bool:
+    from tenure.app.services.jobs import jobs_of
+
+    return jobs_of(system).will_carry(run)
 
 
 def _fitted(system: System, writer: Writer, settings: RunSettings, queued: bool = False) -> Writer:
@@ -413,6 +420,8 @@ async def _supersede(system: System, context: Context, history: list[Record]) ->
     events = [record.event for record in history]
     if not history or (info := system.journal.run(history[-1].run)).status not in ("running", "waiting"):
         return events
+    if info.status == "running" and _is_promised(system, info.id):
+        raise locks.BusyError(f"Run {info.id} of this session is queued. Wait for it, or: tenure kill {info.id}")
     if any(isinstance(event, ev.Delegated) for event in events):
         from tenure.app.control import end_children
 

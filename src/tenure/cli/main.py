@@ -24,6 +24,7 @@ from tenure.cli import (
     running,
     undo,
     usage,
+    workers,
 )
 from tenure.cli.command import AsJson, ModeOption
 from tenure.cli.terminal import err, out, out_json, paint
@@ -43,6 +44,10 @@ _RUNNING += (processes.ps, processes.kill, processes.send)
 _COMMANDS: tuple[Callable[..., None], ...] = (
     *_RUNNING,
     batch.batch,
+    workers.serve,
+    workers.worker,
+    workers.workers,
+    workers.service,
     usage.usage,
     doctor.doctor,
     undo.undo,

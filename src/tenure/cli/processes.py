@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tenure.cli.command import AsJson, open_system, with_system
+from tenure.cli.running import MOST_WAITING, AllOption
 from tenure.cli.terminal import out, out_json, table
 from tenure.core.text import one_line
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="From `tenure ps`; the start of the id is enough.")]
 
 
-def ps(as_json: AsJson = False) -> None:
+def ps(everything: AllOption = False, as_json: AsJson = False) -> None:
     """Show the runs that are at work or waiting, each with its children and its cost."""
     from tenure.app.control import processes
 
@@ -25,8 +26,13 @@ def ps(as_json: AsJson = False) -> None:
         found = processes(system)
     if as_json:
         out_json(found)
-    else:
-        out(table(["Run", "Agent", "State", "Idle", "Cost", "Task"], _rows(found)) if found else "Nothing is at work.")
+        return
+    idle = [each.run for each in found if each.state in ("waiting", "queued")]
+    hidden = set() if everything else set(idle[MOST_WAITING:])
+    rows = _rows([each for each in found if each.run not in hidden])
+    out(table(["Run", "Agent", "State", "Idle", "Cost", "Task"], rows) if found else "Nothing is at work.")
+    if hidden:
+        out(f"And {len(hidden):,} more that wait or are queued. --all lists them.")
 
 
 def kill(run: RunId, as_json: AsJson = False) -> None:

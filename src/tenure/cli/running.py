@@ -11,7 +11,7 @@ import typer
 
 from tenure.cli import command
 from tenure.cli.command import AsJson, ModeOption, open_system, with_system
-from tenure.cli.terminal import out, out_json, paint
+from tenure.cli.terminal import err, out, out_json, paint
 from tenure.core.errors import InputError
 from tenure.core.runs import NOT_THE_USERS
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from tenure.app.result import Result
     from tenure.app.system import System
 
+MOST_WAITING = 100
+
 ModelOption = Annotated[str | None, typer.Option("--model", "-m", help="PROVIDER:NAME, or local.")]
 SessionOption = Annotated[str | None, typer.Option("--session", metavar="ID", help="Continue this conversation.")]
 ContinueOption = Annotated[bool, typer.Option("--continue", "-c", help="Continue this folder's latest conversation.")]
@@ -29,6 +31,8 @@ AgentOption = Annotated[str | None, typer.Option("--agent", metavar="NAME", help
 SchemaOption = Annotated[Path | None, typer.Option("--schema", metavar="FILE", help="A JSON Schema for the answer.")]
 BudgetOption = Annotated[float | None, typer.Option("--budget", metavar="USD", help="The most that a run may cost.")]
 TokensOption = Annotated[int | None, typer.Option("--budget-tokens", metavar="N", help="The most tokens in a run.")]
+QueueOption = Annotated[bool, typer.Option("--queue", help="Leave the run to a worker, and return at once.")]
+AllOption = Annotated[bool, typer.Option("--all", help=f"List more than {MOST_WAITING} that wait.")]
 ApprovalId = Annotated[str, typer.Argument(metavar="ID", help="From `tenure approvals`.")]
 
 
@@ -48,6 +52,7 @@ def run(
     max_steps: MaxStepsOption = None,
     budget: BudgetOption = None,
     budget_tokens: TokensOption = None,
+    queue: QueueOption = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a task in the current folder and print the answer."""
@@ -71,10 +76,12 @@ def run(
             system, workspace, agent=who, task=text, budget=budget, budget_tokens=budget_tokens
         )
         terms = launch.with_inputs(terms, settings, file or ())
-        return await follow(
+        return await (leave if queue else follow)(
             system,
             as_json,
-            lambda surface: launch.start(system, surface, text, settings, chosen, attached, shape, terms=terms),
+            lambda surface: launch.start(
+                system, surface, text, settings, chosen, attached, shape, terms=terms, queued=queue
+            ),
         )
 
     with_system(work, model=model, mode=mode, max_steps=max_steps)
@@ -87,6 +94,7 @@ def resume(
     max_steps: MaxStepsOption = None,
     budget: BudgetOption = None,
     budget_tokens: TokensOption = None,
+    queue: QueueOption = False,
     as_json: AsJson = False,
 ) -> None:
     """Carry on a run that was killed, stopped or failed, with the settings it had unless others are given."""
@@ -99,7 +107,9 @@ def resume(
             info = system.journal.run(run)
             chosen = launch.outermost(system, info).id if info.status in ("running", "waiting") else run
         change = await launch.changes(system, model=model, mode=system.config.mode if mode else None, **limits)
-        return await follow(system, as_json, partial(launch.resume, system, run_id=chosen, change=change))
+        return await (leave if queue else follow)(
+            system, as_json, partial(launch.resume, system, run_id=chosen, change=change, queued=queue)
+        )
 
     with_system(work, model=model, mode=mode)
 
@@ -108,26 +118,28 @@ def approve(
     approval: ApprovalId,
     always: Annotated[bool, typer.Option("--always", help="Also save a rule that allows such calls there.")] = False,
     reason: Annotated[str, typer.Option(help="Kept in the journal.")] = "",
+    queue: QueueOption = False,
     as_json: AsJson = False,
 ) -> None:
     """Allow a waiting call, once, and carry its run on."""
     from tenure.app.approvals import Answer
 
-    _answer(approval, Answer(True, reason, always), as_json)
+    _answer(approval, Answer(True, reason, always), queue, as_json)
 
 
 def deny(
     approval: ApprovalId,
     reason: Annotated[str, typer.Option(help="The model is told this.")] = "",
+    queue: QueueOption = False,
     as_json: AsJson = False,
 ) -> None:
     """Refuse a waiting call and carry its run on."""
     from tenure.app.approvals import Answer
 
-    _answer(approval, Answer(False, reason), as_json)
+    _answer(approval, Answer(False, reason), queue, as_json)
 
 
-def approvals(as_json: AsJson = False) -> None:
+def approvals(everything: AllOption = False, as_json: AsJson = False) -> None:
     """List the calls that wait for an answer."""
     from tenure.app.approvals import waiting
     from tenure.cli import view
@@ -138,9 +150,11 @@ def approvals(as_json: AsJson = False) -> None:
     if as_json:
         out_json([{**vars(request), "run": info.id, "workspace": info.settings.workspace} for info, request in found])
         return
-    for info, request in found:
+    for info, request in found if everything else found[:MOST_WAITING]:
         out(paint(f"{view.moment(info.updated)} in {info.settings.workspace}: {one_line(info.task)}", "dim"))
         out(f"{view.question(request)}\n{view.how_to_answer(request)}\n")
+    if len(found) > MOST_WAITING and not everything:
+        out(f"These are the oldest {MOST_WAITING} of {len(found):,}. --all lists the rest too.")
     if not found:
         out("Nothing is waiting.")
 
@@ -168,12 +182,27 @@ def exit_code(result: "Result") -> int:
     return {"done": 0, "waiting": command.WAITING, "stopped": command.STOPPED}.get(result.status, command.FAILED)
 
 
-def _answer(approval: str, answer: "Answer", as_json: bool) -> None:
+def _answer(approval: str, answer: "Answer", queue: bool, as_json: bool) -> None:
     from tenure.app import launch
 
-    with_system(
-        lambda system: follow(system, as_json, lambda surface: launch.answer(system, surface, approval, answer))
-    )
+    async def work(system: "System") -> int:
+        begin = partial(launch.answer, system, approval=approval, given=answer, queued=queue)
+        return await (leave if queue else follow)(system, as_json, begin)
+
+    with_system(work)
+
+
+async def leave(system: "System", as_json: bool, begin: Callable[["Surface"], Awaitable["Launched"]]) -> int:
+    """Like `follow`, for a run that is queued."""
+    from tenure.app.live import Surface
+    from tenure.app.services.working import warning
+
+    result = await (await begin(Surface())).done
+    said = f"Run {result.run} is queued. `tenure runs show {result.run}` shows how it goes."
+    out_json({**vars(result), "status": "queued"}) if as_json else out(said)
+    if missing := warning(system):
+        err(paint(missing, "yellow"))
+    return 0
 
 
 async def follow(system: "System", as_json: bool, begin: Callable[["Surface"], Awaitable["Launched"]]) -> int:

@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from tenure.core.context import Context
 from tenure.core.effects import Decision, Effect, Effects
-from tenure.core.errors import ParkedError, TenureError
+from tenure.core.errors import DatabaseAwayError, ParkedError, TenureError
 from tenure.core.events import ApprovalAnswered, ApprovalRequested, CallFinished, CallStarted, Outcome
 from tenure.core.messages import ToolCall
 from tenure.core.plugins import Plugin
@@ -182,7 +182,7 @@ class Gate:
             text, display = run.clean(result.text), to_jsonable_python(result.display, fallback=str)
         except InterruptError:
             return proposal.result("unknown", note("outcome_unknown"))
-        except ParkedError:
+        except (ParkedError, DatabaseAwayError):
             raise
         except Exception as error:
             return proposal.result("error", _bounded(run.clean(_describe(error))), untrusted=untrusted)

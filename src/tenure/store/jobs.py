@@ -97,12 +97,10 @@ class Jobs:
     def find(self, id: str) -> Entry | None:
         return next(iter(_entries(self.database, jobs.c.owner == self.owner, jobs.c.id == storable(id))), None)
 
-    def promised(self, run: str | None = None) -> set[str]:
-        """The runs that a job will carry on: all, or the one that is named."""
-        which = jobs.c.run != "" if run is None else jobs.c.run == run
+    def will_carry(self, run: str) -> bool:
+        query = select(jobs.c.id).filter_by(owner=self.owner, run=run).where(jobs.c.state.in_(OPEN))
         with self.database.read() as connection:
-            query = select(jobs.c.run).where(jobs.c.owner == self.owner, which, jobs.c.state.in_(OPEN))
-            return set(connection.scalars(query))
+            return connection.execute(query).first() is not None
 
     def retry(self, id: str | None = None) -> int:
         """Put failed jobs back in line: all, or the one that is named."""

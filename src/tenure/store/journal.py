@@ -1,13 +1,14 @@
 """One owner's runs and their events."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, cast
 
-from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy import ColumnElement, exists, func, select
 
 from tenure.core.errors import InputError, RunLostError, TenureError
-from tenure.core.events import Event, RunStarted
+from tenure.core.events import ApprovalAnswered, ApprovalRequested, CallFinished, CallStarted, Event, RunStarted
 from tenure.core.runs import Parent, RunSettings, Status
 from tenure.core.text import storable
 from tenure.store import locks
@@ -129,6 +130,31 @@ class Journal:
         if session is None:
             return self._records(runs.c.id == run)
         return self._with_inherited(self._records(runs.c.session == session))
+
+    def since_asking(self, status: Collection[Status]) -> dict[str, Iterator[Event]]:
+        """Of each such run that has ever asked for an approval, what became of its calls from then on."""
+        asks = events.alias()
+        first = select(asks.c.run, func.min(asks.c.seq).label("seq")).where(asks.c.kind == ApprovalRequested.kind)
+        chosen = select(runs.c.id).where(runs.c.owner == self.owner, runs.c.status.in_(status))
+        since = first.where(asks.c.run.in_(chosen)).group_by(asks.c.run).subquery()
+        kinds = [each.kind for each in (ApprovalRequested, ApprovalAnswered, CallStarted, CallFinished)]
+        query = select(events.c.run, events.c.kind, events.c.version, events.c.payload).join_from(
+            since, events, (events.c.run == since.c.run) & (events.c.seq >= since.c.seq)
+        )
+        with self.database.read() as connection:
+            rows = connection.execute(query.where(events.c.kind.in_(kinds)).order_by(events.c.run, events.c.seq)).all()
+        return {run: map(_event, list(own)) for run, own in groupby(rows, lambda row: row.run)}
+
+    def parents(self, status: Collection[Status]) -> set[str]:
+        """The runs of such a status from which another came."""
+        child = runs.alias()
+        fertile = exists().where(child.c.owner == self.owner, child.c.parent == runs.c.id)
+        with self.database.read() as connection:
+            return set(
+                connection.scalars(
+                    select(runs.c.id).where(runs.c.owner == self.owner, runs.c.status.in_(status), fertile)
+                )
+            )
 
     def history(self, run: str) -> list[Record]:
         """The conversation as far as the end of a run."""

@@ -61,6 +61,7 @@ class Scope:
     family: str | None = None  # a run, with all that it delegated
     agent: str | None = None
     pool: str | None = None
+    status: tuple[str, ...] = ()  # of the run
     everyone: bool = False  # the one look beyond the owner, and only at totals
 
 
@@ -108,6 +109,10 @@ class Books:
             "pool": scope.pool,
         }
         where = [table.c[name] == value for name, value in wanted.items() if value is not None]
+        if scope.status:
+            where.append(
+                table.c.run.in_(select(runs.c.id).filter_by(owner=self.owner).where(runs.c.status.in_(scope.status)))
+            )
         if scope.family:
             where.append(table.c.run.in_(_family(self.owner, scope.family)))
         return [*where, table.c.day >= scope.since] if scope.since else where

@@ -12,7 +12,7 @@ from tenure.app.agents import reports
 from tenure.app.live import MAIL_SECONDS, TURN, Launched, Surface
 from tenure.app.system import System
 from tenure.core import events as ev
-from tenure.core.errors import InputError, RunLostError, TenureError
+from tenure.core.errors import DatabaseAwayError, InputError, RunLostError, TenureError
 from tenure.core.progress import FromChild, Notice, Progress
 from tenure.core.tools import ToolResult
 from tenure.kernel.run import InterruptError, Run
@@ -92,7 +92,7 @@ async def _take_up(system: System, parent: Launched, child: ev.Delegated) -> Non
         await launch.resume(
             system, surface_for(parent, child), child.run, answer, change=lambda had: replace(had, ancestors=ancestors)
         )
-    except (BusyError, RunLostError):
+    except (BusyError, RunLostError, DatabaseAwayError):
         raise
     except TenureError as error:
         await control.end(system, system.journal.run(child.run), f"It could not be resumed. {error}")

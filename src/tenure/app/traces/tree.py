@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tenure.app.launch import is_dead
+from tenure.app.launch import state_of
 from tenure.app.system import System
 from tenure.core import events as ev
 from tenure.core.effects import Effect
@@ -111,7 +111,7 @@ def usage_of(children: Sequence[Child]) -> Usage:
 
 
 def status_of(system: System, info: RunInfo) -> str:
-    return "killed" if is_dead(system, info) else info.status
+    return "killed" if (state := state_of(system, info)) == "dead" else state
 
 
 class _Growth:

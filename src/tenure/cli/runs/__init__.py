@@ -26,14 +26,19 @@ def list_runs(
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    from tenure.app.launch import is_dead
+    from tenure.app.launch import state_of
     from tenure.cli import view
 
     with open_system() as system:
         runs = system.journal.runs(session=session, without=() if session else [RECORD_SESSIONS], limit=limit)
-        found = [(info, is_dead(system, info)) for info in runs]
+        found = [(info, state_of(system, info)) for info in runs]
     if as_json:
-        out_json([{"run": info.id, **vars(info), "killed": dead} for info, dead in found])
+        out_json(
+            [
+                {"run": info.id, **vars(info), "killed": state == "dead", "queued": state == "queued"}
+                for info, state in found
+            ]
+        )
     elif found:
         rows = [
             (
@@ -41,10 +46,10 @@ def list_runs(
                 info.session,
                 view.moment(info.updated),
                 info.settings.agent,
-                "killed" if dead else info.status,
+                "killed" if state == "dead" else state,
                 one_line(info.task, 50),
             )
-            for info, dead in found
+            for info, state in found
         ]
         out(table(["Run", "Session", "When", "Agent", "Status", "Task"], rows))
     else:
