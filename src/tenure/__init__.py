@@ -1,4 +1,4 @@
-"""Tenure's public API: the names here, in `tenure.events` and in `tenure.testing`. The rest may change."""
+"""Tenure's public API: the names here and in `tenure.events`, `.flows` and `.testing`. The rest may change."""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from tenure import extras
 from tenure.agents.position import Budget
 from tenure.agents.rights import may_use
-from tenure.app import memory, skills, yamlfile
+from tenure.app import memory, skills, task_calls, yamlfile
 from tenure.app.agents import applying, articles, proposing
 from tenure.app.agents import plugins as agent_plugins
 from tenure.app.agents.staff import Staff
@@ -229,6 +229,7 @@ class System:
         }
         plugins |= load_plugins(self.host({}), self.config, self._config_file, subsystems)
         plugins["checks"] = articles.checking(self)
+        plugins["workflows"] = Plugin(guard=task_calls.guard)
         plugins["secrets"] = briefing(self.secrets)
         for plugin in plugins.values():
             if plugin.close:
@@ -240,7 +241,12 @@ class System:
         return gather_tools(self.plugins, self._own_tools, self.config.disable)
 
     def toolbox_for(self, settings: RunSettings) -> Toolbox:
-        return Toolbox(tool for tool in self.toolbox.given if may_use(settings, tool.name))
+        tools = {tool.name: tool for tool in self.toolbox.given if may_use(settings, tool.name)}
+        if task_calls.is_task_call(settings):
+            from tenure.app.services.workflows.tools import own
+
+            tools |= {tool.name: tool for tool in own(self, settings.only_tools or ())}
+        return Toolbox(tools.values())
 
     def host(self, options: Mapping[str, object]) -> Host:
         return Host(

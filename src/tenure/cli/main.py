@@ -57,7 +57,19 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     experiment.experiment,
     constitution.constitution,
 )
-_GROUPS = ("runs", "agents", "cases", "memory", "skills", "hosts", "policy", "secrets", "audit", "notifications")
+_GROUPS = (
+    "runs",
+    "workflow",
+    "agents",
+    "cases",
+    "memory",
+    "skills",
+    "hosts",
+    "policy",
+    "secrets",
+    "audit",
+    "notifications",
+)
 
 
 def chat(

@@ -38,8 +38,13 @@ def ps(everything: AllOption = False, as_json: AsJson = False) -> None:
 def kill(run: RunId, as_json: AsJson = False) -> None:
     """Stop a run and its children, in whichever terminal they are. `resume` can carry it on."""
     from tenure.app import control, launch
+    from tenure.app.services.workflows import naming
 
     async def work(system: "System") -> int:
+        if flow := naming.to_kill(system, run):
+            from tenure.cli.workflow.following import cancel
+
+            return await cancel(system, flow, as_json)
         info = control.named(system, run)
         await control.kill(system, info)
         status = system.journal.run(info.id).status

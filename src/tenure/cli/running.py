@@ -97,10 +97,18 @@ def resume(
     queue: QueueOption = False,
     as_json: AsJson = False,
 ) -> None:
-    """Carry on a run that was killed, stopped or failed, with the settings it had unless others are given."""
+    """Carry on a run or workflow that was killed, stopped or failed, with its settings unless others are given."""
     from tenure.app import launch
+    from tenure.app.services.workflows import naming
 
     async def work(system: "System") -> int:
+        if flow := naming.to_resume(system, run):
+            from tenure.cli.workflow.following import Follower
+
+            if model or max_steps:
+                raise InputError("A workflow keeps the models and step limits that it began with.")
+            follower = Follower(system, as_json, queue)
+            return await follower.rerun(flow, system.config.mode if mode else None, budget, budget_tokens)
         chosen = run or launch.latest_unfinished(system).id
         limits: dict[str, Any] = {"max_steps": max_steps, "budget": budget, "budget_tokens": budget_tokens}
         if run and not (model or mode or any(each is not None for each in limits.values())):
@@ -184,8 +192,14 @@ def exit_code(result: "Result") -> int:
 
 def _answer(approval: str, answer: "Answer", queue: bool, as_json: bool) -> None:
     from tenure.app import launch
+    from tenure.app.approvals import run_of
+    from tenure.app.services.workflows import naming
 
     async def work(system: "System") -> int:
+        if not queue and (flow := naming.behind(system, run_of(approval))):
+            from tenure.cli.workflow.following import Follower
+
+            return await Follower(system, as_json).answer(flow, approval, answer)
         begin = partial(launch.answer, system, approval=approval, given=answer, queued=queue)
         return await (leave if queue else follow)(system, as_json, begin)
 

@@ -162,7 +162,7 @@ async def _search_sessions(keeper: Keeper, context: Context, query: str, summari
 
 
 def _is_typed(context: Context) -> bool:
-    return context.settings.direct and not context.principal.chain
+    return context.settings.direct and not (context.principal.chain or context.settings.service)
 
 
 def _doomed(keeper: Keeper, context: Context, wanted: list[str], recursive: bool) -> list[Memory]:

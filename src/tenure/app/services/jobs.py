@@ -15,6 +15,7 @@ __all__ = ["Job"]
 
 # By kind: `async handler(system, job)`. It may be called again for the same job, so it must be idempotent.
 HANDLERS: dict[str, str] = {
+    "workflow": "tenure.app.services.workflows.queueing:handle",
     "inbox": "tenure.app.services.upkeep:work_inbox",
     "learn": "tenure.app.services.upkeep:learn",
     "run": "tenure.app.services.carrying:carry_on",
@@ -22,7 +23,7 @@ HANDLERS: dict[str, str] = {
 }
 
 # `async tick(system)`, about once a second on every full worker.
-TICKS: tuple[str, ...] = ()
+TICKS: tuple[str, ...] = ("tenure.app.services.workflows.queueing:tick",)
 
 # `async serve(system)`, for as long as a full worker runs.
 SERVICES: tuple[str, ...] = ("tenure.app.services.upkeep:offer_inboxes",)
@@ -34,7 +35,9 @@ UPKEEP: tuple[str, ...] = (
 )
 
 # By the KIND of a run's `service`: `async ended(system, id, result)`, at least once whenever it ends or parks.
-ENDINGS: dict[str, str] = {}
+ENDINGS: dict[str, str] = {
+    "workflow": "tenure.app.services.workflows.queueing:ended",
+}
 
 
 class LaterError(Exception):

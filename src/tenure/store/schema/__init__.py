@@ -12,6 +12,7 @@ from tenure.store.schema import (
     skill_places,
     skills,
     trials,
+    workflows,
 )
 from tenure.store.schema.base import metadata
 from tenure.store.schema.running import cursors, events, holds, owners, rests, runs, secrets, spend
@@ -38,6 +39,7 @@ __all__ = [
     "skills",
     "spend",
     "trials",
+    "workflows",
 ]
 
-REVISION = "0015"
+REVISION = "0016"

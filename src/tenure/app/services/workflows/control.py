@@ -1,0 +1,90 @@
+"""What a person can do to a run of a workflow, from any process."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from tenure.agents.rights import strictest
+from tenure.app import launch
+from tenure.app.direct import put_on_record
+from tenure.app.live import Surface
+from tenure.app.services.workflows import attempts, queueing, records
+from tenure.app.services.workflows.records import Standing
+from tenure.app.system import System
+from tenure.core.errors import InputError
+from tenure.core.runs import Mode, RunSettings
+from tenure.store.workflow_runs import Sheet
+from tenure.workflows import planner
+
+
+async def cancel(system: System, run: str) -> None:
+    """Stops its tasks wherever they are. `rerun` can go on from there."""
+
+    def edit(standing: Standing, _: Sheet) -> None:
+        if standing.head.status not in ("running", "waiting") and not (
+            standing.head.hold == "paused" or standing.at_work
+        ):
+            raise InputError(f"Workflow run {run} is {standing.head.status} already.")
+        standing.board.hold = "cancelled"
+
+    standing = await asyncio.to_thread(records.change, system, run, edit)
+    await asyncio.to_thread(put_on_record, system, f"workflow cancel {run}")
+    await asyncio.gather(*(attempts.see_through(system, run, e.key, e.attempts, Surface()) for e in standing.at_work))
+
+
+async def rerun(
+    system: System,
+    run: str,
+    *,
+    mode: Mode | None = None,
+    budget: float | None = None,
+    budget_tokens: int | None = None,
+    leased: bool | None = None,
+) -> None:
+    """Go on from what failed, or was cancelled or interrupted, and keep what is done."""
+    launch.check_budget(budget, budget_tokens)
+    limits = {key: value for key, value in (("usd", budget), ("tokens", budget_tokens)) if value is not None}
+
+    def edit(standing: Standing, sheet: Sheet) -> None:
+        head, plan, board = standing.head, standing.plan, standing.board
+        if head.status == "done":
+            raise InputError(f"Workflow run {run} is done. Start another with `tenure workflow run`.")
+        if head.hold == "cancelled" and standing.at_work:
+            raise InputError(
+                f"Workflow run {run} is still being cancelled. `tenure workflow cancel {run}` finishes that."
+            )
+        if mode or limits:
+            changed = partial(_changed, system, mode, limits)
+            agents = {task: changed(each) for task, each in plan.agents.items()}
+            sheet.update(plan=records.encode(replace(plan, settings=changed(plan.settings), agents=agents)))
+        if head.status not in ("running", "waiting") and head.hold != "paused":
+            planner.reopen(board)
+            board.note("run again", f"{system.principal.user} said so.")
+        planner.wake(board)
+
+    await queueing.hand_over(system, await asyncio.to_thread(records.change, system, run, edit, leased))
+
+
+async def settle(
+    system: System, run: str, name: str, verdict: planner.Verdict, output: str = "", leased: bool | None = None
+) -> None:
+    """Say what to make of a step whose outcome is unknown."""
+
+    def edit(standing: Standing, _: Sheet) -> None:
+        steps = {step.name: step for step in standing.board.steps.values() if step.unknown and step.status == "waiting"}
+        if name not in steps:
+            those = f"These are: {', '.join(steps)}." if steps else "None is."
+            raise InputError(f"{name[:80]!r} is no task of {run} whose outcome is unknown. {those}")
+        planner.decide(standing.board, steps[name].key, verdict, system.redact(output), system.principal.user)
+        planner.wake(standing.board)
+
+    standing = await asyncio.to_thread(records.change, system, run, edit, leased)
+    await asyncio.to_thread(put_on_record, system, f"workflow settle {run} {name} {verdict}")
+    await queueing.hand_over(system, standing)
+
+
+def _changed(system: System, mode: Mode | None, limits: dict[str, Any], settings: RunSettings) -> RunSettings:
+    own = system.staff.get(settings.agent).position.mode if settings.tier else None
+    pool = settings.shared_budget and replace(settings.shared_budget, **limits)
+    return replace(settings, mode=strictest(mode, own) if mode else settings.mode, shared_budget=pool)

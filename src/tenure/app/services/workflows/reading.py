@@ -1,0 +1,304 @@
+"""Reads a workflow's file, and refuses at its line whatever can be known to be wrong before a run."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from tenure.app import yamlfile
+from tenure.app.config import Duration
+from tenure.app.yamlfile import Document, Place, did_you_mean, plain_key
+from tenure.core.errors import InputError
+from tenure.policy.rules import Pattern
+from tenure.workflows import definition as limits
+from tenure.workflows import graph, quoting, templates, values
+from tenure.workflows.definition import Input, InputType, Kind, OnFailure, Retry, Task, Type, Workflow
+
+Form = TypeVar("Form", bound=BaseModel)
+
+NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}"
+TYPES: tuple[Type, ...] = ("agent", "skill", "tool", "memory", "session_search", "approval", "notify", "custom")
+# The arguments of each type that has fixed ones. The first is needed, and may be given in short.
+ARGUMENTS = {
+    "agent": ("prompt",),
+    "skill": ("input", "input_file", "host"),
+    "remember": ("text", "scope", "replaces"),
+    "recall": ("query",),
+    "session_search": ("query", "summarise"),
+    "approval": ("message", "role", "expires"),
+    "notify": ("text", "title", "to"),
+}
+_SYNONYMS = {"skip_dependents": "skip", "skip_dependants": "skip", "string": "text", "integer": "number"}
+
+
+def _word(value: Any) -> Any:
+    return _SYNONYMS.get(plain_key(value), plain_key(value)) if isinstance(value, str) else value
+
+
+def _time(value: Any) -> Any:
+    """A bare number is seconds."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms)?", str(value).strip().lower())
+    return f"{float(found[1]) / (1000 if found[2] else 1):f}s" if found else value
+
+
+def _names(value: Any) -> Any:
+    return re.findall(r"[^,;\s]+", str(value)) if isinstance(value, str | int) else value
+
+
+Seconds = Annotated[Duration, BeforeValidator(_time), Field(le=365 * 86400)]
+Failure = Annotated[OnFailure, BeforeValidator(_word)]
+
+
+class _Form(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, defer_build=True)
+
+
+class _Workflow(_Form):
+    name: str = ""
+    description: str = ""
+    kind: Annotated[Kind, BeforeValidator(_word)] = "hybrid"
+    max_concurrent_tasks: int = Field(4, ge=1, le=limits.MOST_AT_ONCE)
+    on_failure: Failure = "stop"
+    inputs: dict[str, Any] = {}
+    allow: Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)] = []
+    tasks: list[Any]
+
+
+class _Input(_Form):
+    type: Annotated[InputType | None, BeforeValidator(_word)] = None
+    default: Any = None
+    description: str = ""
+    required: bool = False
+
+
+class _Retry(_Form):
+    attempts: int = Field(3, ge=1, le=limits.MOST_ATTEMPTS)
+    backoff: Seconds = 1
+
+
+class _Task(_Form):
+    id: str
+    description: str = ""
+    given: dict[str, Any] = Field({}, alias="with")
+    prompt: str | None = None
+    depends_on: Annotated[list[str], BeforeValidator(_names)] = []
+    condition: str | bool = Field("", alias="if")
+    for_each: Any = None
+    timeout: Seconds | None = None
+    retry: Any = None
+    on_failure: Failure | None = None
+    idempotent: bool = False
+    shape: dict[str, Any] | None = Field(None, alias="schema")
+    check: Any = None
+
+
+def read(document: Document) -> Workflow:
+    if not document.data:
+        raise document.error((), "the file is empty. A workflow needs `tasks:`.")
+    form = _form(document, (), document.data, _Workflow)
+    name = re.sub(r"[\s.]+", "-", (form.name or document.path.stem).strip()).lower()
+    if not re.fullmatch(NAME, name):
+        raise document.error(("name",), "a workflow's `name` has up to 64 letters, digits, - and _.")
+    if not 0 < len(form.tasks) <= limits.MOST_TASKS:
+        raise document.error(("tasks",), f"a workflow has from 1 to {limits.MOST_TASKS} tasks.")
+    for index, rule in enumerate(form.allow):
+        try:
+            Pattern.parse(rule)
+        except ValueError as error:
+            raise document.error(("allow", index), f"{error}.") from None
+    inputs = {key: _input(document, key, value) for key, value in form.inputs.items()}
+    tasks = tuple(_task(document, ("tasks", index), each, form.on_failure) for index, each in enumerate(form.tasks))
+    workflow = Workflow(name, tasks, form.description, form.kind, form.max_concurrent_tasks, inputs, tuple(form.allow))
+    _check_order(document, workflow)
+    before = graph.upstream(graph.needs(workflow))
+    linked = (_linked(document, ("tasks", index), task, workflow, before[task.id]) for index, task in enumerate(tasks))
+    return replace(workflow, tasks=tuple(linked))
+
+
+def load(path: Path) -> tuple[Document, str]:
+    """The file's data, and its text."""
+    if (text := yamlfile.read_text(path)) is None:
+        raise InputError(f"There is no file {path}.")
+    return yamlfile.parse(path, text), text
+
+
+def seconds(value: Any) -> float:
+    """Raises ValueError."""
+    return _Retry(attempts=1, backoff=value).backoff
+
+
+def _form(document: Document, place: Place, data: Any, form: type[Form], more: Iterable[str] = ()) -> Form:
+    """`more` are keys that the caller reads itself."""
+    data, keys = yamlfile.with_plain_keys(document, place, data), [*more]
+    try:
+        return form.model_validate({k: v for k, v in data.items() if k not in keys} if isinstance(data, dict) else data)
+    except ValidationError as error:
+        at, problem = yamlfile.explain(error, [*keys, *(each.alias or key for key, each in form.model_fields.items())])
+        raise document.error((*place, *at), f"{at[0]}: {problem}" if at else problem) from None
+
+
+def _input(document: Document, name: str, data: Any) -> Input:
+    place = ("inputs", name)
+    if not re.fullmatch(NAME, name):
+        raise document.error(place, "an input's name has up to 64 letters, digits, - and _.")
+    form = _form(document, place, data if isinstance(data, dict) else {"default": data}, _Input)
+    kind = form.type or values.type_of(form.default)
+    try:
+        default = None if form.default is None or form.required else values.converted(form.default, kind)
+    except ValueError as error:
+        raise document.error((*place, "default"), f"the default of `{name}` {error}.") from None
+    return Input(kind, default, form.description)
+
+
+def _task(document: Document, place: Place, data: Any, on_failure: OnFailure) -> Task:
+    form = _form(document, place, data, _Task, TYPES)
+    if not re.fullmatch(NAME, id := form.id.strip()):
+        raise document.error((*place, "id"), "a task's `id` has up to 64 letters, digits, - and _.")
+    named = yamlfile.with_plain_keys(document, place, data, TYPES)
+    if len(kinds := [each for each in TYPES if each in named]) != 1:
+        raise document.error(place, f"the task `{id}` needs exactly one of: {', '.join(TYPES)}.")
+    target, arguments = _call(document, place, kinds[0], named[kinds[0]], form)
+    retry = form.retry if isinstance(form.retry, dict) else {"attempts": 1 if form.retry is None else form.retry}
+    again = _form(document, (*place, "retry"), retry, _Retry)
+    condition = str(form.condition).strip()
+    if not (form.for_each is None or isinstance(form.for_each, list | str)):
+        raise document.error((*place, "for_each"), 'for_each takes a list, or a template in quotes: "{{ ... }}".')
+    task = Task(
+        id,
+        kinds[0],
+        target,
+        arguments,
+        depends_on=tuple(dict.fromkeys(each.strip() for each in form.depends_on)),
+        condition=condition and _expression(condition),
+        for_each=_expression(form.for_each) if isinstance(form.for_each, str) else form.for_each,
+        timeout=form.timeout,
+        retry=Retry(again.attempts, again.backoff),
+        on_failure=form.on_failure or on_failure,
+        idempotent=form.idempotent,
+    )
+    return _judged(document, place, task, form) if form.shape is not None or form.check is not None else task
+
+
+def _expression(text: str) -> str:
+    return text.strip() if templates.is_template(text) else "{{ " + text + " }}"
+
+
+def _call(document: Document, place: Place, kind: Type, value: Any, form: _Task) -> tuple[str, dict[str, Any]]:
+    """Its target and its arguments, from whichever way they were written."""
+    at, target, given = (*place, kind), "", form.given
+    if kind == "memory" and isinstance(value, dict) and len(value) == 1:
+        [(target, value)] = value.items()
+    elif kind in ("agent", "skill", "tool", "custom", "memory"):
+        target, value = value, None
+        if not (isinstance(target, str) and re.fullmatch(r"\w[\w. -]{0,127}", target := target.strip())):
+            raise document.error(at, f"`{kind}` takes a name.")
+    if kind == "memory" and (target := plain_key(target)) not in ("remember", "recall"):
+        raise document.error(at, "`memory` is `remember` or `recall`.")
+    if form.prompt is not None and kind not in ("agent", "skill"):
+        raise document.error((*place, "prompt"), "only an agent or a skill takes a `prompt`. Use `with`.")
+    if kind in ("tool", "custom"):
+        return target, yamlfile.with_plain_keys(document, (*place, "with"), given) if target == "shell" else given
+    known, value = ARGUMENTS[target if kind == "memory" else kind], form.prompt if value is None else value
+    short = {known[0]: value} if not isinstance(value, dict | bool) else value if isinstance(value, dict) else {}
+    given = yamlfile.with_plain_keys(document, at, short) | yamlfile.with_plain_keys(document, (*place, "with"), given)
+    for key in given:  # later faults are reported under `with`, wherever the argument stands
+        spots = ((*place, "with", key), (*at, key), (*place, "prompt"), at)
+        document.lines[spots[0]] = next((document.lines[each] for each in spots if each in document.lines), 1)
+        if key not in known:
+            raise document.error(spots[0], f"`{kind}` takes no `{key}`. {did_you_mean(key, known)}")
+    if kind != "skill" and not values.as_text(given.get(known[0])).strip():
+        raise document.error(at, f"this task needs a `{known[0]}`.")
+    if "expires" in given:
+        try:
+            given["expires"] = seconds(given["expires"])
+        except ValueError:
+            raise document.error((*place, "with", "expires"), "`expires` is a time such as 2h or 7d.") from None
+    return target, given
+
+
+def _judged(document: Document, place: Place, task: Task, form: _Task) -> Task:
+    from tenure.app.agents.checkfile import read_checks
+    from tenure.app.structured import shape_of
+
+    if task.type not in ("agent", "skill"):
+        key = "check" if form.shape is None else "schema"
+        raise document.error((*place, key), f"only an agent or a skill takes a `{key}`.")
+    try:
+        schema = None if form.shape is None else shape_of(form.shape, "the schema").schema
+    except InputError as error:
+        raise document.error((*place, "schema"), str(error)) from None
+    checks = () if form.check is None else read_checks(document, (*place, "check"), form.check)
+    if any(re.search(r"\{\{\s*(tasks|inputs|item)\b", each.value) for each in checks):
+        raise document.error((*place, "check"), "a check is no template. It has the prompt in $TENURE_TASK.")
+    return replace(task, schema=schema, checks=checks)
+
+
+def _check_order(document: Document, workflow: Workflow) -> None:
+    index_of: dict[str, int] = {}
+    for index, task in enumerate(workflow.tasks):
+        if index_of.setdefault(task.id, index) != index:
+            raise document.error(("tasks", index, "id"), f"two tasks have the id `{task.id}`. Rename one.")
+    for index, task in enumerate(workflow.tasks):
+        for position, other in enumerate(task.depends_on):
+            place = ("tasks", index, "depends_on", position)
+            if other not in index_of:
+                advice = did_you_mean(other, index_of)
+                raise document.error(place, f"`{task.id}` depends on the unknown task `{other[:80]}`. {advice}")
+            if workflow.kind == "parallel":
+                raise document.error(place, "in a parallel workflow no task waits for another. Use `kind: hybrid`.")
+    if loop := graph.cycle(graph.needs(workflow)):
+        first = next(id for id, other in pairwise(loop) if other in workflow.task(id).depends_on)
+        problem = f"there is a cycle, in which each task waits for the next: {' -> '.join(loop)}."
+        raise document.error(("tasks", index_of[first], "depends_on"), problem)
+
+
+def _linked(document: Document, place: Place, task: Task, workflow: Workflow, before: set[str]) -> Task:
+    """Checks what its templates name, and notes the tasks among that."""
+    uses: dict[str, None] = {}
+    sources = {"with": task.arguments, "if": task.condition, "for_each": task.for_each}
+    _refuse_bare_braces(document, place, sources)
+    for at, source in templates.texts(sources):
+        try:
+            for reference in templates.references(source):
+                _check_reference(reference, workflow, before, task.for_each is not None and at[0] != "for_each")
+                uses |= dict.fromkeys(reference[1:2] if reference[0] == "tasks" else ())
+            if task.is_shell and at == ("with", "command"):
+                quoting.check(source)
+        except values.TemplateError as error:
+            raise document.error((*place, *at), str(error)) from None
+    if isinstance(task.for_each, list) and len(task.for_each) > limits.MOST_ITEMS:
+        raise document.error((*place, "for_each"), f"a task fans out over {limits.MOST_ITEMS:,} items at most.")
+    return replace(task, uses=tuple(uses))
+
+
+def _refuse_bare_braces(document: Document, place: Place, value: Any) -> None:
+    """YAML reads `{{ name }}` as a mapping whose key is a mapping."""
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value if isinstance(value, list) else ()):
+        if str(key).startswith("[(ScalarNode("):
+            raise document.error(place, 'a value that starts with {{ must be in quotes: "{{ ... }}".')
+        _refuse_bare_braces(document, (*place, key), inner)
+
+
+def _check_reference(reference: templates.Reference, workflow: Workflow, before: set[str], has_item: bool) -> None:
+    name, key, field, *_ = *reference, "", ""
+    ids, problem = [task.id for task in workflow.tasks], ""
+    if name == "inputs":
+        if key and key not in workflow.inputs:
+            problem = f"there is no input `{key}`. Declare it under `inputs:`."
+    elif name != "tasks":
+        if not (name == "item" and has_item):
+            problem = f"`{name}` is undefined. A template can name inputs.NAME, tasks.ID.output and, in a task "
+            problem += "with `for_each`, item."
+    elif key not in ids:
+        problem = f"the template names the unknown task `{key}`. {did_you_mean(key, ids)}"
+        problem = problem if key else "name one task, as in tasks.ID.output."
+    elif key not in before:
+        problem = f"the template uses `{key}`, which this task does not wait for. Add it to `depends_on`."
+    elif field not in ("output", "status", "error"):
+        problem = f"a task has `output`, `status` and `error`. Write tasks.{key}.output."
+    if problem:
+        raise values.TemplateError(problem)
