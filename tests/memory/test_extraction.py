@@ -128,6 +128,7 @@ async def test_leaving_does_not_wait_for_a_slow_extraction_which_is_then_done_la
     release = threading.Event()
     model.add(lambda _: str(release.wait(60)), facts(LISBON))
     await idle(workspace, [], lambda: asyncio.to_thread(until, lambda: len(model.requests) == 2))
-    assert tenure_json("runs", "list")[0]["status"] == "stopped"
+    assert tenure_json("runs", "list", "--all")[0]["status"] == "stopped"
+    assert all(not each["session"].startswith("chore-") for each in tenure_json("runs", "list"))
     release.set()
     assert len(memory("extract")["memories"]) == 1

@@ -106,8 +106,10 @@ def test_bad_input_and_a_deny_rule_change_nothing(tmp_path):
     assert "no agent" in by_hand(tmp_path, script(UPPER), given, "--agent", "nobody", code=2)["error"]
     (bad := tmp_path / "data" / "bad.jsonl").write_text(json.dumps({"input": "a"}))
     assert "no `expected`" in by_hand(tmp_path, script(UPPER), bad, code=2)["error"]
+    carried = script(UPPER, files={"tests/more.jsonl": given.read_text()})
+    assert "could read the answers" in by_hand(tmp_path / "other", carried, given, code=2)["error"]
     write_home("policy.yaml", "- deny: run_skill\n")
-    denied = by_hand(tmp_path, script(UPPER), given)
+    denied = by_hand(tmp_path, script(UPPER), given, code=1)
     assert (denied["verdict"], denied["halted"], denied["cases"]) == ("undecided", True, 0)
     assert tenure("skills", "show", "style").returncode == 2
 

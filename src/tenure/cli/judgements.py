@@ -1,9 +1,11 @@
 """A trial's outcome, as lines for the terminal."""
 
+import sys
 from typing import TYPE_CHECKING
 
 from tenure.cli import view
-from tenure.cli.terminal import inert, paint
+from tenure.cli.command import FAILED, STOPPED
+from tenure.cli.terminal import announce, inert, paint
 
 if TYPE_CHECKING:
     from tenure.learning.candidates import Judgement
@@ -23,6 +25,16 @@ def evidence(judgement: "Judgement") -> str:
     claim = "cheaper and no worse" if judgement.on_cost else "better"
     counts = f"{judgement.wins} won, {judgement.losses} lost, {ties} tied"
     return f"{counts}; evidence that it is {claim}: {judgement.evidence:.3g} (20 proves it)"
+
+
+def progress(judgement: "Judgement") -> None:
+    if judgement.cases % 10 == 0 or (judgement.cases < 10 and sys.stderr.isatty()):
+        announce(f"{', '.join(judgement.after)}, after {judgement.cases} cases: {evidence(judgement)}")
+
+
+def exit_code(cause: str) -> int:
+    """For what halted a trial or a round, if anything did."""
+    return FAILED if cause in ("outage", "busy") else STOPPED if cause else 0
 
 
 def diff(text: str, most: int | None = None) -> list[str]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tenure.cli import command
+from tenure.cli import command, judgements
 from tenure.cli.command import AsJson, with_system
 from tenure.cli.stopping import unless_stopped
 from tenure.cli.terminal import announce, inert, out, out_json, paint
@@ -13,7 +13,6 @@ from tenure.cli.terminal import announce, inert, out, out_json, paint
 if TYPE_CHECKING:
     from tenure.app.learning.rounds import Round
     from tenure.app.system import System
-    from tenure.learning.candidates import Judgement
 
 
 def learn(
@@ -26,9 +25,7 @@ def learn(
     """Have specialists turn their failures into lessons, and mastered work into scripts. Each change goes to trial."""
     from tenure.app.learning.rounds import learn_all
 
-    def watch(judgement: "Judgement") -> None:
-        announce(f"  {judgement.id}: {_figures(judgement)}")
-
+    watch = judgements.progress
     rounds: list[Round] = []
 
     async def go(system: "System") -> None:
@@ -44,8 +41,7 @@ def learn(
             out_json(rounds)
         elif not rounds:
             out("There are no specialists. `tenure agents new` hires one.")
-        causes = {each.cause for each in rounds if each.halted}
-        return command.FAILED if causes & {"outage", "busy"} else command.STOPPED if causes else 0
+        return min((judgements.exit_code(each.cause) for each in rounds if each.halted), default=0)
 
     async def leave(system: "System") -> int:
         from tenure.app.services import upkeep, working
@@ -59,11 +55,6 @@ def learn(
     with_system(leave if queue else work)
 
 
-def _figures(judgement: "Judgement") -> str:
-    counts = f"better on {judgement.wins} and worse on {judgement.losses} of {judgement.cases} sealed cases"
-    return f"{counts}, evidence {judgement.evidence:.3g} of 20"
-
-
 def _told(done: "Round") -> str:
     from tenure.cli.view import spend
 
@@ -72,7 +63,7 @@ def _told(done: "Round") -> str:
         state = {"open": "waits for more cases", "proposed": "waits for you"}.get(each.state, each.state)
         colour = "green" if each.serves else "yellow" if each.waits else "dim"
         lines.append(f"  {each.kind} {inert(', '.join(each.after))}: {paint(state, colour)}")
-        details = [*each.lessons, *[_figures(each).capitalize() + "."] * bool(each.cases), each.reason]
+        details = [*each.lessons, *[f"Trial: {judgements.evidence(each)}."] * bool(each.cases), each.reason]
         lines += [f"    {inert(text)}" for text in details if text]
     if any(each.state == "proposed" for each in done.judgements):
         lines.append(f"  See `tenure agents proposals {done.agent}`.")

@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
@@ -56,20 +56,20 @@ def boundary_for(
     def resolved(names: Iterable[str], starts: Sequence[Path] = (workspace,)) -> list[Path]:
         return [real(start / expand(name, user_home)) for name in names for start in starts]
 
-    readable = resolved(config.readable if config else ())
-    secret = [path for path in _credentials(user_home, environ) if path not in readable and path != workspace]
+    readable = {workspace, *resolved(config.readable if config else ())}
+    secret = [path for path in _credentials(user_home, environ) if path not in readable]
     secret = list(dict.fromkeys([home, *secret, *resolved(config.hidden if config else (), (workspace, *originals))]))
-    if workspace in secret:
+    if workspace in set(secret):
         raise InputError(f"{workspace} is hidden from agents, so it cannot be the workspace. Start in another folder.")
     scratch = _scratch(real(environ.get("TMPDIR") or tempfile.gettempdir()), f"{home}\0{session}")
-    around = [path for path in secret if under(workspace, path) or under(scratch, path)]
+    above = {workspace, *workspace.parents, scratch, *scratch.parents}
     git_settings = ("~/.gitconfig", f"{environ.get('XDG_CONFIG_HOME') or '~/.config'}/git")
     writable = resolved(config.writable if config else ())
     return Boundary(
         workspace=workspace,
         scratch=scratch,
-        hidden=tuple(path for path in secret if path not in around),
-        veiled=(*around, scratch.parent),
+        hidden=tuple(path for path in secret if path not in above),
+        veiled=(*(path for path in secret if path in above), scratch.parent),
         writable=tuple(place for place in writable if not _overlaps(place, originals)),
         protected=(*resolved(git_settings), Path("/etc/gitconfig")),
         user_home=user_home,
@@ -92,27 +92,50 @@ def expand(path: str, user_home: Path | None) -> str:
 
 
 def _credentials(user_home: Path, environ: Mapping[str, str]) -> Iterator[Path]:
-    homes = {user_home}
+    """The names are worked out once. Links are followed every time, since one may have been made meanwhile."""
+    given = (*_variables(), "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+    real_folder, temp = cache(os.path.realpath), os.path.realpath("/tmp")  # most share a folder, and start-up waits
+    for folder, name in _names(user_home, tuple((each, environ.get(each, "")) for each in given)):
+        path = f"{real_folder(folder).rstrip('/')}/{name}"
+        if name in ("", ".", "..") or os.path.islink(path):  # noqa: PTH114 (no Path is made for each)
+            path = os.path.realpath(path)
+        if path != temp and (place := _worth_hiding(path, user_home)):
+            yield place
+
+
+@lru_cache(4096)
+def _worth_hiding(path: str, user_home: Path) -> Path | None:
+    """Not, for one, a history file that links to /dev/null."""
+    return None if under(path, "/dev") or under(user_home, path) else Path(path)
+
+
+@cache
+def _listed() -> list[str]:
+    return Path(__file__).with_name("credentials.txt").read_text().splitlines()
+
+
+@cache
+def _variables() -> list[str]:
+    return [line[1:] for line in _listed() if line.startswith("$")]
+
+
+@lru_cache(8)
+def _names(user_home: Path, variables: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
+    """Each as its folder and its last part."""
+    homes, environ = {user_home}, dict(variables)
     with suppress(KeyError):  # $HOME may have been pointed elsewhere, and ssh, for one, does not go by it
         homes.add(Path(pwd.getpwuid(os.getuid()).pw_dir))
-    moved = {"~/.config/": environ.get("XDG_CONFIG_HOME"), "~/.local/share/": environ.get("XDG_DATA_HOME")}
+    moved = {"~/.config/": environ["XDG_CONFIG_HOME"], "~/.local/share/": environ["XDG_DATA_HOME"]}
     names = [f"/run/user/{os.getuid()}"]
-    for line in Path(__file__).with_name("credentials.txt").read_text().splitlines():
+    for line in _listed():
         if line.startswith("~"):
             names += [expand(line, each) for each in sorted(homes)]
             names += [
                 f"{to}/{line.removeprefix(usual)}" for usual, to in moved.items() if to and line.startswith(usual)
             ]
         else:
-            names += environ.get(line[1:], "").split(os.pathsep) if line.startswith("$") else [line]
-    real_folder, temp = cache(os.path.realpath), os.path.realpath("/tmp")  # most share a folder, and start-up waits
-    for folder, name in (os.path.split(each) for each in names if each.startswith("/")):
-        path = f"{real_folder(folder).rstrip('/')}/{name}"
-        if os.path.lexists(path) or name in ("", ".", ".."):
-            path = os.path.realpath(path)
-        # Such as a history file that links to /dev/null, or XDG_RUNTIME_DIR=/tmp.
-        if not (under(path, "/dev") or under(user_home, path) or path == temp):
-            yield Path(path)
+            names += environ[line[1:]].split(os.pathsep) if line.startswith("$") else [line]
+    return [os.path.split(each) for each in names if each.startswith("/")]
 
 
 def _scratch(temp: Path, key: str) -> Path:

@@ -40,7 +40,7 @@ async def try_folder(
     agent, name = skills.agent_named(system, agent), checked_name(name)
     folder = folder.parent if is_main(folder.name) and folder.is_file() else folder
     files = await asyncio.to_thread(_candidate, system, workspace, agent, name, folder)
-    cases = await asyncio.to_thread(_cases, system, agent, cases_file)
+    cases = await asyncio.to_thread(_cases, system, agent, cases_file, files)
     settings = replace(system.settings(workspace, ""), agent=agent)
     launch.with_budget(settings, budget, budget_tokens)
     judgement = await asyncio.to_thread(entering.enter, system, Candidate(agent, {name: files}, "manual"))
@@ -96,8 +96,10 @@ def _candidate(system: System, workspace: Path, agent: str, name: str, folder: P
     return files
 
 
-def _cases(system: System, agent: str, file: Path) -> list[Case]:
-    cases = read_cases(file)
+def _cases(system: System, agent: str, file: Path, candidate: Bundle) -> list[Case]:
+    cases, data = read_cases(file), file.read_bytes() if file.is_file() else b""
+    if data and (copy := next((path for path, each in candidate.items() if each.data == data), None)):
+        raise InputError(f"The candidate could read the answers, in its {copy}. Keep the cases outside its folder.")
     checked = agent != ASSISTANT and bool(system.staff.get(agent).position.checks)
     if not cases:
         raise InputError(f'{file} has no cases. Each is a line such as {{"input": "a", "expected": "A"}}.')

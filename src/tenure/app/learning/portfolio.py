@@ -130,7 +130,7 @@ def _editions(library: Library, name: str) -> Iterator[Edition]:
 
 def _failures(ids: Sequence[str], cases: Mapping[str, Case]) -> Iterator[Failure]:
     for case in filter(None, map(cases.get, ids)):
-        cause = case.correction or case.check_output or case.cause
+        cause = case.cause or case.check_output
         yield Failure(case.id, one_line(case.input, 200), one_line(cause, 200) * (case.passed is False), case.run)
 
 

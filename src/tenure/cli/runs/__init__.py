@@ -8,7 +8,7 @@ import typer
 from tenure.cli import running
 from tenure.cli.command import FAILED, AsJson, ModeOption, group, open_system, with_system
 from tenure.cli.terminal import out, out_json, table
-from tenure.core.runs import RECORD_SESSIONS
+from tenure.core.runs import CASE_SESSIONS, CHORE_SESSIONS, RECORD_SESSIONS
 from tenure.core.text import one_line
 
 if TYPE_CHECKING:
@@ -23,14 +23,16 @@ RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or `last`
 def list_runs(
     session: Annotated[str | None, typer.Option(metavar="ID", help="Only this conversation's.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=1_000_000)] = 20,
+    every: Annotated[bool, typer.Option("--all", help="Also runs on cases, and Tenure's own chores.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
     from tenure.app.launch import state_of
     from tenure.cli import view
 
+    hidden = [RECORD_SESSIONS] if every else [RECORD_SESSIONS, CASE_SESSIONS, CHORE_SESSIONS]
     with open_system() as system:
-        runs = system.journal.runs(session=session, without=() if session else [RECORD_SESSIONS], limit=limit)
+        runs = system.journal.runs(session=session, without=() if session else hidden, limit=limit)
         found = [(info, state_of(system, info)) for info in runs]
     if as_json:
         out_json(

@@ -1,6 +1,5 @@
 """`tenure skills trial`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,18 +32,18 @@ def trial(
     """Try a new version of a skill against the one in use, and keep it if it wins."""
     from tenure.app.learning.by_hand import try_folder
 
-    def watch(now: "Judgement") -> None:
-        if not as_json and (now.cases % 10 == 0 or (now.cases < 10 and sys.stderr.isatty())):
-            announce(f"After {now.cases}: {judgements.evidence(now)}")
+    watch, code = (lambda _: None) if as_json else judgements.progress, 0
 
     async def trying(system: "System") -> None:
+        nonlocal code
         places = Path.cwd(), name, candidate.expanduser(), cases.expanduser()
         done = await try_folder(system, *places, agent=agent, budget=budget, budget_tokens=budget_tokens, watch=watch)
         out_json({"name": next(iter(done.after))} | vars(done)) if as_json else _print(done)
+        code = judgements.exit_code(done.cause)
 
     async def work(system: "System") -> int:
         if await unless_stopped(trying(system)):
-            return 0
+            return code
         out_json({"error": f"Interrupted. {AGAIN}"}) if as_json else announce(f"Interrupted. {AGAIN}")
         return INTERRUPTED
 
