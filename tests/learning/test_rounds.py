@@ -9,32 +9,17 @@ import pytest
 from tenure.app import launch
 from tenure.app.learning import craft
 from tenure.app.learning.bank import bank
+from tenure.app.learning.casefile import read_cases
 from tenure.app.learning.rounds import learn
 from tenure.app.system import System
 from tenure.learning.cases import Case
 from tenure.testing import fail
 from tests.support import tenure, tenure_json, write_home
+from tests.trials.making import hire
 
 ASK = "Give the template of this log line, with <*> for each part that varies: "
 LESSON = "A user name varies too: write <*> for the word after `for`."
-WORDS = [
-    "amber",
-    "birch",
-    "cedar",
-    "delta",
-    "ember",
-    "fjord",
-    "grove",
-    "heron",
-    "inlet",
-    "jade",
-    "kelp",
-    "larch",
-    "moss",
-    "nettle",
-    "opal",
-    "pike",
-]
+WORDS = "amber birch cedar delta ember fjord grove heron inlet jade kelp larch moss nettle opal pike".split()  # noqa: SIM905
 SCRIPT = r"""name: sshd-templates
 description: Gives the template of an sshd log line.
 
@@ -82,15 +67,14 @@ class Analyst:
 
 
 @pytest.fixture
-def analyst(model, workspace):
-    tenure_json("agents", "new", "log-analyst")
-    tenure_json("agents", "grant", "log-analyst", "intern")
+def analyst(model):
     return Analyst(model)
 
 
 @pytest.fixture
-async def system(analyst):
+async def system(analyst, workspace):
     async with System(announce=print) as opened:
+        hire(opened, "log-analyst")
         yield opened
 
 
@@ -114,7 +98,8 @@ async def test_from_failure_through_lesson_and_script_to_no_model_calls(system, 
     assert (lesson["kind"], lesson["state"], lesson["losses"]) == ("lesson", "proven", 0)
     assert len(lesson["lessons"][LESSON]) == 3
     assert not any(case.input in analyst.prompts[0] for case in sealed)
-    assert LESSON in tenure("agents", "craft", "log-analyst").stdout
+    story = tenure("agents", "craft", "log-analyst").stdout
+    assert LESSON in story and "→ The answer has" in story
 
     deposit(system, range(20, 30), sealed=True)
     (script,) = (await a_round(system, workspace)).judgements
@@ -183,13 +168,19 @@ async def test_a_recurring_failure_gets_a_skill_with_tests(system, analyst, work
     assert (made.kind, made.state) == ("new", "probation") and files["tests/cases.jsonl"].text.count("\n") == 3
 
 
-async def test_a_wrong_script_is_sent_back_with_what_it_got_wrong(system, analyst, model, workspace):
+async def test_a_wrong_script_is_sent_back_with_what_it_got_wrong(system, analyst, model, workspace, tmp_path):
     model._then = lambda request: analyst(request) if "You improve" in json.dumps(request) else task(0).expected
     replies = [SCRIPT.replace(r"(?<=for )\w+|", ""), SCRIPT]
     analyst.harden = lambda _: replies.pop(0)
     deposit(system, range(5), sealed=False)
+    (tmp_path / "data").mkdir()
+    (given := tmp_path / "data" / "later.jsonl").write_text(json.dumps({"input": "Next.", "expected": "QUAGGA"}))
+    bank(system, "log-analyst").add(read_cases(given), sealed=True)
+    peek = f"import os; print(os.path.exists({str(given)!r}) and open({str(given)!r}).read())\nline ="
+    replies[0] = replies[0].replace("line =", peek)
     wrong, right = (await a_round(system, workspace)).judgements
     assert (wrong.state, right.state) == ("rejected", "open") and "got these wrong" in analyst.prompts[1]
+    assert "<answer>\nFalse" in analyst.prompts[1] and "QUAGGA" not in analyst.prompts[1]
 
 
 @pytest.mark.parametrize(("config", "code"), [("learning: {tokens: 3000}", 4), ("retries: 0", 1)])

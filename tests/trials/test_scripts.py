@@ -5,10 +5,13 @@ from dataclasses import replace
 
 import pytest
 
+from tenure.agents.terms import Terms
+from tenure.app import launch
 from tenure.app.learning import craft, scripts
 from tenure.app.learning.bank import bank
 from tenure.app.learning.casefile import read_cases
 from tenure.app.learning.trial import attempt
+from tenure.core.checks import Check
 from tenure.learning.cases import Case
 from tests.support import tenure, tenure_json, write_home
 from tests.trials.making import (
@@ -145,7 +148,10 @@ async def test_a_script_is_tried_against_the_model_on_what_it_accepts(system, mo
     assert [each.input for each in kept.sealed()] == ["Something else"]
     assert len(craft.results(system, judgement)) == 11
     assert [each.version.name for each in scripts.serving(system, "crier")] == ["style"]
-    assert not scripts.serving(system, "crier", checked=False)
+    assert (await live(system, "wordy")).usage.model_calls == 1
+    lax = Terms((Check("command", "true"),))
+    unchecked = await launch.start(system, launch.Surface(), "wordy", await settings_of(system), terms=lax)
+    assert (await unchecked.done).usage.model_calls == 1
 
     craft.amend(system, judgement, state="proven")
     with craft.library(system, "crier").shelf.changing() as change:
@@ -158,14 +164,18 @@ async def test_a_script_is_tried_against_the_model_on_what_it_accepts(system, mo
     assert (count, craft.history(system, "crier")[0].state) == (3, "rolled back")
 
 
-async def test_accepts_sees_the_files_and_can_change_none(system, workspace):
+async def test_a_script_sees_the_files_and_can_change_none(system, workspace):
     hire(system, tier="supervised")
-    files = script('cat log.txt "$TENURE_INPUTS/log.txt"', accepts='touch made; grep -q "$(cat)" log.txt')
+    files = script(
+        'touch made 2>/dev/null; cat log.txt "$TENURE_INPUTS/log.txt"', accepts='touch made; grep -q "$(cat)" log.txt'
+    )
     shelve(system, files)
     settings, [stored] = await settings_of(system), scripts.serving(system, "crier")
     (workspace / "log.txt").write_text("alpha\n")
     context = system.context(settings, "run", "session")
     assert [await scripts.accepts(system, context, stored, task) for task in ("alpha", "beta")] == [True, False]
+    (workspace / "log.txt").write_text("log.txt\n")
+    assert (await live(system, "log.txt")).output.split() == ["log.txt"] * 2
     assert not (workspace / "made").exists()
     case = Case(input="beta", files={"log.txt": b"beta\n"}, expected="beta\nbeta")
     assert (await attempt(system, settings, {"style": files}, case)).passed

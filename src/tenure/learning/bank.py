@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from pathlib import PurePath
 from typing import Any
 
 from tenure.core.checks import Check
@@ -41,21 +42,26 @@ class Bank:
 
     def development(self) -> list[Case]:
         """Oldest first, as are all lists here."""
-        return self._read(sealed=False, aside=False)
+        return [each for each in self._for_agents() if not (each.sealed or each.transient)]
 
     def sealed(self) -> list[Case]:
-        return [each for each in self._read(sealed=True, aside=False) if self.can_judge(each)]
+        return [each for each in self._for_agents() if each.sealed and not each.transient and self.can_judge(each)]
 
     def pinned(self) -> list[Case]:
-        return [each for each in self._read(pinned=True) if self.can_judge(each)]
+        return [each for each in self._for_agents() if each.pinned and self.can_judge(each)]
+
+    def sources(self) -> set[str]:
+        """The case files that were imported. They hold sealed answers."""
+        return {each.source for each in self.for_owner() if each.source}
 
     def for_owner(self) -> list[Case]:
         """All of them, for a person's eyes."""
-        return self._read()
+        with self.rows.reading() as drawer:
+            return [self._case(*each) for each in drawer.whole()]
 
     def named(self, ids: Iterable[str]) -> list[Case]:
         """By a person, who may give just how an id begins."""
-        cases, found = self._read(), {}
+        cases, found = self.for_owner(), {}
         for id in ids:
             meant = [each for each in cases if id.strip() and each.id.startswith(id.strip().lower())]
             if len(meant) != 1:
@@ -108,6 +114,17 @@ class Bank:
             _make_room(drawer, known, stored)
         return [replace(each, sealed=known[id].sealed, group=known[id].family) for id, each in stored.items()]
 
+    def note(self, went: Case) -> None:
+        """How a case went when it was run again. A fault sets it aside."""
+        names = ("run", "passed", "answer", "check_output", "stop_reason", "errors", "tainted")
+        clean = self.cleaned(replace(went, files={}))
+        said = {name: getattr(clean, name) for name in (("transient",) if went.transient else names)}
+        with self.rows.changing() as drawer:
+            for entry, body in drawer.whole(id=went.id):
+                case = replace(self._case(entry, body), **said)
+                body = _body(replace(case, cause=cause_of(case)))
+                drawer.put(entry._replace(aside=bool(case.transient), passed=case.passed, size=len(body)), body)
+
     def retire(self, ids: Collection[str]) -> None:
         """To the development set, for good, and with their near-duplicates."""
         with self.rows.changing() as drawer:
@@ -138,9 +155,17 @@ class Bank:
     def _drawn(self, case: Case) -> bool:
         return bool(hmac.digest(self.key, case.id.encode(), "sha256")[0] & 1)
 
-    def _read(self, **which: bool) -> list[Case]:
-        with self.rows.reading() as drawer:
-            return [self._case(*each) for each in drawer.whole(**which)]
+    def _for_agents(self) -> list[Case]:
+        """A live task's files may be its whole workspace, with a case file among them."""
+        cases = self.for_owner()
+        names = {PurePath(source).name for source in {each.source for each in cases} if source}
+
+        def screened(case: Case) -> Case:
+            assert isinstance(case.files, _Files)
+            barred = {name for name in names if name not in case.input and name not in case.attached}
+            return replace(case, files=case.files.without(barred))
+
+        return [screened(each) if names and each.files and not each.source else each for each in cases]
 
     def _case(self, entry: Entry, body: str) -> Case:
         said: dict[str, Any] = {
@@ -160,6 +185,10 @@ class _Files(Mapping[str, bytes]):
 
     def __init__(self, rows: CaseRows, hashes: Mapping[str, str]) -> None:
         self._rows, self._hashes = rows, hashes
+
+    def without(self, names: Collection[str]) -> "_Files":
+        kept = {path: hash for path, hash in self._hashes.items() if path.rpartition("/")[2] not in names}
+        return _Files(self._rows, kept)
 
     def __getitem__(self, path: str) -> bytes:
         return self._rows.file(self._hashes[path])

@@ -1,7 +1,7 @@
 """Writes development cases out for a model to learn from: what was asked, what was done, and how it was judged."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from tenure.core import events as ev
 from tenure.learning.cases import Case
@@ -33,6 +33,17 @@ def written(case: Case, events: Sequence[ev.Event], room: int) -> str:
         parts.append(("correction_from_a_person", clipped(case.correction, share)))
     inside = "".join(f"<{tag}>\n{text.strip()}\n</{tag.split()[0]}>\n" for tag, text in parts if text.strip())
     return f'<case id="{case.id}" result="{"passed" if case.passed else "failed"}">\n{inside}</case>'
+
+
+def apart_from(names: Collection[str], case: Case, events: Sequence[ev.Event]) -> list[ev.Event]:
+    """Without the calls that mention one of some files, unless the task does."""
+    names = [name for name in names if name not in case.input]
+    made = {call.id: call.arguments for each in events if isinstance(each, ev.Replied) for call in each.message.calls}
+
+    def mentions(call: ev.CallFinished) -> bool:
+        return any(name in call.text or name in made.get(call.call_id, "") for name in names)
+
+    return [each for each in events if not (isinstance(each, ev.CallFinished) and mentions(each))]
 
 
 def varied(cases: Sequence[Case], most: int) -> list[Case]:

@@ -81,6 +81,10 @@ def body_of(name: str, files: Bundle) -> str:
     return parse(files, name).body.strip() + "\n"
 
 
+def size(skills: Mapping[str, Bundle | None]) -> int:
+    return sum(len(body_of(name, files).encode()) for name, files in skills.items() if files)
+
+
 def read_reflection(reply: str) -> Reflection:
     """The last JSON object, since a model may think aloud first."""
     for start in reversed([found.start() for found in re.finditer(r'\{\s*"(?:diagnosis|edits|new_skill)"', reply)]):

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from tenure.core import events as ev
+from tenure.core.checks import TRIAL
 from tenure.core.effects import Effect
 from tenure.learning.cases import Case
 from tenure.learning.evidence import calls_in
@@ -64,6 +65,10 @@ def script_from(reply: str, name: str = "") -> tuple[str, Bundle] | None:
     body = "A program that reads a task on stdin and prints the answer. It takes the tasks that it accepts."
     files = {RUN: File(programs["run"].encode()), ACCEPTS: File(programs["accepts"].encode())}
     return name, {MAIN: File(revised(head, said["description"], body).encode()), **files}
+
+
+def is_exercise(events: Sequence[ev.Event]) -> bool:
+    return any(isinstance(each, ev.Assigned) and each.no_credit == TRIAL for each in events)
 
 
 def by_script(events: Sequence[ev.Event]) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import json
 
 from tenure.agents.rights import may_use
+from tenure.app.agents.examining import Examiner
 from tenure.app.learning.scripts import accepts, serving
 from tenure.app.system import System
 from tenure.core import events as ev
@@ -12,6 +13,7 @@ from tenure.core.model import Usage
 from tenure.kernel.gate import Gate
 from tenure.kernel.run import Run
 from tenure.kernel.steps import Step
+from tenure.skills.own import on_probation
 
 CALL = "script_1"
 
@@ -35,12 +37,19 @@ class Scripts:
 
     async def _taker(self, run: Run) -> str:
         """Only a task that stands alone: a follow-up means what the conversation makes it mean."""
-        system, context, assigned = self._system, run.context, run.state.assigned
+        system, context = self._system, run.context
         first = sum(isinstance(each, ev.RunStarted) for each in context.events) == 1
         if not first or context.settings.mode != "auto" or not may_use(context.settings, "run_skill"):
             return ""
-        checked = bool(assigned and assigned.checks)
-        for stored in await asyncio.to_thread(serving, system, context.settings.agent, checked=checked):
-            if await accepts(system, context, stored, run.state.task):
+        for stored in await asyncio.to_thread(serving, system, context.settings.agent):
+            if await accepts(system, context, stored, run.state.task) and (
+                not on_probation(stored) or await self._is_checked(run)
+            ):
                 return stored.skill.name
         return ""
+
+    async def _is_checked(self, run: Run) -> bool:
+        """A check that passes junk would pass whatever a script said."""
+        await Examiner(self._system).oversee(run, ev.Continued("task"))
+        assigned, probed = run.state.assigned, run.state.probed
+        return bool(assigned and assigned.checks and probed and not probed.passed)

@@ -10,12 +10,11 @@ from statistics import fmean
 from tenure.app.learning import craft
 from tenure.app.learning.arms import Arm, HaltedError
 from tenure.app.learning.craft import Result
-from tenure.app.learning.sitting import Attempt
+from tenure.app.learning.sitting import MOST_FAULTS, UNJUDGED, Attempt
 from tenure.learning.betting import Pair, Side
 from tenure.learning.candidates import Judgement
 from tenure.learning.cases import Case
 
-MOST_FAULTS = 3  # in a row, after which it is an outage
 _NO_ANSWER = Attempt(passed=False)
 
 
@@ -51,37 +50,50 @@ class Bouts:
 
     async def pairs(self, cases: Sequence[Case]) -> AsyncGenerator[Pair, None]:
         """In the cases' order, however many are run at once."""
-        width, faults = min(os.cpu_count() or 1, 4) if self.free else 1, []
+        width, dropped = min(os.cpu_count() or 1, 4) if self.free else 1, list[tuple[Case, Attempt]]()
         for start in range(0, len(cases), width):
-            for result in await self._several(cases[start : start + width]):
-                if isinstance(result, str):
-                    faults.append(result)
-                    if len(faults) == MOST_FAULTS:
-                        raise HaltedError(result)
+            some = cases[start : start + width]
+            for case, result in zip(some, await self._several(some), strict=True):
+                if isinstance(result, Attempt):
+                    dropped.append((case, result))
+                    if len(dropped) == MOST_FAULTS:
+                        raise HaltedError(result.fault)
                     continue
-                await asyncio.to_thread(craft.add_result, self.candidate.system, self.judgement, result)
-                self.results.append(result)
+                await self._keep(result)
                 if result.pair:
-                    faults.clear()
+                    await self._pass_over(dropped)
                     yield result.pair
-        if faults and len(faults) == len(cases):
-            raise HaltedError(faults[-1])
+        has_worked = any(each.pair for each in self.results)
+        if dropped and len(dropped) == len(cases) and (dropped[-1][1].outage or not has_worked):
+            raise HaltedError(dropped[-1][1].fault)
+        await self._pass_over(dropped)
 
     async def breaks(self, case: Case) -> bool:
         """Whether the candidate always fails a case that the incumbent can pass."""
         result = await self._bout(case)
-        if isinstance(result, str):
-            raise HaltedError(result)
+        if isinstance(result, Attempt):
+            raise HaltedError(result.fault)
         return bool(result.pair and not result.pair.candidate.score and result.pair.incumbent.score)
 
-    async def _several(self, cases: Sequence[Case]) -> list[Result | str]:
+    async def _keep(self, result: Result) -> None:
+        await asyncio.to_thread(craft.add_result, self.candidate.system, self.judgement, result)
+        self.results.append(result)
+
+    async def _pass_over(self, dropped: list[tuple[Case, Attempt]]) -> None:
+        """Where other cases can be run, a fault lies in its case, which would only meet it again."""
+        for case, attempt in dropped:
+            if not attempt.outage:
+                await self._keep(Result(case.id, _key(case), None))
+        dropped.clear()
+
+    async def _several(self, cases: Sequence[Case]) -> list[Result | Attempt]:
         found = await asyncio.gather(*map(self._bout, cases), return_exceptions=True)
         if error := next((each for each in found if isinstance(each, BaseException)), None):
             raise error
         return [each for each in found if not isinstance(each, BaseException)]
 
-    async def _bout(self, case: Case) -> Result | str:
-        """A fault, if the pair is dropped."""
+    async def _bout(self, case: Case) -> Result | Attempt:
+        """The run that met a fault, if the pair is dropped."""
         arms = self.candidate, self.incumbent
         by_program = [await self.candidate.by_program(case), self.unopposed or await self.incumbent.by_program(case)]
         if self.candidate.backed and not any(by_program):
@@ -96,9 +108,11 @@ class Bouts:
                 raise HaltedError(attempt.fault or attempt.check_output, cause)
             if attempt.stop_reason == "interrupted":
                 raise HaltedError("A run of it was stopped.")
+            if attempt.fault == UNJUDGED:
+                return Result(case.id, _key(case), None)
             # A candidate could bring other faults about, so where only it meets one, it has lost.
-            if attempt.fault and (side or (attempt.stop_reason, attempt.cause) == ("model_error", "transient")):
-                return attempt.fault
+            if attempt.fault and (side or attempt.outage):
+                return attempt
             runs[side].append(attempt)
         ids = tuple(each.run for each in (*runs[0], *runs[1]) if each.run)
         return Result(case.id, _key(case), Pair(_side(runs[0]), _side(runs[1])), ids)

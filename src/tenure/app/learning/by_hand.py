@@ -1,6 +1,7 @@
 """What a person does with trials: brings a candidate and cases, or passes a proven skill on."""
 
 import asyncio
+import re
 import secrets
 from dataclasses import replace
 from pathlib import Path
@@ -17,10 +18,13 @@ from tenure.core.runs import ASSISTANT, SharedBudget
 from tenure.core.text import one_line
 from tenure.learning.candidates import Candidate, Judgement
 from tenure.learning.cases import Case
+from tenure.learning.lessons import GENERAL
 from tenure.skills import folders
-from tenure.skills.bundle import Bundle, is_main
-from tenure.skills.drafts import prepare
+from tenure.skills.bundle import MAIN, Bundle, File, is_main
+from tenure.skills.drafts import Draft, prepare
 from tenure.skills.format import checked_name, parse, slug
+from tenure.skills.frontmatter import revised
+from tenure.skills.library import Stored
 from tenure.store.skills import Version
 
 
@@ -65,17 +69,28 @@ def publish(system: System, agent: str, name: str, to: str | None = None, *, ove
     if version.state != "proven":
         how = "is on probation" if version.state == "probation" else "has not been proven in a trial"
         raise InputError(f"Version {version.version} of {name} {how}, and only a proven skill can be published.")
+    draft = _for_others(system, agent, stored)
+    name = draft.skill.name
     there = entering.incumbents(system, to, [name]).get(name)
-    if there and there.base.digest != version.digest and not overwrite:
+    if there and there.base.digest != draft.digest and not overwrite:
         whose = "You have" if to == ASSISTANT else f"{to} has"
         raise InputError(f"{whose} another skill named {name}. Add --replace to put this one in its place.")
-    draft = prepare(stored.files, name, origin=f"{agent}, version {version.version}")
     made = craft.library(system, to).add(
         draft, note="published", state="proven", tainted=version.tainted, approver=version.approver
     )[0]
     done = Administered(agent, "published", f"{name}, version {version.version}, to {to}", system.principal.user)
     put_on_record(system, f"{agent}: published", done)
     return made
+
+
+def _for_others(system: System, agent: str, stored: Stored) -> Draft:
+    """Every specialist has a skill of general lessons, so a published one takes its author's name."""
+    name, files = stored.version.name, stored.files
+    if name == GENERAL:
+        name, charter = f"{agent}-{GENERAL}", one_line(system.staff.get(agent).position.charter, 300)
+        text = re.sub(r"(?m)^name:.*", f"name: {name}", files[MAIN].text or "", count=1)
+        files = {**files, MAIN: File(revised(text, f"Lessons for this work. {charter}", None).encode())}
+    return prepare(files, name, origin=f"{agent}, version {stored.version.version}")
 
 
 def _candidate(system: System, workspace: Path, agent: str, name: str, folder: Path) -> Bundle:

@@ -28,7 +28,7 @@ class Result:
 
     case: str
     key: str  # which its duplicates share
-    pair: Pair | None  # None if a script did not accept the case
+    pair: Pair | None  # None if a script did not accept the case, or it could not be judged
     runs: tuple[str, ...] = ()
 
 

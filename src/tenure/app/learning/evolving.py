@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import astuple, dataclass, field, replace
 
 from tenure.app.learning import craft, hiding, studbook
-from tenure.app.learning.arms import HaltedError, arm
+from tenure.app.learning.arms import arm
 from tenure.app.learning.asking import ask
 from tenure.app.learning.bank import bank
 from tenure.app.learning.studbook import Book, Limits, Plan
@@ -50,7 +50,7 @@ class Evolution:
     _storing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def run(self, limits: Limits, sample: int = USUAL_CASES, fresh: bool = False) -> None:
-        """Raises StopError at the end of the budget, and HaltedError at an outage. Running it again carries on."""
+        """Raises StopError at the end of the budget, and TenureError at an outage. Running it again carries on."""
         lock = f"evolve-{self.settings.agent}-{self.name}"
         if locks.is_held(self.system.locks, lock):
             raise InputError(f"{self.name} is already being evolved in another process. Wait for it, or stop it.")
@@ -221,24 +221,22 @@ class Evolution:
         changes = {self.name: self.files(variant)}
         if why := await asyncio.to_thread(objection, {self.name: self.stored.files}, changes):
             return why
-        settings = await asyncio.to_thread(hiding.shielded, self.system, self._budgeted(), list(self._cases.values()))
+        settings = await asyncio.to_thread(hiding.from_its_bank, self.system, self._budgeted())
         failed = await arm(self.system, settings, changes, {}).failed_tests(self.name, changes[self.name])
         return failed and f"It fails its tests.\n{failed[:2000]}"
 
     async def _score(self, variant: Variant, ids: Iterable[str]) -> Variant:
         """After a fault no more runs start, but those under way are paid for, and so they finish."""
         faults: list[TenureError] = []
-        # The case files of cases that are not in the sample hold sealed answers just as well.
-        settings = await asyncio.to_thread(hiding.shielded, self.system, self._budgeted(), list(self._cases.values()))
+        settings = await asyncio.to_thread(hiding.from_its_bank, self.system, self._budgeted())
 
         async def work(queue: Iterator[str]) -> None:
             while not faults and (id := next(queue, None)):
                 made = await attempt(self.system, settings, {self.name: self.files(variant)}, self._cases[id])
                 if made.fault and not made.lasting_fault:
                     made = await attempt(self.system, settings, {self.name: self.files(variant)}, self._cases[id])
-                if made.fault:
-                    spent = made.stop_reason == "budget"
-                    faults.append(StopError("budget", made.fault, made.cause) if spent else HaltedError(made.fault))
+                if made.outage or (made.fault and not variant.parents):  # any other is the variant's own doing
+                    faults.append(made.error)
                     return
                 now, tokens = self.variants[variant.number], made.usage.input_tokens + made.usage.output_tokens
                 score = Score(made.passed, tokens, made.seconds, made.run, "" if made.run else made.check_output)
@@ -259,5 +257,5 @@ class Evolution:
         candidate = Candidate(self.settings.agent, changes, "evolved", why, tuple(fixed or best.focus), best.tainted)
         self.judgement = await trial(self.system, self._budgeted(1), candidate, watch=self.watch)
         if self.judgement.halted:
-            why = self.judgement.reason
-            raise StopError("budget", why) if why.startswith("Stopped by the budget") else HaltedError(why)
+            why, cause = self.judgement.reason, self.judgement.cause
+            raise TenureError(why) if cause == "outage" else StopError("budget", why, cause)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tenure.app.learning.bank import bank
 from tenure.app.system import System
 from tenure.core.errors import InputError
 from tenure.core.runs import ASSISTANT, RunSettings
@@ -34,6 +35,11 @@ def shielded(system: System, settings: RunSettings, cases: Sequence[Case], also:
     folders = {Path(settings.workspace), *(each.parent for path in sources for each in (path.absolute(), real(path)))}
     places = {*(str(real(path)) for path in sources if path.is_file()), *_within(folders, system.environ, needed)}
     return replace(settings, hidden=tuple(sorted({*settings.hidden, *places})), host="")
+
+
+def from_its_bank(system: System, settings: RunSettings) -> RunSettings:
+    """For runs on development cases: every case file may hold sealed answers, whichever a case came from. Blocks."""
+    return shielded(system, settings, bank(system, settings.agent).for_owner())
 
 
 def _within(folders: Iterable[Path], environ: Mapping[str, str], needed: Iterable[Path]) -> set[str]:

@@ -9,10 +9,11 @@ from pathlib import Path
 from tenure.app import launch
 from tenure.app.budgets import today
 from tenure.app.learning import craft
-from tenure.app.learning.bank import bank
+from tenure.app.learning.exploring import explore
 from tenure.app.learning.hardening import harden
-from tenure.app.learning.reflecting import reflect, tidy
-from tenure.app.learning.study import LARGEST_PROMPT, Study
+from tenure.app.learning.reflecting import reflect
+from tenure.app.learning.study import open_study
+from tenure.app.learning.tidying import tidy
 from tenure.app.learning.trial import Watch, resume_trials
 from tenure.app.system import System
 from tenure.core.errors import StopError, TenureError
@@ -20,8 +21,6 @@ from tenure.core.model import Usage
 from tenure.core.runs import RunSettings, SharedBudget
 from tenure.learning.candidates import Judgement
 from tenure.store import locks
-
-MOST_EXPLORED = 12  # cases in a round
 
 
 @dataclass(frozen=True)
@@ -70,13 +69,14 @@ async def learn(
     if locks.is_held(system.locks, lock := f"learner-{agent}"):
         return Round(agent, halted=f"{agent} is already learning, in another process.", cause="busy")
     with locks.hold(system.locks, lock):
-        before, spent = {each.id: each for each in craft.history(system, agent)}, system.meter.used(pool=shared.account)
-        window = (await system.models.engine(settings.model, settings.base_url)).facts.context_window
-        study = Study(system, settings, tell, min(LARGEST_PROMPT, window or LARGEST_PROMPT))
-        halted = cause = ""
+
+        def standing() -> tuple[list[Judgement], Usage]:
+            return craft.history(system, agent), system.meter.used(pool=shared.account)
+
+        (before, spent), halted, cause = await asyncio.to_thread(standing), "", ""
         try:
-            await _explore(study)
-            study = replace(study)  # which reads the cases again
+            if await explore(study := await open_study(system, settings, tell)):
+                study = await open_study(system, settings, tell)
             if not await reflect(study):  # either would void the other
                 await tidy(study)
             await harden(study)
@@ -85,21 +85,8 @@ async def learn(
                 halted, cause = stopped[0].reason, stopped[0].cause or "outage"
         except TenureError as error:
             halted, cause = str(error), error.cause if isinstance(error, StopError) else "outage"
-        moved = [each for each in craft.history(system, agent) if each != before.get(each.id)]
-        return Round(agent, moved, _since(spent, system.meter.used(pool=shared.account)), halted, cause)
-
-
-async def _explore(study: Study) -> None:
-    """Lessons come only from real runs. So run the cases that were imported, and failures from before a change."""
-    kept = bank(study.system, study.settings.agent)
-    evidence = {case for each in study.history for case in each.behind}  # which stays as it was
-    unknown = (case for case in reversed(study.cases) if case.passed is None or case.id in study.outdated)
-    chosen = [case for case in unknown if case.id not in evidence and kept.can_judge(case)][:MOST_EXPLORED]
-    if chosen:
-        study.tell(f"Running {len(chosen)} development cases, to see how they go now.")
-    for case in chosen:
-        went, _ = await study.run(case, {})
-        await asyncio.to_thread(kept.add, [went])
+        after, used = await asyncio.to_thread(standing)
+        return Round(agent, [each for each in after if each not in before], _since(spent, used), halted, cause)
 
 
 def _since(before: Usage, now: Usage) -> Usage:

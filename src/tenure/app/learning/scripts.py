@@ -1,7 +1,6 @@
 """Scripts that take the model's place on the tasks that they accept."""
 
 import asyncio
-import shlex
 from collections.abc import Mapping
 
 from tenure.app.learning.shelves import is_reversible, shelved
@@ -19,11 +18,10 @@ from tenure.skills.programs.program import doorman_of
 DECIDING_SECONDS = 10
 
 
-def serving(system: System, agent: str, *, checked: bool = True) -> list[Stored]:
-    """The proven ones first. One on probation serves only a task whose answer is `checked`. Blocks."""
+def serving(system: System, agent: str) -> list[Stored]:
+    """The proven ones first. Blocks."""
     found = [each for each in shelved(system, agent).values() if is_backed(each.skill)]
-    usable = (each for each in found if checked or not on_probation(each))
-    return sorted(usable, key=lambda each: (on_probation(each), each.version.name))
+    return sorted(found, key=lambda each: (on_probation(each), each.version.name))
 
 
 async def accepts(system: System, context: Context, stored: Stored, task: str) -> bool:
@@ -43,10 +41,10 @@ async def accepts_in(
         return False
     program = doorman_of(stored.skill, stored.files)
     job = Job(
-        command=f"cd {shlex.quote(str(boundary.workspace))} || exit; {program.launch.command}",
+        command=program.launch.command,
         timeout=min(program.launch.timeout, DECIDING_SECONDS),
         input=task.encode(errors="replace"),
         inputs=inputs,
-        apart=True,
+        read_only=True,
     )
     return not (await local.run(system.sandbox, boundary, program.files, job)).failure

@@ -19,6 +19,7 @@ from tenure.app.live import Launched, Surface
 from tenure.app.system import System
 from tenure.core import events as ev
 from tenure.core.checks import TRIAL
+from tenure.core.errors import StopError, TenureError
 from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Usage
 from tenure.core.progress import Progress
@@ -30,6 +31,8 @@ from tenure.sandbox.guarded import guarding
 from tenure.sandbox.protected import entries
 
 STALE_SECONDS = 86400  # after which a folder must be that of a process that was killed
+UNJUDGED = "Nothing can judge this case."
+MOST_FAULTS = 3  # in a row, after which something is broken
 _NO_USE = ("apply_changes", "propose_position")
 # Through these a trial run could reach a sealed case, or leave something for the next run.
 _LASTING = ("remember", "recall", "search_sessions", "forget", "extract_facts", "delegate", "message", "save_skill")
@@ -54,6 +57,16 @@ class Attempt:
     def lasting_fault(self) -> bool:
         """Whether the next run would meet it too."""
         return bool(self.fault) and (self.stop_reason == "budget" or self.cause in ("auth", "quota"))
+
+    @property
+    def outage(self) -> bool:
+        """Whether its fault has nothing to do with the case or the skills."""
+        passing = (self.stop_reason, self.cause) == ("model_error", "transient")
+        return self.lasting_fault or passing or self.stop_reason == "interrupted"
+
+    @property
+    def error(self) -> TenureError:
+        return StopError("budget", self.fault, self.cause) if self.stop_reason == "budget" else TenureError(self.fault)
 
 
 async def sit(
@@ -106,7 +119,7 @@ async def sit(
         usage=result.usage,
         seconds=clock.seconds,
         run=run,
-        fault=fault or "Nothing can judge this case." * unjudged,
+        fault=fault or UNJUDGED * unjudged,
         stop_reason=ended.stop_reason,
         cause=ended.cause,
         tainted=outcome.tainted,

@@ -5,11 +5,12 @@ import hashlib
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from tenure.app import launch
 from tenure.app.learning.bank import bank
-from tenure.app.learning.sitting import Attempt, sit
+from tenure.app.learning.sitting import MOST_FAULTS, Attempt, sit
 from tenure.app.learning.together import together
 from tenure.app.system import System
 from tenure.core.errors import InputError
@@ -19,8 +20,6 @@ from tenure.core.runs import CASE_SESSIONS, RunSettings
 from tenure.core.text import one_line
 from tenure.learning.cases import Case
 from tenure.learning.outcomes import case_of
-
-MOST_FAULTS_IN_A_ROW = 3
 
 
 @dataclass
@@ -63,6 +62,8 @@ class Training:
                 f"Give each an `expected` answer or a `check`, or give {self.settings.agent} a check."
             )
         stored = own.add(cases)
+        files = (each for each in own.sources() if Path(each).is_file())
+        self.settings = replace(self.settings, hidden=tuple(sorted({*self.settings.hidden, *files})))
         done, tried = set[str](), set[str]()
         for session, run in self.system.journal.first_runs(self._sessions).items():
             events = [record.event for record in self.system.journal.records(run=run)]
@@ -80,7 +81,7 @@ class Training:
             self.counts["faults" if attempt.fault else outcome] += 1
             self.usage += attempt.usage
             self._faults = self._faults + 1 if attempt.fault else 0
-            if attempt.lasting_fault or self._faults >= MOST_FAULTS_IN_A_ROW:
+            if attempt.lasting_fault or self._faults >= MOST_FAULTS:
                 self.halted = self.halted or attempt
             self.report(case, attempt)
             async with self._turn:

@@ -27,6 +27,7 @@ from tenure.skills.programs.program import CASES, tests_in
 from tenure.store import locks
 
 MOST_RESUMED = 3  # of those that wait, the latest; each costs four runs a case
+ENOUGH_CASES = 150  # after which a difference worth having would have shown
 
 Watch = Callable[[Judgement], None]  # told how things stand after each case
 
@@ -65,12 +66,14 @@ async def resume_trials(system: System, settings: RunSettings, *, watch: Watch =
     """Gives the sealed cases that have come since to the candidates on probation, and to the latest that wait."""
     earlier = await asyncio.to_thread(craft.history, system, settings.agent, "open", "proposed", "probation")
     live = [await asyncio.to_thread(entering.refreshed, system, each) for each in reversed(earlier)]
-    waiting = [each for each in live if each.waits and each.verdict != "proven"][:MOST_RESUMED]
+    unsettled = [each for each in live if each.verdict != "proven" and (each.cases < ENOUGH_CASES or each.halted)]
+    waiting = [each for each in unsettled if each.waits][:MOST_RESUMED]
     decided = [each for each in live if each.waits and each.verdict == "proven"]  # a promotion may have freed them
+    serving = [each for each in live if each.state == "probation" and (each in unsettled or each.verdict != each.state)]
     # All were proposed before any of these was opened, so they can share them.
     sealed = await asyncio.to_thread(bank(system, settings.agent).sealed)
     done = []
-    for each in (*decided, *(each for each in live if each.state == "probation"), *waiting):
+    for each in (*decided, *serving, *waiting):
         try:
             done.append(await carry_on(system, settings, each, cases=sealed, watch=watch))
         except locks.BusyError:

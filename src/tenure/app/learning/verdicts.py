@@ -6,6 +6,7 @@ from typing import Any
 from tenure.app import skills
 from tenure.app.direct import put_on_record
 from tenure.app.learning import craft
+from tenure.app.learning.bank import bank
 from tenure.app.learning.entering import Incumbent, incumbents, is_in_place, refreshed
 from tenure.app.system import System
 from tenure.core.errors import InputError
@@ -33,7 +34,8 @@ def settle(system: System, judgement: Judgement, tier: Tier | None) -> Judgement
     if held := _held_back(system, judgement, now, tier):
         return _decided(system, judgement, "proposed", reason=held)
     if judgement.verdict == "undecided":
-        return _decided(system, judgement, "open")
+        why = _beyond_proof(system, judgement)
+        return _decided(system, judgement, "proposed", reason=why) if why else _decided(system, judgement, "open")
     if judgement.verdict == "probation" and not any(judgement.after.values()):
         return _decided(system, judgement, "open", reason="A skill is retired only on proof.")
     try:
@@ -110,6 +112,16 @@ def _held_back(system: System, judgement: Judgement, now: Mapping[str, Incumbent
     return ""
 
 
+def _beyond_proof(system: System, judgement: Judgement) -> str:
+    """Why further cases would hardly decide it. Empty if they may."""
+    if judgement.halted or judgement.kind == "manual":
+        return ""
+    if judgement.kind in ("merge", "compress", "retire") and judgement.cases and not judgement.on_cost:
+        return "It saves too little to win on cost."
+    kept = bank(system, judgement.agent)
+    return "" if judgement.cases or any(map(kept.can_judge, kept.for_owner())) else "No case can judge it."
+
+
 def _is_agents(incumbent: Incumbent, agent: str) -> bool:
     return incumbent.base.shelf == "own" and incumbent.stored.version.author == craft.author(agent)
 
@@ -150,7 +162,7 @@ def _proposal(system: System, agent: str, id: str) -> Judgement:
     found = [each for each in craft.history(system, agent) if each.id == id.strip().lower()]
     if not found:
         raise InputError(f"{agent} has no proposal {id[:40]!r}. `tenure agents proposals {agent}` lists them.")
-    if (judgement := refreshed(system, found[0])).state != "proposed":
+    if not ((judgement := refreshed(system, found[0])).waits and judgement.screened):
         raise InputError(f"{judgement.id} does not wait for you: it is {judgement.state}. {judgement.reason}".strip())
     return judgement
 

@@ -22,6 +22,7 @@ class Job:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     network: bool = False
     apart: bool = False  # starts among the skill's files, and cannot change the workspace
+    read_only: bool = False  # starts in the workspace, and cannot change it
     wary: bool = False  # finds no program or library in the workspace, like any job with secrets or the network
 
 

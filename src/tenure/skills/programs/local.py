@@ -43,7 +43,8 @@ async def _run_in(sandbox: Sandbox, boundary: Boundary, job: Job) -> Ran:
     capture = Capture()
     careful = _NOTHING_FROM_THE_WORKSPACE if job.wary or job.secrets or job.network else ""
     script = f'box=$TMPDIR; export TENURE_INPUTS="$box/inputs"; exec 2>"$box/stderr"{careful}\n{capture.script(job)}'
-    command = Command(script=script, boundary=boundary, read_only=job.apart, network=job.network, env=job.secrets)
+    read_only = job.apart or job.read_only
+    command = Command(script=script, boundary=boundary, read_only=read_only, network=job.network, env=job.secrets)
     process = await sandbox.start(command, capture.add)
     ending = asyncio.create_task(process.wait())
     try:

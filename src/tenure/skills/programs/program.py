@@ -30,6 +30,7 @@ class Launch:
     secrets: Sequence[str] = ()
     network: bool = False
     timeout: float = TIMEOUT
+    read_only: bool = False  # it answers in a model's place, and nobody has chosen to run it
 
     def stored(self) -> str:
         return json.dumps(asdict(self))
@@ -64,6 +65,7 @@ def program_of(skill: Skill, bundle: Bundle, folder: Path, version: int, in_work
         secrets=skill.secrets,
         network="network" in skill.permissions,
         timeout=_seconds(timeout, name) if timeout else TIMEOUT,
+        read_only=bool(skill.metadata.get("accepts")),
     )
     return Program(skill.name, version, digest(bundle), folder, in_workspace, files, launch)
 

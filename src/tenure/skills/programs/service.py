@@ -77,6 +77,7 @@ class Programs:
                 inputs={} if on else await asyncio.to_thread(self.inputs, context),
                 secrets={each: self.host.secrets[each] for each in secrets},
                 network=launch.network,
+                read_only=launch.read_only,
             )
             async with copy.runner() as run:
                 return replace(
