@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tenure.learning.cases import Case
@@ -37,6 +37,7 @@ def test_a_wrong_answer_is_known_by_the_shape_of_its_difference(expected, answer
     assert cause_of(failed(expected=expected, answer=answer)) == cause
 
 
+@settings(max_examples=40)
 @given(st.text('{}[]":,1e-. a\n', max_size=12), st.text('{}[]":,1e-. a\n', max_size=12), st.text(max_size=30))
 def test_every_failure_has_a_cause(expected, answer, output):
     assert cause_of(failed(expected=expected, answer=answer, check_output=output))

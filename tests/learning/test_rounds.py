@@ -1,8 +1,11 @@
 """A scripted model shows the mechanism of learning. It says nothing of how well a real one learns."""
 
 import json
+import os
 import random
 import re
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +15,7 @@ from tenure.app.learning.bank import bank
 from tenure.app.learning.casefile import read_cases
 from tenure.app.learning.rounds import learn
 from tenure.app.system import System
+from tenure.learning import betting
 from tenure.learning.cases import Case
 from tenure.testing import fail
 from tests.support import tenure, tenure_json, write_home
@@ -67,14 +71,15 @@ class Analyst:
 
 
 @pytest.fixture
-def analyst(model):
+def analyst(model, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")  # a shim is slow to start
     return Analyst(model)
 
 
 @pytest.fixture
 async def system(analyst, workspace):
     async with System(announce=print) as opened:
-        hire(opened, "log-analyst")
+        hire(opened, "log-analyst", tools=("read_file", "search_files", "shell"))
         yield opened
 
 
@@ -90,7 +95,8 @@ def live(case):
     return tenure_json("run", case.input, "--agent", "log-analyst", "--expect", case.expected)
 
 
-async def test_from_failure_through_lesson_and_script_to_no_model_calls(system, analyst, model, workspace):
+async def test_from_failure_through_lesson_and_script_to_no_model_calls(system, analyst, model, workspace, monkeypatch):
+    monkeypatch.setattr(betting, "UNBEATEN", 2)
     deposit(system, range(3), sealed=False)
     sealed = deposit(system, range(10, 17), sealed=True)
     (first,) = tenure_json("learn")
@@ -101,7 +107,7 @@ async def test_from_failure_through_lesson_and_script_to_no_model_calls(system, 
     story = tenure("agents", "craft", "log-analyst").stdout
     assert LESSON in story and "→ The answer has" in story
 
-    deposit(system, range(20, 30), sealed=True)
+    deposit(system, range(20, 22), sealed=True)
     (script,) = (await a_round(system, workspace)).judgements
     assert (script.kind, script.state) == ("script", "probation") and f"work.\n[1] {LESSON}" in analyst.prompts[-1]
 

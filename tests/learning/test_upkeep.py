@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pytest
 
-from tenure.app import launch
 from tenure.app.agents import reviews
 from tenure.app.learning import tidying, verdicts
 from tenure.app.learning.bank import bank
@@ -48,6 +47,11 @@ async def system(crier, workspace):
         yield opened
 
 
+def open_live_cases(system):
+    kept = bank(system, "crier")
+    kept.retire([each.id for each in kept.for_owner() if each.run])
+
+
 async def a_round(system):
     done = await learn(system, await settings_of(system))
     assert not done.halted
@@ -61,6 +65,7 @@ async def test_a_hand_written_skill_gets_only_a_proposed_diff(system, crier):
     crier.work = lambda request: "?" if results(request) else call("load_skill", name="style")
     for case in cases(2):
         await live(system, case.input, case.expected)
+    open_live_cases(system)
     crier.work = obedient
     [proposal] = await a_round(system)
     assert (proposal.state, in_use(system), in_use(system, agent="assistant").version.version) == ("proposed", None, 1)
@@ -127,6 +132,7 @@ async def test_a_case_file_in_the_workspace_stays_out_of_the_prompt(system, crie
     bank(system, "crier").add(read_cases(cases_file(workspace, 1, 9)), sealed=True)
     crier.edits, crier.work = [], lambda request: "?" if results(request) else call("search_files", pattern="WORD")
     for case in cases(2):
-        await (await launch.start(system, launch.Surface(), case.input, await settings_of(system))).done
+        await live(system, case.input)
+    open_live_cases(system)
     await a_round(system)
     assert "Mind the gap." in crier.prompts[0] and cases(1, 9)[0].expected not in crier.prompts[0]

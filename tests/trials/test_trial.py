@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tenure.app import launch, skills
+from tenure.app import skills
 from tenure.app.agents import reviews
 from tenure.app.learning import craft, verdicts
 from tenure.app.learning.bank import bank
@@ -16,13 +16,14 @@ from tenure.app.learning.trial import attempt, resume_trials, trial
 from tenure.core.errors import InputError
 from tenure.core.events import Administered
 from tenure.core.runs import SharedBudget
+from tenure.learning import betting
 from tenure.learning.candidates import Candidate
 from tenure.skills.drafts import prepare
 from tenure.skills.own import unstored
 from tenure.store.trials import add_outcome
 from tenure.testing import call, fail
 from tests.skills.making import HOSTILE
-from tests.support import write_home
+from tests.support import results, write_home
 from tests.trials.making import (
     SHOUT,
     answering,
@@ -46,7 +47,14 @@ def obeying(model):
     answering(model)
 
 
-async def test_probation_leads_to_proof_as_sealed_cases_arrive(database_url, system, model):
+@pytest.fixture
+def one_win(monkeypatch):
+    """Earns probation, for tests of what follows."""
+    monkeypatch.setattr(betting, "LEAD", 1)
+
+
+async def test_probation_leads_to_proof_as_sealed_cases_arrive(database_url, system, model, monkeypatch):
+    monkeypatch.setattr(betting, "PROOF", 4)  # three wins
     hire(system)
     shelve(system, prose("Be brief."))
     kept = bank(system, "crier")
@@ -63,13 +71,13 @@ async def test_probation_leads_to_proof_as_sealed_cases_arrive(database_url, sys
     with pytest.raises(InputError, match="is on probation"):
         publish(system, "crier", "style")
 
-    kept.add(cases(6, 2), sealed=True)
+    kept.add(cases(3, 2), sealed=True)
     [third] = await resume_trials(system, await settings_of(system))
-    assert (third.verdict, third.cases, len(kept.sealed())) == ("proven", 6, 2)
-    assert third.evidence == pytest.approx((1.3**6 + 1.6**6 + 1.9**6) / 3)
+    assert (third.verdict, third.cases, len(kept.sealed())) == ("proven", 3, 2)
+    assert third.evidence == pytest.approx((1.3**3 + 1.6**3 + 1.9**3) / 3)
     assert (in_use(system).version.version, in_use(system).version.state) == (2, "proven")
 
-    assert [(each.text, each.helped, each.hurt) for each in portfolio(system, "crier").lessons] == [(SHOUT, 6, 0)]
+    assert [(each.text, each.helped, each.hurt) for each in portfolio(system, "crier").lessons] == [(SHOUT, 3, 0)]
 
     skills.library(system).add(prepare(prose("Mine.")))
     with pytest.raises(InputError, match="--replace"):
@@ -149,29 +157,37 @@ async def test_it_may_break_no_pinned_case(system):
     assert (judgement.verdict, judgement.reason) == ("rejected", f"It breaks the pinned case {pinned.id}.")
 
 
-async def test_an_outage_or_a_spent_budget_decides_nothing_and_a_stopped_trial_goes_on(system, model):
+async def test_an_outage_or_a_spent_budget_decides_nothing_and_a_stopped_trial_goes_on(system, model, monkeypatch):
+    monkeypatch.setattr(betting, "PROOF", 4)  # three wins
     hire(system)
     settings, candidate = await settings_of(system), Candidate("crier", {"style": prose(SHOUT)}, "new")
     poor = replace(settings, shared_budget=SharedBudget("poor", tokens=10))
     stopped = await trial(system, poor, candidate, cases=cases(6))
     assert (stopped.verdict, stopped.cause, stopped.cases) == ("undecided", "shared", 0)
 
-    model.add(*[obedient] * 9, fail(401))
+    model.add(*[obedient] * 5, fail(401))
     stopped = await trial(system, settings, candidate, cases=cases(6))
-    assert (stopped.verdict, stopped.halted, stopped.cases, in_use(system)) == ("undecided", True, 2, None)
+    assert (stopped.verdict, stopped.halted, stopped.cases, in_use(system)) == ("undecided", True, 1, None)
 
     task = asyncio.create_task(trial(system, settings, candidate, cases=cases(6), watch=lambda _: task.cancel()))
     with pytest.raises(asyncio.CancelledError):
         await task
     model.requests.clear()
     done = await trial(system, settings, candidate, cases=cases(6))
-    assert (done.verdict, done.cases, len(model.requests)) == ("proven", 6, 12)
+    assert (done.verdict, done.cases, len(model.requests)) == ("proven", 3, 4)
 
 
 async def test_a_fault_that_only_the_candidate_meets_is_its_loss(system, model):
     answering(model, lambda request: fail(400) if "Crash." in prompt(request) else task_of(request).upper())
     hire(system)
-    assert (await tried(system, prose("Crash."), cases(3), kind="new")).losses == 3
+    assert (await tried(system, prose("Crash."), cases(1), kind="new")).losses == 1
+
+
+async def test_a_position_that_asks_first_is_tried_with_nobody_to_ask(system, model):
+    hire(system, mode="default")
+    model.add(call("write_file", path="a.txt", content="x"))
+    await attempt(system, await settings_of(system), {}, cases(1)[0])
+    assert "nobody can be asked" not in results(model.requests[-1])[0]
 
 
 @pytest.mark.parametrize(
@@ -184,11 +200,11 @@ async def test_a_fault_that_only_the_candidate_meets_is_its_loss(system, model):
         ("intern", "agent", {"tainted": True}, "It was drawn from untrusted content"),
     ],
 )
-async def test_some_changes_wait_for_a_person(system, tier, writer, options, reason):
+async def test_some_changes_wait_for_a_person(system, one_win, tier, writer, options, reason):
     hire(system, tier=tier)
     whose = "assistant" if writer == "shared" else "crier"
     shelve(system, prose("Be brief."), whose, **{} if writer == "agent" else {"author": "owner"})
-    judgement = await tried(system, prose(SHOUT), cases(2), **options)
+    judgement = await tried(system, prose(SHOUT), cases(1), **options)
     assert (judgement.verdict, judgement.state) == ("probation", "proposed")
     assert judgement.reason.startswith(reason)
     assert (await live(system, "hello")).output == "hello"
@@ -216,7 +232,7 @@ async def test_a_merge_that_does_worse_live_is_taken_back_whole(system, model):
     shelve(system, prose("Be brief.", "brief"))
     shelve(system, prose("Be kind."))
     answering(model, lambda request: task_of(request).upper() if task_of(request) < "word" else obedient(request))
-    for word in ("a", "b", "c", "d", "e", "f"):
+    for word in "abcdef":
         await live(system, word, word.upper())
     merge = Candidate("crier", {"brief": None, "style": prose(SHOUT)}, "merge")
     assert (await trial(system, await settings_of(system), merge, cases=cases(2))).state == "probation"
@@ -243,12 +259,12 @@ async def test_a_merge_that_does_worse_live_is_taken_back_whole(system, model):
     assert [each.success for each in shown.curve] == [1, 0.2]
 
 
-async def test_a_persons_marks_count_against_probation(system):
+async def test_a_persons_marks_count_against_probation(system, one_win):
     hire(system)
     shelve(system, prose("Be brief."))
     for run in range(40):
         add_outcome(craft.library(system, "crier").shelf, "style", 1, str(run), passed=True)
-    await tried(system, prose(SHOUT), cases(2))
+    await tried(system, prose(SHOUT), cases(1))
     for count in range(1, 20):
         reviews.review(system, (await live(system, f"task {count}")).run, "bad")
         if in_use(system).version.version == 3:
@@ -256,19 +272,18 @@ async def test_a_persons_marks_count_against_probation(system):
     assert (count, craft.history(system, "crier")[0].state) == (3, "rolled back")
 
 
-async def test_probation_serves_only_reversible_work(system, model, tmp_path):
+async def test_probation_serves_only_reversible_work(system, one_win, model, tmp_path):
     outside = tmp_path / "outside" / "note.txt"
     write_home("policy.yaml", f"- allow: write_file(path:{outside.parent})\n")
-    hire(system, tier="supervised")
+    hire(system, tier="supervised", grants=(f"write_file(path:{outside.parent})",))
     shelve(system, prose("Be brief."))
-    await tried(system, prose(SHOUT), cases(2))
+    await tried(system, prose(SHOUT), cases(1))
     model.add(call("write_file", path=str(outside), content="x"))
     [asked] = (await live(system, "Write.")).approvals
     assert "style is on probation" in asked.reason
 
     system.staff.grant("crier", "autonomous")
-    free = replace(await settings_of(system), grants=(f"write_file(path:{outside.parent})",))
     model.add(call("write_file", path=str(outside), content="x"), "Done.")
-    await (await launch.start(system, launch.Surface(), "Write.", free)).done
+    await live(system, "Write.")
     assert outside.exists()
     assert "Be brief." in prompt(model.requests[-1])

@@ -46,7 +46,8 @@ def of_position(
 def held_to(position: Position, settings: RunSettings) -> RunSettings:
     """For settings that were made earlier or changed by the user, while the position may have been tightened."""
     grants = tuple(each for each in settings.grants if each in position.grants)
-    return replace(settings, mode=strictest(settings.mode, position.mode), grants=grants)
+    asks = None if settings.trying and position.mode != "plan" else position.mode  # in a trial nobody can be asked
+    return replace(settings, mode=strictest(settings.mode, asks), grants=grants)
 
 
 def under(parent: Context, own: RunSettings) -> RunSettings:

@@ -26,8 +26,9 @@ _JUNK = {mastery.RUN: File(b"print('qxzzqx')"), mastery.ACCEPTS: File(b"pass")}
 async def harden(study: Study) -> Judgement | None:
     """One kind of task a round, the commonest first."""
     for question in await asyncio.to_thread(list, _questions(study)) if study.settings.tier != "student" else ():
-        if not may_use(study.settings, "run_skill"):
-            study.tell("It has mastered a kind of task, but without the tool run_skill it can have no script.")
+        position = (await asyncio.to_thread(study.system.staff.get, study.settings.agent)).position
+        if not may_use(study.settings, "run_skill") or position.mode not in (None, "auto"):
+            study.tell("It has mastered a kind of task, but a script needs the tool run_skill, and auto mode.")
             return None
         if proposed := await propose(study, question):
             return proposed
