@@ -29,7 +29,8 @@ def errands(
             found.append(jobs.Job("ended", _ended(run, length), {"run": run}, not_before=later))
     # A service waits for its run, so one that a person carries on is watched in case their process dies.
     elif isinstance(events[0], RunStarted | RunResumed) and (queued or not TURN.get()):
-        found.append(jobs.Job("run", f"run:{run}:{length}", {}, settings.workspace, 0 if queued else later, run=run))
+        # Its place may be a desk, which is in this machine's home even if the workspace is shared.
+        found.append(jobs.Job("run", f"run:{run}:{length}", {}, settings.place, 0 if queued else later, run=run))
     return [partial(jobs.jobs_of(system).add, jobs.placed(system, job)) for job in found]
 
 

@@ -33,6 +33,7 @@ class Engine:
             "serializer": DBOSPortableJSONSerializer(),
             "enable_otlp": False,
             "use_listen_notify": False,
+            "notification_listener_polling_interval_sec": 0.1,  # closing waits for it
             "log_level": logging.getLevelName(logging.getLogger().getEffectiveLevel()),
             "max_executor_threads": 4096,  # they are made as needed: one for each turn
             "sys_db_pool_size": 4,

@@ -21,7 +21,7 @@ from tenure.store.jobs import Entry, Line, Offer
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-LOOK_SECONDS = 0.25  # between looks for jobs that other processes have submitted
+LOOK_SECONDS = 0.5  # between looks for jobs that other processes have submitted
 RETRY_SECONDS = (1, 5, 25, 125)  # after each failure of a job but the last
 MOST_ORPHANED = 20  # a job under which so many workers have died is taken to be the cause
 KEPT_SECONDS = {"done": 7 * 86400, "failed": 30 * 86400}

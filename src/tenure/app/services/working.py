@@ -44,7 +44,7 @@ async def working(
     await asyncio.to_thread(check_key, system)
     offer = Offer(sorted(jobs.HANDLERS), system.machine, [str(each) for each in workspaces], group, concurrency)
     worker = Worker(system, offer)
-    duties = [(worker.dispatch, 0.0), (worker.take_over, min(1, system.presence.patience / 8))]
+    duties = [(worker.dispatch, 0.0), (worker.take_over, min(1, system.presence.patience / 4))]
     duties += [(worker.sweep, SWEEP_SECONDS), (worker.prune, PRUNE_SECONDS)]
     if group is None:
         duties += [(partial(jobs.load(each), system), TICK_SECONDS) for each in jobs.TICKS]
