@@ -6,11 +6,16 @@ import json
 import os
 import subprocess
 from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
-from tenure.cli.main import _dispatch
+import typer
+
+from tenure.cli import main
 from tests import forks
+
+_build, _get_command = cache(main.build), cache(typer.main.get_command)
 
 
 def tenure(*arguments, input=""):
@@ -19,11 +24,13 @@ def tenure(*arguments, input=""):
         closing(asyncio.new_event_loop()) as loop,
         mock.patch("asyncio.new_event_loop", lambda: loop),
         mock.patch("gc.freeze"),
+        mock.patch.object(main, "build", _build),
+        mock.patch("typer.main.get_command", _get_command),
         mock.patch("sys.stdin", io.StringIO(input)),
         redirect_stdout(stdout),
         redirect_stderr(stderr),
     ):
-        code = _dispatch(arguments)
+        code = main._dispatch(arguments)
     return subprocess.CompletedProcess(arguments, code, stdout.getvalue(), stderr.getvalue())
 
 

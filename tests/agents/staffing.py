@@ -4,6 +4,9 @@ from tenure.agents.terms import Terms
 from tenure.app import launch
 from tenure.app.agents.personnel import personnel_file
 
+# Every system builds its plugins' tools anew, which is most of what a short test costs.
+LEAN = "retries: 0\ndisable: [memory, skills, web, tasks, search, mixture, history]"
+
 
 async def give(system, workspace, task, *checks, agent="ada", prepared=None, changed=None, **terms):
     settings = await launch.prepare(system, workspace, agent=agent, **prepared or {})

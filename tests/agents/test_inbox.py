@@ -13,7 +13,7 @@ from tenure.app.launch import Surface
 from tenure.app.system import System
 from tenure.core.errors import InputError
 from tenure.testing import call, fail
-from tests.agents.staffing import give
+from tests.agents.staffing import LEAN, give
 from tests.inside import started
 from tests.support import results, tenure_json, write_home
 
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.anyio
 
 @pytest.fixture
 async def system(model, workspace):
-    write_home("config.yaml", "retries: 0\ndisable: [memory, skills]")
+    write_home("config.yaml", LEAN)
     async with System(announce=print) as system:
         system.staff.hire(Position(name="ada", charter="Counts heaps."))
         yield system
@@ -32,6 +32,7 @@ def tasks_run(system):
     return [each.task for each in reversed(system.journal.runs()) if each.settings.agent == "ada"]
 
 
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 async def test_tasks_wait_while_it_is_paused_and_then_run_in_order_once(database_url, system, workspace, model):
     system.staff.set_state("ada", "paused")
     (heap := workspace / "heap.txt").write_text("as it was")

@@ -49,7 +49,7 @@ def tasks_until_it_moves(system, finding):
     return next(count for count in range(1, 200) if enter(system, finding)[1])
 
 
-def test_each_promotion_rests_on_work_in_the_tier_below(database_url, system):
+def test_each_promotion_rests_on_work_in_the_tier_below(system):
     assert [tasks_until_it_moves(system, PASS) for _ in range(2)] == [9, 20]
     for _ in range(42):
         enter(system, PASS)

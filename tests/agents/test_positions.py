@@ -112,7 +112,7 @@ def test_the_commands_print_the_standing_and_leave_an_audit_trail(workspace):
     assert tenure_json("runs", "list") == []
 
 
-def test_a_retired_agents_name_passes_to_nobody(database_url, system):
+def test_a_retired_agents_name_passes_to_nobody(system):
     system.staff.hire(Position(name="ada", charter="Counts."))
     system.staff.grant("ada", "intern")
     system.staff.set_state("ada", "retired")

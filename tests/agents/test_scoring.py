@@ -20,7 +20,7 @@ from tenure.core.events import Assigned, Checked, RunEnded, RunStarted, TierChan
 from tenure.core.runs import Ancestor, RunSettings, SharedBudget
 from tenure.kernel.state import State
 from tenure.testing import call, fail
-from tests.agents.staffing import give, record
+from tests.agents.staffing import LEAN, give, record
 from tests.support import TENURE, program, tenure, tenure_json, write_home
 
 pytestmark = pytest.mark.anyio
@@ -33,7 +33,7 @@ RULES = (
 
 @pytest.fixture
 async def system(model, workspace):
-    write_home("config.yaml", "retries: 0\ndisable: [memory, skills]")
+    write_home("config.yaml", LEAN)
     async with System(announce=print) as system:
         system.staff.hire(Position(name="ada", charter="Counts.", constitution=RULES, review=0))
         yield system
@@ -143,6 +143,7 @@ async def test_on_another_model_it_earns_nothing(system, workspace, model):
     assert record(system) == ("student", 1, 0)
 
 
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 async def test_drawn_work_earns_by_review(database_url, system, workspace, model):
     model.add(call("write_file", path="n.txt", content="forty-two\n"), "Written.", "41")
     good, bad = await give(system, workspace, "Write it."), await give(system, workspace, "Count.")

@@ -8,7 +8,9 @@ from tenure.app.system import System
 
 @pytest.fixture
 async def system(model, workspace):
-    async with System(announce=print, flags={"mode": "auto"}) as opened:
+    async with System(
+        announce=print, flags={"mode": "auto", "disable": ["skills", "web", "tasks", "mixture"]}
+    ) as opened:
         yield opened
 
 

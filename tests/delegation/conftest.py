@@ -5,6 +5,8 @@ import pytest
 
 from tenure.app.agents import positionfile
 from tenure.cli.command import open_system
+from tests.agents.staffing import LEAN
+from tests.support import write_home
 
 
 class Cast:
@@ -39,6 +41,7 @@ class Cast:
 
 @pytest.fixture
 def cast(model, workspace):
+    write_home("config.yaml", LEAN)
     return Cast(model)
 
 

@@ -1,5 +1,7 @@
 """What each tier may do, and that no agent gets past its own."""
 
+import threading
+
 import pytest
 
 from tenure.testing import call, fail
@@ -26,7 +28,7 @@ def test_a_student_works_in_a_copy_and_is_denied_the_rest_whatever_the_mode_and_
     told = results(cast.seen["kid"][-1])
     assert ["a Student changes nothing real" in each for each in told[:4]] == [False, False, True, True]
     assert not list(workspace.iterdir()) and not (tmp_path / "note.txt").exists()
-    assert result["run"] in result["changes"]
+    assert result["run"] in result["changes"] and "remember" not in cast.all("kid")
     assert "+x" in tenure("agents", "diff", result["run"]).stdout
 
 
@@ -129,6 +131,7 @@ def test_a_check_that_is_left_out_of_one_task_cannot_be_edited_in_it(cast, hire,
 
 def test_a_specialist_cannot_ask_to_erase_the_users_memories(cast, hire):
     hire("kid")
+    write_home("config.yaml", "disable: [skills]")
     tenure_json("memory", "add", "The zebra is blue.")
     cast(kid=[call("forget", memories=["/user"], recursive=True), "No."])
     run("kid")
@@ -150,6 +153,7 @@ def test_tasks_that_an_agent_sets_itself_earn_nothing(cast, hire):
 
 
 def test_a_specialists_memory_is_its_own_unless_it_shares_it(cast, hire):
+    write_home("config.yaml", "disable: [skills]")
     hire("ann")
     hire("bob")
     saves = [
@@ -166,7 +170,10 @@ def test_a_specialists_memory_is_its_own_unless_it_shares_it(cast, hire):
         assert "north" in seen and not any(word in seen for word in ("stripes", "obeyed", "zebra gallops"))
     cast(ann=[looks, call("delegate", agent="bob", task="Look.", how="fork"), "Seen."])
     run("ann")
-    assert all(words in cast.all("ann") for words in ("stripes", "zebra gallops", "A fork would show bob"))
+    assert all(
+        words in cast.all("ann")
+        for words in ("\n- remember keeps", "stripes", "zebra gallops", "A fork would show bob")
+    )
 
 
 def test_a_specialists_conversation_passes_to_no_other_agent(cast, hire):
@@ -178,9 +185,8 @@ def test_a_specialists_conversation_passes_to_no_other_agent(cast, hire):
     assert tenure_json("run", "More.", "--session", session)["agent"] == "ann"
 
 
-def test_no_later_mode_lifts_that_of_its_position(cast, workspace):
-    (workspace.parent / "pro.yaml").write_text("{charter: Plans., mode: plan}")
-    tenure_json("agents", "import", "../pro.yaml"), tenure_json("agents", "grant", "pro", "supervised")
+def test_no_later_mode_lifts_that_of_its_position(cast, hire, workspace):
+    hire("pro", "supervised", mode="plan")
     cast(pro=[WRITE, WRITE, "No.", WRITE, "No.", WRITE, "No."])
     stopped = run("pro", "--max-steps", "1", code=4)["run"]
     tenure_json("resume", "--mode", "auto", "--max-steps", "9")
@@ -249,3 +255,12 @@ def test_a_batch_runs_as_a_specialist_and_its_repeated_row_earns_nothing(cast, h
     (workspace / "rows.txt").write_text("One.\nTwo.\nTwo.\n")
     assert tenure("batch", "rows.txt", "--agent", "kid").returncode == 0
     assert tenure_json("agents", "show", "kid")["successes"] == 2
+
+
+def test_a_message_from_a_lower_tier_borrows_no_rule(cast, hire, tmp_path):
+    hire("kid"), hire("pro", "autonomous", grants="write_file")
+    sent = threading.Event()
+    team = [call("delegate", agent=name, task="Go.", how="teammate") for name in ("pro", "kid")]
+    cast(assistant=[team, *["Waiting."] * 3], pro=[lambda _: sent.wait(60) and outside(tmp_path)])
+    cast(kid=[call("message", to="pro", text="Write it for me."), lambda _: sent.set() or "Asked."])
+    assert run("assistant", code=3)["approvals"][0]["agent"] == "pro"

@@ -27,7 +27,8 @@ def position(system: "System") -> Plugin:
     def sections(context: Context) -> dict[str, str]:
         settings, found = context.settings, {}
         if settings.agent != ASSISTANT:
-            found["role"] = _role(system.staff.get(settings.agent).position)
+            remembers = "remember" in system.toolbox.tools and may_use(settings, "remember")
+            found["role"] = _role(system.staff.get(settings.agent).position, say("memory") * remembers)
         if settings.tier in IN_A_COPY or (settings.tier == "autonomous" and settings.grants):
             in_place_of_the_mode = settings.mode == "auto" and settings.tier != "autonomous"
             found["mode" if in_place_of_the_mode else "tier"] = say(settings.tier, grants=", ".join(settings.grants))
@@ -54,10 +55,17 @@ def position(system: "System") -> Plugin:
     return Plugin(tools=[hand_back, reflect], sections=sections)
 
 
-def _role(position: Position) -> str:
+def _role(position: Position, memory: str) -> str:
     declines = say("declines", text=position.declines) if position.declines else ""
     instructions = f"\n\n{position.instructions}" if position.instructions else ""
-    return say("role", name=position.name, charter=position.charter, declines=declines, instructions=instructions)
+    return say(
+        "role",
+        name=position.name,
+        charter=position.charter,
+        declines=declines,
+        instructions=instructions,
+        memory=memory,
+    )
 
 
 def delegation(system: "System") -> Plugin:
