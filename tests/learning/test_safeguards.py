@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from tenure.agents.checks import inputs
 from tenure.app.agents import reviews
 from tenure.app.learning import tidying, verdicts
 from tenure.app.learning.bank import bank
@@ -18,7 +19,19 @@ from tenure.learning import betting
 from tenure.learning.cases import Case
 from tenure.testing import call, fail
 from tests.support import program, results
-from tests.trials.making import SHOUT, cases, cases_file, hire, in_use, live, obedient, prose, settings_of, shelve
+from tests.trials.making import (
+    SHOUT,
+    cases,
+    cases_file,
+    hire,
+    in_use,
+    live,
+    obedient,
+    prompt,
+    prose,
+    settings_of,
+    shelve,
+)
 
 
 class Crier:
@@ -136,3 +149,31 @@ async def test_a_case_file_in_the_workspace_stays_out_of_the_prompt(system, crie
     open_live_cases(system)
     await a_round(system)
     assert "Mind the gap." in crier.prompts[0] and cases(1, 9)[0].expected not in crier.prompts[0]
+
+
+async def test_a_coder_learns_from_its_test_suite_if_its_cases_hold_the_project(system, crier, workspace, monkeypatch):
+    program("bwrap")
+    hire(system, tier="supervised", checks=(Check("command", "python3 -m unittest"),), retries=0)
+    test = "import unittest, app\nclass T(unittest.TestCase):\n    def test_x(self): self.assertTrue(app.LOUD)\n"
+    (workspace / "test_app.py").write_text(test)
+    crier.work = lambda request: (
+        "Done." if results(request) else call("write_file", path="app.py", content=f"LOUD = {SHOUT in prompt(request)}")
+    )
+    for task in ("Mend it.", "Make it pass."):
+        await live(system, task)
+    open_live_cases(system)
+    [lesson] = await a_round(system)
+    assert lesson.state == "open" and "False is not true" in crier.prompts[0]
+    assert (workspace / "app.py").read_text() == "LOUD = False"
+    monkeypatch.setattr(inputs, "MOST_FILES", 1)
+    await live(system, "Once more.")
+    assert [each.incomplete for each in bank(system, "crier").for_owner()] == [False, False, True]
+
+
+async def test_a_case_without_a_file_that_its_run_read_cannot_judge(system, model, workspace):
+    hire(system)
+    (workspace / "app.log").write_text("fine")
+    for task in ("Is app.log fine?", "Is the log fine?"):
+        model.add(call("read_file", path="app.log"), "yes")
+        await live(system, task, "yes")
+    assert [each.incomplete for each in bank(system, "crier").for_owner()] == [False, True]

@@ -26,9 +26,8 @@ def written(case: Case, events: Sequence[ev.Event], room: int) -> str:
     parts.append(("answer", clipped(case.answer, share) or "(none)"))
     if case.passed is False:
         parts.append(("stopped", case.stop_reason))
-        parts.append(
-            ("check_output", "" if case.expected is not None and not case.checks else clipped(case.check_output, share))
-        )
+        repeats = case.check_output.startswith("--- expected") and not case.checks  # the two answers
+        parts.append(("check_output", "" if repeats else clipped(case.check_output, share)))
         parts.append(("right_answer", clipped(case.expected or case.solution, share)))
         parts.append(("correction_from_a_person", clipped(case.correction, share)))
     inside = "".join(f"<{tag}>\n{text.strip()}\n</{tag.split()[0]}>\n" for tag, text in parts if text.strip())

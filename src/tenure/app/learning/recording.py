@@ -1,21 +1,25 @@
 """Turns a specialist's checked and reviewed work into cases."""
 
 import asyncio
+from collections.abc import Collection
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
+from tenure.agents.checks import declared, inputs
 from tenure.app.agents.assigning import inputs_folder, inputs_of
 from tenure.app.learning.bank import bank
 from tenure.app.system import System
 from tenure.core.checks import TRIAL
 from tenure.core.errors import TenureError
-from tenure.core.events import Assigned, RunEnded
+from tenure.core.events import Assigned, CallStarted, RunEnded
 from tenure.core.progress import Notice
 from tenure.core.runs import CASE_SESSIONS
+from tenure.core.sandbox import under
 from tenure.kernel.run import Run
 from tenure.kernel.steps import Step
 from tenure.learning.cases import Case
 from tenure.learning.outcomes import case_of
+from tenure.sandbox.boundary import real
 
 
 class Recorder:
@@ -79,5 +83,23 @@ def _with_inputs(system: System, assigned: Assigned, case: Case) -> Case:
         files=files,
         attached=tuple(filter(None, attached)),
         checks=tuple(each for each in case.checks if each not in standing),
-        incomplete=case.incomplete or lost,
+        incomplete=case.incomplete or lost or _leaned_on_more(system, assigned, case.run, files),
     )
+
+
+def _leaned_on_more(system: System, assigned: Assigned, run: str, files: Collection[str]) -> bool:
+    """Whether the run or its test suite used files that were there before it, and that were not kept."""
+    records, settings = system.journal.records(run=run), system.journal.run(run).settings
+    place, known = real(settings.place), set(files)
+    for call in (each.event for each in records if isinstance(each.event, CallStarted)):
+        for path in (Path(each) for each in call.paths if under(each, place)):
+            name = path.relative_to(place).as_posix()
+            old = call.tool == "edit_file" or (path.is_file() and path.stat().st_mtime < records[0].at)
+            if old and name not in known and call.tool != "write_file":
+                return True
+            known.add(name)
+    if not (programs := [each for each in assigned.checks if each.is_program]) or not place.is_dir():
+        return False
+    boundary = system.boundary(settings, "")
+    is_a_suite = any(declared.reliance(each, boundary).implied for each in programs)
+    return is_a_suite and inputs.small_tree(boundary, boundary.workspace) is None
