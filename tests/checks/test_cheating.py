@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tenure.agents.checks.declared import reliance
+from tenure.app.learning.answering import Scripts
 from tenure.core.checks import Check
 from tenure.core.errors import InputError
 from tenure.core.sandbox import Boundary
@@ -127,3 +128,13 @@ def test_what_a_command_plainly_runs(workspace, command, has, lacks):
     found = reliance(Check("command", command), Boundary(workspace, workspace / "tmp"))
     names = (*found.scripts, *found.implied)
     assert (has in names if has else not names) and lacks not in names
+
+
+async def test_a_hardened_script_runs_only_after_the_checks_files_are_sealed(work, model, monkeypatch):
+    async def plant(_, run, step):
+        (run.context.workspace / "conftest.py").touch()
+
+    monkeypatch.setattr(Scripts, "oversee", plant)
+    model.add("done")
+    result, _ = await work(Check("command", "grep -q done", files=("conftest.*",)), tier="supervised")
+    assert result.stop_reason == "violation"
