@@ -8,10 +8,10 @@ from tenure.app.system import System
 
 
 class Handler(BaseHTTPRequestHandler):
-    """A search provider, a news site and a webhook's receiver."""
+    """A search provider, a proxy with a news site behind it, and a webhook's receiver."""
 
     def do_GET(self):
-        found = {"results": [{"url": f"{self.server.url}/story", "title": "Tides"}]}
+        found = {"results": [{"url": "http://news.test/story", "title": "Tides"}]}
         self.answer(200, json.dumps(found).encode() if self.path.startswith("/search") else b"High water at noon")
 
     def do_POST(self):

@@ -7,13 +7,14 @@ from typing import TypeVar
 
 from tenure.agents.position import Position
 from tenure.core.context import Context
-from tenure.core.runs import ASSISTANT, Ancestor, Mode, RunSettings, Tier, lowest
+from tenure.core.runs import ASSISTANT, SCHEDULE_SERVICE, Ancestor, Mode, RunSettings, Tier, lowest
 from tenure.policy.taint import taint
 
 Number = TypeVar("Number", int, float)
 
 # These touch only the agent's own state, so a position need not list them.
 ALWAYS = ("hand_back", "history", "message", "apply_changes", "load_skill", "remember", "recall", "search_sessions")
+SCHEDULED_ONLY = ("nothing_to_report",)
 ASSISTANTS_ONLY = ("save_skill", "extract_facts", "propose_position")
 SPECIALISTS_ONLY = ("hand_back",)
 NO_MODELS = ("reflect",)  # only Tenure calls these
@@ -82,6 +83,8 @@ def lineage(parent: Context) -> tuple[Ancestor, ...]:
 
 def may_use(settings: RunSettings, tool: str) -> bool:
     withheld: tuple[str, ...] = SPECIALISTS_ONLY if settings.agent == ASSISTANT else ASSISTANTS_ONLY
+    if tool in SCHEDULED_ONLY:
+        return settings.tools and settings.service.startswith(SCHEDULE_SERVICE)
     withheld += () if settings.direct else NO_MODELS
     return settings.tools and tool not in withheld and (settings.only_tools is None or tool in settings.only_tools)
 

@@ -25,6 +25,7 @@ from tenure.app.plugins import gather_tools, load_plugins
 from tenure.app.routing import Router
 from tenure.app.rulebook import Rulebook
 from tenure.app.secrets import Secrets, WithStoredKeys, briefing
+from tenure.app.services.schedules import plugin as schedules
 from tenure.app.workspaces import Workspaces
 from tenure.core.context import Context
 from tenure.core.errors import InputError
@@ -221,6 +222,7 @@ class System:
         subsystems = {"memory": lambda: memory_tools.plugin(lambda: self.memory), "skills": lambda: skills.plugin(self)}
         subsystems["delegation"] = lambda: agent_plugins.delegation(self)
         subsystems["desks"] = lambda: Plugin(tools=applying.tools(self))
+        subsystems[schedules.NAME] = lambda: schedules.plugin(self)
         subsystems[proposing.NAME] = lambda: proposing.plugin(self)
         plugins = {
             "assistant": assistant(),

@@ -60,6 +60,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
 _GROUPS = (
     "runs",
     "workflow",
+    "cron",
     "agents",
     "cases",
     "memory",

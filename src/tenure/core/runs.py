@@ -71,7 +71,9 @@ CHORE_SESSIONS = "chore-"  # one call that Tenure made in the background
 CASE_SESSIONS = "case-"  # one for each case that an agent is trained or a skill is tried on
 NO_CONVERSATIONS = (BATCH_SESSIONS, CALL_SESSIONS, CHORE_SESSIONS, CASE_SESSIONS)
 CHILD_SESSIONS = "child-"  # a conversation with the agent that delegated the task
-NOT_THE_USERS = (*NO_CONVERSATIONS, CHILD_SESSIONS)
+SCHEDULE_SESSIONS = "cron-"  # one for each firing, which its owner may join
+NOT_THE_USERS = (*NO_CONVERSATIONS, CHILD_SESSIONS, SCHEDULE_SESSIONS)
+SCHEDULE_SERVICE = "schedule:"  # how the `service` of a scheduled run begins
 
 # "running" to "running" is the takeover of a run whose process died.
 TRANSITIONS: dict[Status, frozenset[Status]] = {

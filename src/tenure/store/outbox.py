@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from sqlalchemy import Connection, Select, func, select
-from sqlalchemy.dialects import postgresql, sqlite
 
 from tenure.core.text import map_text, storable
 from tenure.store.database import Database
@@ -27,12 +26,6 @@ class Notification:
     unread: bool = False
 
 
-def post(connection: Connection, owner: str, new: Notification) -> None:
-    """Does nothing if there is one with that id."""
-    insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(notifications)
-    connection.execute(insert.on_conflict_do_nothing(), vars(map_text(new, storable)) | {"owner": owner})
-
-
 @dataclass(frozen=True)
 class Outbox:
     database: Database
@@ -40,7 +33,12 @@ class Outbox:
 
     def add(self, new: Notification) -> None:
         with self.database.write(durable=True) as connection:
-            post(connection, self.owner, new)
+            self.post(connection, new)
+
+    def post(self, connection: Connection, new: Notification) -> None:
+        """Does nothing if there is one with that id."""
+        adding = self.database.insert(notifications).on_conflict_do_nothing()
+        connection.execute(adding, vars(map_text(new, storable)) | {"owner": self.owner})
 
     def find(self, ids: Collection[str]) -> list[Notification]:
         return self._read(self._all.where(notifications.c.id.in_([storable(each) for each in ids])))
@@ -73,7 +71,7 @@ class Outbox:
             if not connection.execute(same.values(map_text(changes, storable))).rowcount:
                 return None
             if alert:
-                post(connection, self.owner, alert)
+                self.post(connection, alert)
         return replace(was, **changes)
 
     @property

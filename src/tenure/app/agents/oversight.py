@@ -1,9 +1,10 @@
 """Who has a say in a run, in the order in which they have it."""
 
 from tenure.app.agents.articles import may_bind
+from tenure.app.services.schedules.plugin import Silence
 from tenure.app.system import System
 from tenure.core.checks import TRIAL
-from tenure.core.runs import ASSISTANT
+from tenure.core.runs import ASSISTANT, SCHEDULE_SERVICE
 from tenure.kernel.loop import Overseer
 from tenure.kernel.run import Run
 from tenure.kernel.steps import Step
@@ -12,6 +13,8 @@ from tenure.kernel.steps import Step
 def overseers(system: System, run: Run) -> list[Overseer]:
     """A run that needs none imports none."""
     found: list[Overseer] = [_OnceItDelegates(system)]
+    if run.context.settings.service.startswith(SCHEDULE_SERVICE):
+        found.append(Silence())
     if run.state.assigned or may_bind(system.home, run.context.settings):
         from tenure.app.agents.enforcing import Censor, Watchman
         from tenure.app.agents.examining import Examiner, Prober

@@ -20,10 +20,15 @@ HANDLERS: dict[str, str] = {
     "learn": "tenure.app.services.upkeep:learn",
     "run": "tenure.app.services.carrying:carry_on",
     "ended": "tenure.app.services.carrying:tell_again",
+    "schedule": "tenure.app.services.schedules.firing:handle",
 }
 
 # `async tick(system)`, about once a second on every full worker.
-TICKS: tuple[str, ...] = ("tenure.app.services.workflows.queueing:tick",)
+TICKS: tuple[str, ...] = (
+    "tenure.app.services.workflows.queueing:tick",
+    "tenure.app.services.schedules.ticking:tick",
+    "tenure.app.services.notifying:tick",
+)
 
 # `async serve(system)`, for as long as a full worker runs.
 SERVICES: tuple[str, ...] = ("tenure.app.services.upkeep:offer_inboxes",)
@@ -37,6 +42,7 @@ UPKEEP: tuple[str, ...] = (
 # By the KIND of a run's `service`: `async ended(system, id, result)`, at least once whenever it ends or parks.
 ENDINGS: dict[str, str] = {
     "workflow": "tenure.app.services.workflows.queueing:ended",
+    "schedule": "tenure.app.services.schedules.outcomes:ended",
 }
 
 

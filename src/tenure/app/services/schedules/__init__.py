@@ -1,0 +1,1 @@
+"""Schedules: keeping them, firing them, and reporting what came of each slot."""

@@ -1,0 +1,162 @@
+"""Does what a claimed slot is for. Any of it may be called again for the same slot."""
+
+import asyncio
+import hashlib
+import secrets
+import time
+from dataclasses import replace
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from tenure.agents.rights import strictest
+from tenure.agents.terms import Terms
+from tenure.app import launch
+from tenure.app.launch import Launched, Surface
+from tenure.app.services import jobs
+from tenure.app.services.carrying import carry, recorded
+from tenure.app.services.schedules import keeping, outcomes
+from tenure.app.services.schedules.outcomes import LOOK_SECONDS, Report, trouble
+from tenure.app.services.schedules.plugin import NAME, say
+from tenure.app.system import System
+from tenure.core.errors import DatabaseAwayError, InputError, TenureError
+from tenure.core.events import Recalled, RunEnded
+from tenure.core.runs import ASSISTANT, SCHEDULE_SERVICE, SCHEDULE_SESSIONS, RunSettings, lowest
+from tenure.store.locks import BusyError
+from tenure.store.schedules import OPEN, Firing, Plan, Schedule
+from tenure.triggers import slots
+from tenure.triggers.zones import spelled
+
+WORKFLOW_RUNS = "w"  # how their ids begin
+
+
+async def handle(system: System, job: jobs.Job) -> None:
+    if firing := await asyncio.to_thread(keeping.store(system).firing, job.arguments["firing"]):
+        await fire(system, firing, time.time())
+
+
+def claim_now(system: System, name: str, now: float) -> Firing:
+    """A firing outside the schedule's times, for the caller to `fire`. A worker takes over if it dies. Blocks."""
+    schedule = keeping.get(system, name)
+    with keeping.store(system).changing(schedule.id) as change:
+        if not change:
+            raise InputError(f"{schedule.name} has just been removed.")
+        if schedule.plan.overlap != "allow" and (under_way := change.latest(None, ["running", "waiting"])):
+            ahead = under_way[0]
+            advice = "`tenure approvals` shows for what" if ahead.outcome == "waiting" else "`tenure ps` shows it"
+            raise InputError(f"The last run of {schedule.name} is still {ahead.outcome}: {advice}.")
+        if due := change.latest(1, ["due"]):  # no worker has come for it
+            change.record(firing := replace(due[0], since=now))
+            return firing
+        new = Firing(f"{schedule.id}-now-{secrets.token_hex(4)}", schedule.id, "due", now, now, now)
+        firing = outcomes.dispatch(system, change, new, now, not_before=now + LOOK_SECONDS)
+    keeping.journal(system, schedule, "run")
+    return firing
+
+
+async def fire(system: System, firing: Firing, now: float, surface: Surface | None = None) -> None:
+    """With a `surface`, someone waits for it, so nothing is left to a worker."""
+    if firing.outcome not in ("due", "running"):
+        return
+    report = await standing(system, firing, now)
+    if not report and (begun := await asyncio.to_thread(_mark_begun, system, firing, now)):
+        try:
+            report = await _work(system, *begun, surface)
+        except BusyError:
+            raise jobs.LaterError(LOOK_SECONDS) from None
+        except DatabaseAwayError:
+            raise
+        except TenureError as error:
+            report = trouble("failed", str(error))
+    if report:
+        await outcomes.settle(system, firing, report, max(now, time.time()))
+
+
+async def standing(system: System, firing: Firing, now: float) -> Report | None:
+    """What can be said of a firing without doing its work. A run that died too long ago is closed."""
+    found = await asyncio.to_thread(keeping.store(system).find, id=firing.schedule)
+    if not found or firing.outcome not in OPEN:
+        return None
+    plan = found[0].plan
+    if firing.outcome == "due":
+        why = "No worker took it up within the grace period."
+        late = Report("missed", say("missed", why=why, name=found[0].name), why)
+        return late if slots.too_late(plan, firing.since, now) else None
+    if firing.run.startswith(WORKFLOW_RUNS):
+        from tenure.app.services.schedules import flows
+
+        return await asyncio.to_thread(flows.standing, system, plan, firing.run)
+    if not (info := await asyncio.to_thread(system.journal.find, firing.run)):
+        return None
+    if slots.too_late(plan, info.updated, now) and await asyncio.to_thread(launch.is_dead, system, info):
+        await launch.close(system, info, RunEnded("interrupted", error=say("died")))
+        info = await asyncio.to_thread(system.journal.run, info.id)
+    if info.status == "running":
+        return None
+    return await asyncio.to_thread(outcomes.of_run, system, await recorded(system, info))
+
+
+def _mark_begun(system: System, was: Firing, now: float) -> tuple[Schedule, Firing] | None:
+    with keeping.store(system).changing(was.schedule) as change:
+        if not change or not (firing := change.firing(was.id)) or firing.outcome not in ("due", "running"):
+            return None
+        plan, digest = change.schedule.plan, hashlib.sha256(firing.id.encode()).hexdigest()
+        run = firing.run or ("" if plan.learn else (WORKFLOW_RUNS * bool(plan.workflow) + digest)[:12])
+        change.record(firing := replace(firing, outcome="running", run=run, since=now))
+        return change.schedule, firing
+
+
+async def _work(system: System, schedule: Schedule, firing: Firing, surface: Surface | None) -> Report | None:
+    if not firing.run:
+        return await _learn(system, schedule.plan)
+    if firing.run.startswith(WORKFLOW_RUNS):
+        from tenure.app.services.schedules import flows
+
+        return await flows.start(system, schedule.plan, firing.run, here=surface is not None)
+    result = await carry(system, firing.run, lambda: _begin(system, schedule, firing, surface or Surface()), surface)
+    return await asyncio.to_thread(outcomes.of_run, system, result)
+
+
+async def _begin(system: System, schedule: Schedule, firing: Firing, surface: Surface) -> Launched:
+    plan, zone = schedule.plan, ZoneInfo(schedule.plan.zone)
+    reported = await asyncio.to_thread(keeping.store(system).history, schedule.id, 1, ["done"])
+    last = say("reported", at=spelled(reported[0].since, zone)) if reported else say("never_reported")
+    note = say("unattended", name=schedule.name, when=plan.when, now=spelled(firing.since, zone), last=last)
+    own = bool(plan.proposed_in) and plan.agent != ASSISTANT
+    return await launch.start(
+        system,
+        surface,
+        plan.task,
+        replace(await _settings(system, plan), service=SCHEDULE_SERVICE + firing.id),
+        opening=[Recalled(note, plugin=NAME)],
+        new_session=SCHEDULE_SESSIONS + firing.run,
+        new_run=firing.run,
+        terms=Terms(no_credit="it set itself the task") if own else None,
+    )
+
+
+async def _settings(system: System, plan: Plan) -> RunSettings:
+    """The mode is the one that was approved, whatever this worker's own may be."""
+    settings = await launch.prepare(system, Path(plan.workspace), model=plan.model, agent=plan.agent, budget=plan.budget)
+    own = None if plan.agent == ASSISTANT else system.staff.get(plan.agent).position.mode
+    tools = settings.only_tools
+    if plan.only_tools is not None:
+        tools = tuple(name for name in plan.only_tools if tools is None or name in tools)
+    return replace(
+        settings,
+        mode=strictest(plan.mode, own),
+        tier=lowest(settings.tier, plan.tier),
+        allowed=tuple(plan.allow),
+        only_tools=tools,
+        untrusted_task=plan.untrusted,
+    )
+
+
+async def _learn(system: System, plan: Plan) -> Report:
+    from tenure.app.learning.rounds import learn_all
+
+    await asyncio.to_thread(keeping.check_learner, system, plan.agent)
+    [done] = [each async for each in learn_all(system, Path(plan.workspace), plan.agent, plan.budget)]
+    if done.cause == "outage":
+        return trouble("failed", done.halted)
+    lines = [f"{each.kind} {', '.join(each.after)}: {each.state}. {each.reason}".strip() for each in done.judgements]
+    return Report("done" if lines else "nothing_to_report", "\n".join(lines), done.halted)

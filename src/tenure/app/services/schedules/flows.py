@@ -1,0 +1,86 @@
+"""Schedules that start a workflow. It goes on by itself, so a firing only looks at it now and then."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+
+from tenure.app.services import workflows
+from tenure.app.services.schedules.outcomes import Report, trouble, waiting_for
+from tenure.app.services.schedules.plugin import say
+from tenure.app.services.workflows import records
+from tenure.app.services.workflows.driving import Driver
+from tenure.app.services.workflows.library import Definition
+from tenure.app.system import System
+from tenure.core.errors import InputError
+from tenure.core.runs import NO_CONVERSATIONS
+from tenure.store.schedules import Plan
+from tenure.workflows import values
+from tenure.workflows.definition import Workflow
+
+RUNNING_SECONDS, WAITING_SECONDS = 3, 30  # between looks
+
+
+def adopt(system: System, plan: Plan, named: str | None) -> Plan:
+    """A file is copied as it is now: an agent might change it later, and the grants were not given for that."""
+    found = _definition(system, plan) if named is None else workflows.find(system, named, Path(plan.workspace))
+    values.settled(found.workflow.inputs, plan.inputs)
+    if any(system.redact(str(value)) != str(value) for value in plan.inputs.values()):
+        raise InputError("An input holds a secret. Store it with `tenure secrets set`, and name it in the workflow.")
+    if named is None:
+        return plan
+    if asked := [rule for rule in found.ungranted if rule not in plan.allow]:
+        system.announce(f"Warning: it asks for rules that hold only if you give them with --allow: {', '.join(asked)}")
+    return replace(plan, workflow=named, copy="" if found.version else records.encode(found.workflow))
+
+
+async def start(system: System, plan: Plan, run: str, here: bool) -> Report | None:
+    """With `here`, this process carries it on, and needs no worker."""
+    driver = Driver(system)
+    await workflows.start(
+        system,
+        await asyncio.to_thread(_definition, system, plan),
+        plan.inputs,
+        id=run,
+        workspace=plan.workspace,
+        mode=plan.mode,
+        allowed=plan.allow,
+        budget=plan.budget,
+        driver=driver.id if here else "",
+    )
+    if here:
+        await driver.drive(run)
+    return await asyncio.to_thread(standing, system, plan, run)
+
+
+def standing(system: System, plan: Plan, run: str) -> Report | None:
+    """None if it has not begun. Blocks."""
+    if not records.runs_of(system).has(run):
+        return None
+    report, inspect = workflows.status(system, run), say("inspect_workflow", run=run)
+    if report.status == "running":
+        return Report("running", look_in=RUNNING_SECONDS)
+    if report.status == "waiting":
+        unknown = trouble("waiting", f"{say('unknown', tasks=', '.join(report.unknown))} {inspect}")
+        return replace(waiting_for(report.approvals) if report.approvals else unknown, look_in=WAITING_SECONDS)
+    if report.status != "done":
+        came = trouble("failed" if report.error else "interrupted", report.error or "It was stopped.")
+        return replace(came, text=f"{came.text}\n\n{inspect}")
+    tasks = records.look(system, run, lambda found, _: found.plan.workflow.tasks)
+    if not plan.deliver and any(task.type == "notify" for task in tasks):
+        return Report("done", detail="It sends its own notifications.")
+    if report.output is None or not (text := values.as_text(report.output).strip()):
+        return Report("nothing_to_report")
+    return Report("done", text, session=_conversation(system, report))
+
+
+def _conversation(system: System, report: workflows.Report) -> str:
+    """That of the agent whose answer is the output, if it is one's."""
+    runs = [task.run for task in report.tasks.values() if task.run and task.output == report.output]
+    info = system.journal.find(runs[-1]) if runs else None
+    return info.session if info and not info.session.startswith(NO_CONVERSATIONS) else ""
+
+
+def _definition(system: System, plan: Plan) -> Definition:
+    if plan.copy:
+        return Definition(records.decode(Workflow, plan.copy))
+    return workflows.find(system, plan.workflow, Path(plan.workspace))

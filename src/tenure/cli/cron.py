@@ -1,0 +1,313 @@
+"""`tenure cron`: tasks and workflows that run at set times."""
+
+import os
+import time
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+from zoneinfo import ZoneInfo
+
+import typer
+
+from tenure.cli import command
+from tenure.cli.command import AsJson, ModeOption, open_system, with_system
+from tenure.cli.running import AgentOption, BudgetOption, ModelOption
+from tenure.cli.terminal import announce, err, inert, out, out_json, paint, table
+from tenure.core.errors import InputError
+from tenure.core.text import one_line
+
+if TYPE_CHECKING:
+    from tenure.app.services.schedules.keeping import Wishes
+    from tenure.app.system import System
+    from tenure.store.outbox import Notification
+    from tenure.store.schedules import Firing, Schedule
+
+app = typer.Typer(help="Run tasks and workflows at set times.", rich_markup_mode=None)
+
+_WHEN = 'Such as "every weekday at 9am", "every 2h", "tomorrow at 9" or "0 9 * * MON-FRI".'
+When = Annotated[str, typer.Argument(metavar="SCHEDULE", help=_WHEN)]
+Which = Annotated[str, typer.Argument(metavar="NAME", help="A schedule's name or id.")]
+Zone = Annotated[str | None, typer.Option("--tz", metavar="ZONE", help="An IANA name; by default this machine's.")]
+Name = Annotated[str | None, typer.Option("--name", metavar="NAME")]
+Workflow = Annotated[str | None, typer.Option("--workflow", metavar="NAME", help="Or its file, in place of a task.")]
+Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="K=V", help="For the workflow.")]
+Learn = Annotated[bool, typer.Option("--learn", help="A round of the agent's learning, in place of a task.")]
+Allow = Annotated[list[str] | None, typer.Option("--allow", metavar="RULE", help="Approved now, for every run.")]
+Deliver = Annotated[str | None, typer.Option(metavar="TO", help="inbox, desktop, file:PATH or webhook:NAME.")]
+Overlap = Annotated[str | None, typer.Option(metavar="skip|queue|allow", help="While the last run is not over.")]
+Missed = Annotated[str | None, typer.Option(metavar="skip|run", help="What to do after the grace period.")]
+Grace = Annotated[str | None, typer.Option(metavar="TIME", help="How late a run may start; by default 4h.")]
+
+
+@app.callback(invoke_without_command=True)
+def bare(context: typer.Context, as_json: AsJson = False) -> None:
+    if not context.invoked_subcommand:
+        list_schedules(as_json)
+    elif as_json:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}
+
+
+@app.command()
+def add(
+    when: When,
+    task: Annotated[str | None, typer.Argument(help="What to do, in this folder.")] = None,
+    zone: Zone = None,
+    name: Name = None,
+    agent: AgentOption = None,
+    mode: ModeOption = None,
+    allow: Allow = None,
+    deliver: Deliver = None,
+    model: ModelOption = None,
+    budget: BudgetOption = None,
+    workflow: Workflow = None,
+    inputs: Inputs = None,
+    learn: Learn = False,
+    overlap: Overlap = None,
+    missed: Missed = None,
+    grace: Grace = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a schedule, and show its next runs."""
+    given = _wishes(locals())
+    from tenure.app.services.schedules import keeping
+
+    _change(lambda system: keeping.add(system, keeping.draft(system, given, Path.cwd(), time.time())), as_json)
+
+
+@app.command()
+def edit(
+    which: Which,
+    when: Annotated[str | None, typer.Option("--schedule", metavar="SCHEDULE", help=_WHEN)] = None,
+    task: Annotated[str | None, typer.Option("--task", metavar="TASK")] = None,
+    zone: Zone = None,
+    name: Name = None,
+    agent: AgentOption = None,
+    mode: ModeOption = None,
+    allow: Annotated[list[str] | None, typer.Option(metavar="RULE", help='In place of those it has; "": none.')] = None,
+    deliver: Deliver = None,
+    model: ModelOption = None,
+    budget: BudgetOption = None,
+    workflow: Workflow = None,
+    inputs: Inputs = None,
+    overlap: Overlap = None,
+    missed: Missed = None,
+    grace: Grace = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a schedule."""
+    given = _wishes(locals())
+    from tenure.app.services.schedules import keeping
+
+    _change(lambda system: keeping.edit(system, which, given, time.time()), as_json)
+
+
+@app.command("list")
+def list_schedules(as_json: AsJson = False) -> None:
+    """List the schedules."""
+    from tenure.app.services.schedules import keeping
+
+    with open_system() as system:
+        store = keeping.store(system)
+        found = [(each, next(iter(store.history(each.id, 1)), None)) for each in store.find()]
+        if as_json:
+            out_json([_as_json(each) | {"last": last and last.outcome} for each, last in found])
+        elif found:
+            rows = (
+                [
+                    each.name,
+                    each.plan.when,
+                    _spelled(each, each.next) if each.next else each.state,
+                    _outcome(last) if last else "",
+                    one_line(keeping.subject(each.plan), 40),
+                ]
+                for each, last in found
+            )
+            out(table(["NAME", "SCHEDULE", "NEXT", "LAST", "TASK"], rows))
+        else:
+            out('There are no schedules yet. Add one with: tenure cron add "every weekday at 9am" TASK')
+        _warn(system, any(each.next for each, _ in found))
+
+
+@app.command()
+def show(which: Which, as_json: AsJson = False) -> None:
+    """Show a schedule in full."""
+    from tenure.app.services.schedules import keeping
+
+    _change(lambda system: keeping.get(system, which), as_json)
+
+
+@app.command("next")
+def next_runs(
+    when: When,
+    zone: Zone = None,
+    after: Annotated[str | None, typer.Option(metavar="ISO", help="By default, now.")] = None,
+    count: Annotated[int, typer.Option(min=1, max=10_000, metavar="N")] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Show when a schedule would run, without making it."""
+    from tenure.triggers import phrases, zones
+
+    place = zones.zone_named(zone, os.environ)
+    try:
+        start = time.time() if after is None else phrases.moment(after, place)
+    except (ValueError, OverflowError):
+        raise InputError("--after is an ISO time from 1971 on, such as 2030-12-31T09:00 or 2030-12-31T08:00Z.") from None
+    found = list(islice(phrases.parse(when, place, start).slots(place, start), count))
+    if as_json:
+        out_json([zones.local(each, place).isoformat() for each in found])
+    else:
+        out("\n".join(zones.spelled(each, place) for each in found))
+
+
+@app.command()
+def pause(which: Which, as_json: AsJson = False) -> None:
+    """Stop a schedule until it is resumed."""
+    from tenure.app.services.schedules import keeping
+
+    with open_system() as system:
+        paused = keeping.pause(system, which, time.time())
+    out_json(_as_json(paused)) if as_json else out(inert(f"Paused {paused.name}."))
+
+
+@app.command()
+def resume(which: Which, as_json: AsJson = False) -> None:
+    """Let a schedule go on, from its next time."""
+    from tenure.app.services.schedules import keeping
+
+    _change(lambda system: keeping.resume(system, which, time.time()), as_json)
+
+
+@app.command()
+def remove(which: Which, as_json: AsJson = False) -> None:
+    """Delete a schedule and its history. Its runs stay in the journal."""
+    from tenure.app.services.schedules import keeping
+
+    with open_system() as system:
+        gone = keeping.remove(system, which)
+    out_json({"id": gone.id, "name": gone.name, "removed": True}) if as_json else out(inert(f"Removed {gone.name}."))
+
+
+@app.command()
+def run(which: Which, as_json: AsJson = False) -> None:
+    """Run a schedule now, just as a worker would. Its next run stays where it is."""
+    from tenure.app.live import Surface
+    from tenure.app.services import notifying
+    from tenure.app.services.schedules import firing, keeping
+    from tenure.cli.stopping import unless_stopped
+
+    async def work(system: "System") -> int:
+        schedule, claimed = keeping.get(system, which), firing.claim_now(system, which, time.time())
+        announce(f"Running {schedule.name}.")
+        if not await unless_stopped(firing.fire(system, claimed, time.time(), Surface())):
+            return command.INTERRUPTED
+        came = keeping.store(system).firing(claimed.id) or claimed
+        sent = next(iter(notifying.outbox(system).find([came.notification])), None)
+        if as_json:
+            out_json(_firing_json(schedule, came, sent) | {"output": sent.text if sent and came.outcome == "done" else ""})
+        else:
+            (out if came.outcome == "done" else err)(inert(sent.text if sent else came.detail))
+            announce(" · ".join(filter(None, [_outcome(came), came.run and f"run {came.run}", _delivery(sent)])))
+        if came.outcome in ("done", "nothing_to_report"):
+            return command.FAILED if sent and sent.error else 0
+        return command.WAITING if came.outcome == "waiting" else command.FAILED
+
+    with_system(work)
+
+
+@app.command()
+def history(
+    which: Which, limit: Annotated[int, typer.Option(min=1, max=10_000, metavar="N")] = 20, as_json: AsJson = False
+) -> None:
+    """Show what came of each slot, newest first, and of its delivery."""
+    from tenure.app.services import notifying
+    from tenure.app.services.schedules import keeping
+
+    with open_system() as system:
+        schedule = keeping.get(system, which)
+        found = keeping.store(system).history(schedule.id, limit)
+        sent = {each.id: each for each in notifying.outbox(system).find([each.notification for each in found])}
+    if as_json:
+        out_json([_firing_json(schedule, each, sent.get(each.notification)) for each in found])
+        return
+    rows = [
+        [
+            _spelled(schedule, each.slot),
+            _outcome(each),
+            each.run,
+            _delivery(sent.get(each.notification)) if each.outcome == "done" else "",
+            f"Through {_spelled(schedule, each.through)}. " * (each.slots > 1) + each.detail,
+        ]
+        for each in found
+    ]
+    out(table(["SLOT", "OUTCOME", "RUN", "DELIVERY", "NOTE"], rows) if rows else "It has not run yet.")
+
+
+def _wishes(given: dict[str, Any]) -> "Wishes":
+    from tenure.app.services.schedules.keeping import Wishes
+
+    pairs = [each.partition("=") for each in given["inputs"] or ()]
+    if not all(key.strip() and equals for key, equals, _ in pairs):
+        raise InputError("An input is written NAME=VALUE.")
+    named = {name: value for name, value in given.items() if name not in ("which", "as_json")}
+    return Wishes(**named | {"inputs": {key.strip(): value for key, _, value in pairs} or None})
+
+
+def _change(work: Callable[["System"], "Schedule"], as_json: bool) -> None:
+    from tenure.app.services.schedules import keeping
+
+    with open_system() as system:
+        schedule = work(system)
+        if as_json:
+            out_json(_as_json(schedule))
+        else:
+            facts = keeping.facts(system, schedule, 3) | ({} if schedule.next else {"State": schedule.state})
+            out("\n".join(f"{paint(f'{label:<10}', 'dim')}  {inert(value)}" for label, value in facts.items()))
+        _warn(system, schedule.next is not None)
+
+
+def _warn(system: "System", matters: bool) -> None:
+    from tenure.app.services import working
+
+    if matters and (warning := working.warning(system)):
+        err(paint(warning, "yellow"))
+
+
+def _as_json(schedule: "Schedule") -> dict[str, Any]:
+    from tenure.triggers import slots
+
+    plan, coming = schedule.plan, [_iso(schedule, each) for each in slots.upcoming(schedule, 3)]
+    shown = "task workflow inputs learn agent mode allow model budget deliver overlap missed grace workspace".split()
+    found = {"id": schedule.id, "name": schedule.name, "schedule": plan.when, "timezone": plan.zone}
+    state = {"enabled": schedule.state == "active", "state": schedule.state, "why": schedule.why}
+    times = {"next": coming[0] if coming else None, "upcoming": coming}
+    return {**found, **state, **times, **{name: getattr(plan, name) for name in shown}}
+
+
+def _firing_json(schedule: "Schedule", firing: "Firing", sent: "Notification | None") -> dict[str, Any]:
+    delivery = sent and {name: getattr(sent, name) for name in ("id", "destination", "state", "attempts", "error")}
+    times = {"slot": _iso(schedule, firing.slot), "through": _iso(schedule, firing.through), "slots": firing.slots}
+    came = {"outcome": firing.outcome, "detail": firing.detail, "run": firing.run or None}
+    return {**times, **came, "session": (sent and sent.session) or None, "delivery": delivery}
+
+
+def _outcome(firing: "Firing") -> str:
+    return firing.outcome.replace("_", " ") + f" ({firing.slots:,})" * (firing.slots > 1)
+
+
+def _delivery(sent: "Notification | None") -> str:
+    from tenure.cli.notifications import delivery
+
+    return delivery(sent) if sent else ""
+
+
+def _spelled(schedule: "Schedule", at: float) -> str:
+    from tenure.triggers.zones import spelled
+
+    return spelled(at, ZoneInfo(schedule.plan.zone))
+
+
+def _iso(schedule: "Schedule", at: float) -> str:
+    from tenure.triggers.zones import local
+
+    return local(at, ZoneInfo(schedule.plan.zone)).isoformat()
