@@ -1,0 +1,43 @@
+import time
+
+import pytest
+
+from tenure.app.live import Surface
+from tenure.app.services import notifying
+from tenure.app.services.schedules import firing, keeping
+from tenure.app.services.schedules.keeping import Wishes
+from tenure.app.services.schedules.ticking import tick
+from tenure.app.services.workflows.driving import Driver
+from tenure.core.errors import InputError
+
+FLOW = """
+name: tides
+inputs: [port]
+tasks:
+  - id: report
+    agent: assistant
+    prompt: Report the tide at {{ inputs.port }}
+"""
+
+
+async def test_a_workflow_runs_as_it_was_approved_and_its_output_is_delivered(open_system, model, workspace):
+    system, file = open_system(), workspace / "flow.yaml"
+    file.write_text(FLOW)
+    with pytest.raises(InputError, match="needs the input `port`"):
+        keeping.draft(system, Wishes(when="every 1h", workflow="flow.yaml"), workspace, time.time())
+    wishes = Wishes(when="every 1h", workflow="flow.yaml", inputs={"port": "Hull"}, name="tide")
+    added = keeping.add(system, keeping.draft(system, wishes, workspace, time.time()))
+    file.write_text(FLOW.replace("Report the tide", "Do something else"))
+    model.add("Calm.", "Rough.")
+
+    await firing.fire(system, firing.claim_now(system, "tide", time.time()), time.time(), Surface())
+    await tick(system, added.next)
+    await firing.fire(system, keeping.store(system).history(added.id, 1)[0], added.next)
+    left_to_workers = keeping.store(system).history(added.id, 1)[0]
+    assert left_to_workers.outcome == "running"
+    await Driver(system).drive(left_to_workers.run)
+    await tick(system, added.next + 5)
+
+    first, second = notifying.outbox(system).unread(9)
+    assert (first.text, second.text) == ("Calm.", "Rough.") and system.journal.runs(session=second.session)
+    assert all("Report the tide at Hull" in str(request) for request in model.requests)
