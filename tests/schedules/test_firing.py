@@ -15,8 +15,9 @@ from tenure.app.services.schedules.keeping import Wishes
 from tenure.app.services.schedules.ticking import tick
 from tenure.core.errors import InputError
 from tenure.core.events import Administered, RunStarted
+from tenure.store.mail import Letter
 from tenure.testing import call, fail
-from tests.support import results, write_home
+from tests.support import results, until, write_home
 
 HOUR = 3600
 WRITE = call("write_file", path="note.txt", content="Tide")
@@ -72,7 +73,9 @@ async def test_s8_a_digest_arrives_with_no_question_and_can_be_answered(hourly, 
 
     monkeypatch.setattr(socket, "getaddrinfo", resolve)
     write_home("config.yaml", f"plugins: {{web: {{searxng_url: {site.url}, proxy: {site.url}}}}}")
-    model.add(call("web_search", query="tides"), call("web_fetch", url="http://news.test/story"), "1. Fog 2. High water")
+    model.add(
+        call("web_search", query="tides"), call("web_fetch", url="http://news.test/story"), "1. Fog 2. High water"
+    )
     clock = hourly(deliver="file:news.md")
     await clock.fire()
     assert clock.outcomes == ["done"] and "High water at noon" in results(model.requests[2])[-1]
@@ -110,6 +113,18 @@ async def test_g7_silence_is_a_call_and_never_a_word(hourly, model):
     assert (len(model.requests), clock.inbox, clock.history[0].detail) == (1, {}, "No change")
     await clock.fire(1)
     assert (clock.outcomes, clock.inbox) == (["nothing_to_report", "done"], {"tide": "Nothing to report."})
+
+
+async def test_a_message_that_comes_with_the_silence_is_answered_and_delivered(hourly, model):
+    def steered(_):
+        clock.system.mail.send(Letter(clock.history[0].run, "Tell me anyway"))
+        until(lambda: not clock.system.mail.waiting([clock.history[0].run]))
+        return call("nothing_to_report")
+
+    model.add(steered, "Calm.")
+    clock = hourly()
+    await clock.fire()
+    assert clock.inbox == {"tide": "Calm."}
 
 
 async def test_a1_a_question_parks_for_the_owner_and_holds_up_later_slots(hourly, model, workspace, monkeypatch):

@@ -19,7 +19,8 @@ async def test_a_key_gives_one_entry_which_is_read_once(database_url, open_syste
     assert [each["id"] for each in tenure_json("notifications")] == list(set(ids))
     shown = tenure("notifications").stdout
     assert "tenure run --session s1" in shown and "\x1b" not in shown
-    assert outbox(system).count_unread() == 0
+    await notify(system, "other", "Unread", "Two")
+    assert (outbox(system).clear(), outbox(system).count_unread()) == (1, 1)
 
 
 async def test_a_webhook_is_signed_redacted_and_retried_under_one_id(site, open_system, monkeypatch):

@@ -51,7 +51,9 @@ async def test_a_proposal_always_asks_and_shows_what_is_approved(open_system, mo
 
 
 async def test_a_proposal_beyond_its_rights_is_not_put_to_the_user(open_system, model, workspace):
-    model.add([propose(mode="auto"), propose(when="every 5s"), propose(deliver="file:x"), call("nothing_to_report")], ".")
+    model.add(
+        [propose(mode="auto"), propose(when="every 5s"), propose(deliver="file:x"), call("nothing_to_report")], "."
+    )
     assert (await run(open_system(), workspace)).status == "done"
     causes = ["freer mode", "once a minute", "deliver", "nothing_to_report"]
     assert all(cause in text for cause, text in zip(causes, results(model.requests[1]), strict=True))

@@ -86,7 +86,8 @@ SAME = {
         "0\t9 ? * Monday\u2013Friday\r\n",
         "\ufeffWeekdays at 9 A.M.",
         "at 09:00 on weekdays",
-        "mon to fri 9am",
+        "mon. to fri. 9am",
+        "every business day at 9",
         "each weekday morning at 9",
     ],
     "30 17 * * 1,4": ["every Monday and Thursday at 17:30", "Mondays & Thursdays at 5.30pm", "30 17 * * MON, THU"],
@@ -104,6 +105,7 @@ SAME = {
     "every 3600s": ["every hour", "every one hour", "every 60 minutes"],
     "2026-10-23T12:20": ["in 20 minutes", "20m from now", "today at 12:20", "2026-10-23 10:20Z", "2026-10-23t12:20+02"],
     "2026-10-24T09:00": ["tomorrow at 9", "9am tomorrow", "next Saturday at 9", "on 24 Oct at 9", "2026-10-24 at 9am"],
+    "2026-10-23T21:00": ["tonight at 9", "this evening at 9"],
     "2027-03-01T19:00": ["March 1st at 7pm", "1 mar 2027 at 19:00", "March 1, 2027 at 7pm"],
 }
 
@@ -138,7 +140,9 @@ def test_what_is_ambiguous_or_impossible_is_refused_with_its_cause():
         "daily at 5": "5am or 5pm",
         "daily at 25:00": "no time of day",
         "daily at 13pm": "no time of day",
-        "daily at 9 UTC": "not understood",
+        "daily at 9 UTC": "--tz",
+        "now and then": "not understood",
+        "tonight at 12": "noon or midnight",
         "tomorrow at midnight": "start or the end",
         "every other Monday at 9": "interval",
         "every 15 minutes on weekdays": "interval",

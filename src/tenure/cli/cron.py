@@ -152,7 +152,9 @@ def next_runs(
     try:
         start = time.time() if after is None else phrases.moment(after, place)
     except (ValueError, OverflowError):
-        raise InputError("--after is an ISO time from 1971 on, such as 2030-12-31T09:00 or 2030-12-31T08:00Z.") from None
+        raise InputError(
+            "--after is an ISO time from 1971 on, such as 2030-12-31T09:00 or 2030-12-31T08:00Z."
+        ) from None
     found = list(islice(phrases.parse(when, place, start).slots(place, start), count))
     if as_json:
         out_json([zones.local(each, place).isoformat() for each in found])
@@ -204,7 +206,9 @@ def run(which: Which, as_json: AsJson = False) -> None:
         came = keeping.store(system).firing(claimed.id) or claimed
         sent = next(iter(notifying.outbox(system).find([came.notification])), None)
         if as_json:
-            out_json(_firing_json(schedule, came, sent) | {"output": sent.text if sent and came.outcome == "done" else ""})
+            out_json(
+                _firing_json(schedule, came, sent) | {"output": sent.text if sent and came.outcome == "done" else ""}
+            )
         else:
             (out if came.outcome == "done" else err)(inert(sent.text if sent else came.detail))
             announce(" · ".join(filter(None, [_outcome(came), came.run and f"run {came.run}", _delivery(sent)])))
@@ -250,7 +254,8 @@ def _wishes(given: dict[str, Any]) -> "Wishes":
     if not all(key.strip() and equals for key, equals, _ in pairs):
         raise InputError("An input is written NAME=VALUE.")
     named = {name: value for name, value in given.items() if name not in ("which", "as_json")}
-    return Wishes(**named | {"inputs": {key.strip(): value for key, _, value in pairs} or None})
+    named["inputs"] = {key.strip(): value for key, _, value in pairs} or None
+    return Wishes(**named)
 
 
 def _change(work: Callable[["System"], "Schedule"], as_json: bool) -> None:
@@ -277,7 +282,22 @@ def _as_json(schedule: "Schedule") -> dict[str, Any]:
     from tenure.triggers import slots
 
     plan, coming = schedule.plan, [_iso(schedule, each) for each in slots.upcoming(schedule, 3)]
-    shown = "task workflow inputs learn agent mode allow model budget deliver overlap missed grace workspace".split()
+    shown = [
+        "task",
+        "workflow",
+        "inputs",
+        "learn",
+        "agent",
+        "mode",
+        "allow",
+        "model",
+        "budget",
+        "deliver",
+        "overlap",
+        "missed",
+        "grace",
+        "workspace",
+    ]
     found = {"id": schedule.id, "name": schedule.name, "schedule": plan.when, "timezone": plan.zone}
     state = {"enabled": schedule.state == "active", "state": schedule.state, "why": schedule.why}
     times = {"next": coming[0] if coming else None, "upcoming": coming}

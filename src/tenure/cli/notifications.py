@@ -58,6 +58,16 @@ def read(
 
 
 @app.command()
+def clear(as_json: AsJson = False) -> None:
+    """Delete all but the unread ones, and those that are still being sent."""
+    from tenure.app.services.notifying import outbox
+
+    with open_system() as system:
+        count = outbox(system).clear()
+    out_json({"deleted": count}) if as_json else out(f"Deleted {count}.")
+
+
+@app.command()
 def retry(id: str, as_json: AsJson = False) -> None:
     """Try now to deliver one that has not arrived."""
     from tenure.app.services import notifying

@@ -64,6 +64,13 @@ class Outbox:
         with self.database.write() as connection:
             return connection.execute(change if ids is None else change.where(notifications.c.id.in_(ids))).rowcount
 
+    def clear(self) -> int:
+        """Delete those that are read, and on their way nowhere."""
+        with self.database.write() as connection:
+            return connection.execute(
+                notifications.delete().filter_by(owner=self.owner, unread=False, due=None)
+            ).rowcount
+
     def move(self, was: Notification, alert: Notification | None = None, **changes: Any) -> Notification | None:
         """None if another process has moved it on since it was read."""
         same = notifications.update().filter_by(owner=self.owner, id=was.id, state=was.state, attempts=was.attempts)

@@ -87,7 +87,7 @@ def _read(text: str, zone: ZoneInfo, now: int) -> Timing:
         return Timing(at=now + seconds, every=seconds)
     if span(text):
         raise ValueError(f'it could mean once or again and again. Write "in {text}" or "every {text}"')
-    days, times = _split(text)
+    days, times = _split(_in_fewer_words(text))
     if fields := _recurring(days):
         minutes = sorted({each.minute for each in _given(times)})
         hours = [_listed(each.hour for each in times if each.minute == minute) for minute in minutes]
@@ -98,6 +98,11 @@ def _read(text: str, zone: ZoneInfo, now: int) -> Timing:
     if "midnight" in text:
         raise ValueError("midnight could be the start or the end of that day. Write 0:00 or 23:59")
     return Timing(at=instant(datetime.combine(day, times[0]), zone))
+
+
+def _in_fewer_words(text: str) -> str:
+    text = re.sub(r"\b(business|working|work|week) day", "weekday", re.sub(r"(?<=[a-z])\.", "", text))
+    return re.sub(r"^every (morning|afternoon|evening)$", "daily", text.replace("tonight", "this evening"))
 
 
 def _split(text: str) -> tuple[str, list[time]]:
@@ -119,6 +124,8 @@ def _time(text: str, half: str) -> time:
     hour, minute, said = digits[0], sum(digits[1:]), text[-2:] if text.endswith("m") else ""
     if minute > 59 or not (1 <= hour <= 12 if said else hour <= 23):
         raise ValueError(f"{text} is no time of day")
+    if hour in (0, 12) and half and not said:
+        raise ValueError(f"{text} could be noon or midnight. Write one of those")
     if (half := said or half) and hour <= 12:
         return time(hour % 12 + 12 * (half == "pm"), minute)
     if re.fullmatch("[1-6]", text):
@@ -207,6 +214,8 @@ def _why_not(days: str) -> str:
         return 'it does not say on which day. Write, say, "every Monday at 9" or "first of the month at 9"'
     if re.match(r"every (other|second|\d+) ", days):
         return 'an interval has a unit up to weeks, and takes no days or times. Write "every 2d", or a cron expression'
+    if re.search(r"[a-z]{4,}/[a-z]{4,}|\b(utc|gmt|[ecmp][sd]t|ces?t)\b", days):
+        return "the time zone is given apart, with --tz"
     if re.fullmatch(r"\d+[/.]\d+([/.]\d+)?", days):
         return "the day and the month could be either way round. Write the date as 2030-12-31"
     return f"{'it was not understood' if days else 'it does not say on which days'}. Write, say, {EXAMPLES}"

@@ -11,7 +11,7 @@ from tenure.triggers.zones import spelled
 
 
 def timing_of(plan: Plan) -> Timing:
-    return Timing(**plan.timing | {"crons": tuple(plan.timing["crons"])})
+    return Timing(tuple(plan.timing["crons"]), plan.timing["at"], plan.timing["every"])
 
 
 def upcoming(schedule: Schedule, count: int) -> list[int]:

@@ -2,9 +2,10 @@
 
 import difflib
 import re
+from bisect import bisect_left
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -50,9 +51,11 @@ def zone_named(name: str | None, environ: Mapping[str, str]) -> ZoneInfo:
 
 def instant(reading: datetime, zone: ZoneInfo) -> int:
     """When the clock first shows a naive time, or jumps past it. In Unix seconds."""
-    while local(at := int(reading.replace(tzinfo=zone, fold=0).timestamp()), zone).replace(tzinfo=None) != reading:
-        reading = reading.replace(second=0, microsecond=0) + timedelta(minutes=1)
-    return at
+    first, second = (int(reading.replace(tzinfo=zone, fold=fold).timestamp()) for fold in (0, 1))
+    if first <= second:
+        return first
+    # A skipped time is after the jump by the old offset, and before it by the new.
+    return second + bisect_left(range(second, first), reading, key=lambda at: local(at, zone).replace(tzinfo=None))
 
 
 def local(at: float, zone: ZoneInfo) -> datetime:

@@ -136,7 +136,9 @@ async def _begin(system: System, schedule: Schedule, firing: Firing, surface: Su
 
 async def _settings(system: System, plan: Plan) -> RunSettings:
     """The mode is the one that was approved, whatever this worker's own may be."""
-    settings = await launch.prepare(system, Path(plan.workspace), model=plan.model, agent=plan.agent, budget=plan.budget)
+    settings = await launch.prepare(
+        system, Path(plan.workspace), model=plan.model, agent=plan.agent, budget=plan.budget
+    )
     own = None if plan.agent == ASSISTANT else system.staff.get(plan.agent).position.mode
     tools = settings.only_tools
     if plan.only_tools is not None:

@@ -114,7 +114,9 @@ def resume(system: System, name: str, now: float) -> Schedule:
         if change.schedule.state != "active":
             change.put(slots.from_now(replace(change.schedule, why="", failures=0), now))
         if change.schedule.state == "finished":
-            raise InputError(f"Its time has passed. Set another: tenure cron edit {change.schedule.name} --schedule ...")
+            raise InputError(
+                f"Its time has passed. Set another: tenure cron edit {change.schedule.name} --schedule ..."
+            )
 
     return _change(system, get(system, name), "resumed", apply)
 
@@ -125,7 +127,7 @@ def remove(system: System, name: str) -> Schedule:
 
 def halt(change: Change, now: float, why: str) -> None:
     _account(change, now, "It was paused before a worker took it up.")
-    for queued in change.latest(None, ["queued"]):
+    for queued in change.latest(None, ["queued", "due"]):
         change.record(replace(queued, outcome="skipped", detail="The schedule was paused.", since=now))
     change.put(replace(change.schedule, state="paused", next=None, why=why))
 

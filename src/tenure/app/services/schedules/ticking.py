@@ -5,13 +5,12 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from tenure.app.services import jobs, notifying
+from tenure.app.services import jobs
 from tenure.app.services.schedules import firing as firings
 from tenure.app.services.schedules import keeping, outcomes
 from tenure.app.services.schedules.outcomes import LOOK_SECONDS, Report
 from tenure.app.services.schedules.plugin import say
 from tenure.app.system import System
-from tenure.core.errors import TenureError
 from tenure.store.schedules import OPEN, Change, Firing
 from tenure.triggers import slots
 
