@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from tenure.app import approvals
 from tenure.app.live import Surface
 from tenure.app.services import notifying
 from tenure.app.services.schedules import firing, keeping
@@ -9,10 +10,13 @@ from tenure.app.services.schedules.keeping import Wishes
 from tenure.app.services.schedules.ticking import tick
 from tenure.app.services.workflows.driving import Driver
 from tenure.core.errors import InputError
+from tenure.testing import call
+from tests.support import tenure_json
 
 FLOW = """
 name: tides
-inputs: [port]
+inputs:
+  port:
 tasks:
   - id: report
     agent: assistant
@@ -41,3 +45,16 @@ async def test_a_workflow_runs_as_it_was_approved_and_its_output_is_delivered(op
     first, second = notifying.outbox(system).unread(9)
     assert (first.text, second.text) == ("Calm.", "Rough.") and system.journal.runs(session=second.session)
     assert all("Report the tide at Hull" in str(request) for request in model.requests)
+
+
+async def test_a_workflow_that_waited_is_delivered_once_it_has_gone_on(open_system, model, workspace):
+    (workspace / "flow.yaml").write_text(FLOW)
+    model.add(call("write_file", path="note.txt", content="Tide"), "Noted.")
+    system, wishes = open_system(), Wishes(when="@daily", workflow="flow.yaml", inputs={"port": "Hull"}, name="tide")
+    added = keeping.add(system, keeping.draft(system, wishes, workspace, time.time()))
+    await firing.fire(system, firing.claim_now(system, "tide", time.time()), time.time(), Surface())
+    ((_, request),) = approvals.waiting(system)
+    assert f"tenure approve {request.id}" in notifying.outbox(system).unread(9)[0].text
+    tenure_json("approve", request.id)
+    await firing.catch_up(system, added, time.time())
+    assert notifying.outbox(system).unread(9)[1].text == "Noted."

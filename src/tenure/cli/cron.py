@@ -199,7 +199,8 @@ def run(which: Which, as_json: AsJson = False) -> None:
     from tenure.cli.stopping import unless_stopped
 
     async def work(system: "System") -> int:
-        schedule, claimed = keeping.get(system, which), firing.claim_now(system, which, time.time())
+        await firing.catch_up(system, schedule := keeping.get(system, which), time.time())
+        claimed = firing.claim_now(system, which, time.time())
         announce(f"Running {schedule.name}.")
         if not await unless_stopped(firing.fire(system, claimed, time.time(), Surface())):
             return command.INTERRUPTED

@@ -34,6 +34,13 @@ async def handle(system: System, job: jobs.Job) -> None:
         await fire(system, firing, time.time())
 
 
+async def catch_up(system: System, schedule: Schedule, now: float) -> None:
+    """Record what has ended with no worker there to see it."""
+    for firing in await asyncio.to_thread(keeping.store(system).history, schedule.id, 100, ["running", "waiting"]):
+        if report := await standing(system, firing, now):
+            await outcomes.settle(system, firing, report, now)
+
+
 def claim_now(system: System, name: str, now: float) -> Firing:
     """A firing outside the schedule's times, for the caller to `fire`. A worker takes over if it dies. Blocks."""
     schedule = keeping.get(system, name)

@@ -7,7 +7,7 @@ from pathlib import Path
 from tenure.app.services import workflows
 from tenure.app.services.schedules.outcomes import Report, trouble, waiting_for
 from tenure.app.services.schedules.plugin import say
-from tenure.app.services.workflows import records
+from tenure.app.services.workflows import naming, records
 from tenure.app.services.workflows.driving import Driver
 from tenure.app.services.workflows.library import Definition
 from tenure.app.system import System
@@ -35,7 +35,6 @@ def adopt(system: System, plan: Plan, named: str | None) -> Plan:
 
 async def start(system: System, plan: Plan, run: str, here: bool) -> Report | None:
     """With `here`, this process carries it on, and needs no worker."""
-    driver = Driver(system)
     await workflows.start(
         system,
         await asyncio.to_thread(_definition, system, plan),
@@ -45,16 +44,16 @@ async def start(system: System, plan: Plan, run: str, here: bool) -> Report | No
         mode=plan.mode,
         allowed=plan.allow,
         budget=plan.budget,
-        driver=driver.id if here else "",
+        leased=here,
     )
     if here:
-        await driver.drive(run)
+        await Driver(system).drive(run)
     return await asyncio.to_thread(standing, system, plan, run)
 
 
 def standing(system: System, plan: Plan, run: str) -> Report | None:
     """None if it has not begun. Blocks."""
-    if not records.runs_of(system).has(run):
+    if not naming.runs_of(system).has(run):
         return None
     report, inspect = workflows.status(system, run), say("inspect_workflow", run=run)
     if report.status == "running":
