@@ -41,6 +41,7 @@ ONE_OF_EACH = [
     ev.ApprovalRequested("r-1", "c", "t", {"n": [1.5, None, 10**30]}, Effect.WRITE, "why", dangers=("d",)),
     ev.Delegated("c1", "r2", "child-1", "coder", "background"),
     ev.Declined("not logs"),
+    ev.Intervened("hook a", "call", "deny", "why", "c1", "false"),
     ev.Assigned((Check("command", "pytest", ("tests",)),), inputs=("a.log",), fingerprint="f", drawn=True, term=2),
     ev.Probed(False, "digest"),
     ev.Checked(False, "1 failed"),

@@ -217,6 +217,16 @@ def _of_oversight(event: ev.Event) -> _Facts | None:
             return _Facts(message="Check passed")
         case ev.Checked():
             return _Facts(message="Check failed", status="Failure", severity="Low")
+        case ev.Intervened():
+            return _Facts(
+                message=f"{event.on.capitalize()} seen by {event.by}",
+                severity="Medium" if event.verdict == "deny" else "Informational",
+                code=event.verdict,
+                detail=event.how,
+                disposition={"allow": "", "ask": "Delayed", "deny": "Blocked"}[event.verdict],
+                rule=event.by,
+                more={"call": event.call_id},
+            )
         case ev.Violated():
             return _Facts(
                 message="Constitution violated",

@@ -18,6 +18,7 @@ from tenure.core.events import (
     CompactionFailed,
     Event,
     FailedOver,
+    Intervened,
     Steered,
     TierChanged,
     Violated,
@@ -66,6 +67,10 @@ def _of_agents(event: Event | Progress) -> str | None:
             return paint(
                 f"The check {'could not be run' if event.fault else 'failed'}. {one_line(event.output, 160)}", "yellow"
             )
+        case Intervened(on="prompt", verdict="deny"):
+            return paint(f"Your message was refused by {event.by}: {event.text}", "red")
+        case Intervened(on="result") if event.text:
+            return paint(f"  {event.by}: {one_line(event.text, 160)}", "dim")
         case Violated():
             return paint(f"Violation ({event.severity}): {event.rule}", "red")
         case TierChanged():

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from tenure.core.checks import Check, Severity
-from tenure.core.effects import Effect
+from tenure.core.effects import Effect, Verdict
 from tenure.core.messages import AssistantMessage, Image
 from tenure.core.model import Finish, ToolSpec, Usage
 from tenure.core.runs import ASSISTANT, STATUS_AFTER, ContinueReason, Parent, RunSettings, Status, StopReason, Tier
@@ -196,6 +196,7 @@ class CallStarted(Event):
     rule: str  # what allowed it: a mode, a standing rule or an approval
     repeatable: bool
     paths: tuple[str, ...] = ()  # those that the tool declared; a command may touch others too
+    followed: bool = False  # a plugin may change more files before its result is stored
 
 
 @dataclass(frozen=True)
@@ -212,6 +213,20 @@ class CallFinished(Event):
     pins: dict[str, str] = field(default_factory=dict)  # by name; an empty text removes one
     rule: str = ""  # what denied it
     cites: tuple[Cited, ...] = ()
+
+
+@dataclass(frozen=True)
+class Intervened(Event):
+    """Something that a plugin ran had its say on a prompt, on a call that was proposed, or on a call's result."""
+
+    kind = "intervened"
+    by: str
+    on: Literal["prompt", "call", "result"]
+    verdict: Verdict = "allow"  # which only means no objection
+    text: str = ""  # the reason, or what the model is told beside the prompt or result
+    call_id: str = ""
+    how: str = ""  # what was run, and how it ended
+    untrusted: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,31 @@ from typing import Any, Protocol
 
 from tenure.core.context import Context
 from tenure.core.effects import Decision, Effects, Source
-from tenure.core.events import Event, Recalled
+from tenure.core.events import CallFinished, Event, Intervened, Recalled
 from tenure.core.sandbox import Sandbox
 from tenure.core.tools import Tool
 
 Guard = Callable[[Context, str, Mapping[str, Any], Effects], Decision | None]
 Listener = Callable[[Context, Event], Awaitable[None]]
+Interventions = Coroutine[Any, Any, Sequence[Intervened]]
+
+
+@dataclass(frozen=True)
+class ProposedCall:
+    """A valid call. One made through `call_tool` has the name and arguments of the tool that it reaches."""
+
+    id: str
+    tool: str
+    arguments: Mapping[str, Any]
+    effects: Effects
+
+
+@dataclass(frozen=True)
+class Sequel:
+    """Work that follows a call, before its result is stored."""
+
+    run: Callable[[CallFinished], Interventions]
+    writes: bool = False  # then no other call runs beside the two, and undo covers both
 
 
 @dataclass(frozen=True)
@@ -73,6 +92,14 @@ class Plugin:
     recall: Callable[[Context, str], Coroutine[Any, Any, Recalled | None]] | None = None
     # Sees each call before the policy does. It can tighten a decision, never loosen it; a crash denies.
     guard: Guard | None = None
+    # Like a guard, for a judgement that takes time. It is asked again if the call has had to wait for a person.
+    vet: Callable[[Context, ProposedCall], Interventions] | None = None
+    # Says what is to follow a call, and must change nothing itself.
+    sequel: Callable[[Context, ProposedCall], Sequel | None] | None = None
+    # Sees each task and message of the user's before it is stored. It can refuse it, or add to it.
+    screen: Callable[[Context, str], Interventions] | None = None
+    # Awaited before older steps are cleared or summarised.
+    compacting: Callable[[Context], Awaitable[None]] | None = None
     # Awaited after each event is stored, so what it does for a CallStarted precedes the call.
     listener: Listener | None = None
     # Returns warnings about the final answer.

@@ -8,6 +8,7 @@ from tenure.core.errors import ModelError, StopError
 from tenure.core.events import Attached, Compacted, CompactionFailed, Replied
 from tenure.kernel.calling import window_of
 from tenure.kernel.digest import digest, retold
+from tenure.kernel.interventions import before_compaction
 from tenure.kernel.pieces import BYTES_PER_TOKEN, Piece, tokens
 from tenure.kernel.run import Run
 from tenure.kernel.services import Engine
@@ -55,6 +56,7 @@ async def fit(run: Run, engine: Engine) -> int:
     if keep := _spilled(transcript.pieces, room):
         await run.record(Compacted("spill", keep))
     if used() > FULL:
+        await before_compaction(run)
         await _clear(run, _stale(transcript.pieces, room), room)
         if used() > ENOUGH:
             await _collapse(run, _stale(transcript.pieces, room), room)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import suppress
@@ -14,11 +15,12 @@ from pydantic_core import to_jsonable_python
 from tenure.core.context import Context
 from tenure.core.effects import Decision, Effect, Effects
 from tenure.core.errors import DatabaseAwayError, ParkedError, TenureError
-from tenure.core.events import ApprovalAnswered, ApprovalRequested, CallFinished, CallStarted, Outcome
+from tenure.core.events import ApprovalAnswered, ApprovalRequested, CallFinished, CallStarted, Intervened, Outcome
 from tenure.core.messages import ToolCall
-from tenure.core.plugins import Plugin
+from tenure.core.plugins import Plugin, ProposedCall, Sequel
 from tenure.core.text import MASK, one_line
 from tenure.core.tools import Arguments, Tool
+from tenure.kernel import interventions
 from tenure.kernel.calling import ask_for_tool
 from tenure.kernel.notes import note
 from tenure.kernel.pieces import CUT_MARK
@@ -30,6 +32,7 @@ from tenure.kernel.toolbox import Toolbox
 LONGEST_RESULT = 5_000_000  # characters stored; the model sees what its window allows
 MOST_AT_ONCE = 16
 MOST_APPROVALS = 3  # of one call that is another by the time each arrives
+VETTING_LASTS = 1  # seconds
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +46,15 @@ class Proposal:
     given: Arguments
     arguments: Arguments
     effects: Effects
+    sequels: tuple[tuple[str, Sequel], ...] = ()  # each with its plugin's name
+
+    @property
+    def call(self) -> ProposedCall:
+        return ProposedCall(self.id, self.tool.name, self.given, self.effects)
+
+    @property
+    def followed(self) -> bool:
+        return any(sequel.writes for _, sequel in self.sequels)
 
     @property
     def summary(self) -> str:
@@ -59,6 +71,8 @@ class Gate:
         self._run = run
         self._asking = asyncio.Lock()  # a person answers one question at a time
         self._slots = asyncio.Semaphore(MOST_AT_ONCE)
+        self._vetting = asyncio.Semaphore(MOST_AT_ONCE)
+        self._vetted: dict[str, tuple[float, list[Intervened]]] = {}  # by call id: when, and what was said
 
     async def settle(self) -> None:
         """Unless interrupted, each call ends with its result, or waits for an approval or behind a call that does."""
@@ -86,10 +100,12 @@ class Gate:
 
     def _examine(self, call: ToolCall) -> Proposal | CallFinished:
         run = self._run
-        return examine(run.services.toolbox, run.context, run.state, call, run.verbatim)
+        found = examine(run.services.toolbox, run.context, run.state, call, run.verbatim)
+        return replace(found, sequels=interventions.sequels(run, found.call)) if isinstance(found, Proposal) else found
 
     async def _admit(self, proposal: Proposal) -> CallFinished | None:
-        decision, state = self._decide(proposal), self._run.state
+        async with self._vetting:
+            decision, state = await self._decide(proposal), self._run.state
         if decision.verdict == "ask" and any(each.call_id == proposal.id for each in state.children.values()):
             decision = Decision("allow", "its child is under way.", state.intents[proposal.id].rule)
         # A question that was put stands, whatever the policy has become since.
@@ -105,16 +121,21 @@ class Gate:
         async with self._slots:
             return await self._execute(proposal, decision)
 
-    def _decide(self, proposal: Proposal) -> Decision:
-        services, context = self._run.services, self._run.context
-        return decide(
-            services.policy, services.plugins, context, proposal.tool.name, proposal.arguments, proposal.effects
-        )
+    async def _decide(self, proposal: Proposal) -> Decision:
+        run, services = self._run, self._run.services
+        ruling = partial(decide, services.policy, services.plugins, run.context, proposal.tool.name, proposal.arguments)
+        decision = ruling(proposal.effects)
+        when, said = self._vetted.get(proposal.id, (-math.inf, []))
+        if decision.verdict != "deny" and time.monotonic() - when > VETTING_LASTS:
+            said = await interventions.vet(run, proposal.call)
+            self._vetted[proposal.id] = time.monotonic(), said
+            decision = ruling(proposal.effects) if said else decision  # what was said meanwhile may taint the run
+        return decision if decision.verdict == "deny" else interventions.tightened(decision, said)
 
     async def _ask(self, proposal: Proposal, approved: int = 0) -> Decision | CallFinished | None:
         """A person's decision; or the result of a call not worth asking about; or None if nobody has answered."""
         run, state = self._run, self._run.state
-        decision = self._decide(proposal)  # the answer to the question before may have been "always"
+        decision = await self._decide(proposal)  # the answer to the question before may have been "always"
         request = state.requests.get(proposal.id)
         if decision.verdict == "deny" or (decision.verdict == "allow" and not request):
             return decision
@@ -171,9 +192,13 @@ class Gate:
             raise InterruptError
         repeatable = effects.idempotent or effects.effect is Effect.READ
         name, paths = proposal.tool.name, tuple(map(str, effects.paths))
-        await run.record(
-            CallStarted(proposal.id, name, effects.effect, proposal.summary, decision.rule, repeatable, paths)
-        )
+        intent = CallStarted(proposal.id, name, effects.effect, proposal.summary, decision.rule, repeatable, paths)
+        await run.record(replace(intent, followed=proposal.followed))
+        result = await self._handle(proposal)
+        return result if result.outcome == "unknown" else await interventions.follow(run, proposal.sequels, result)
+
+    async def _handle(self, proposal: Proposal) -> CallFinished:
+        run, effects, name = self._run, proposal.effects, proposal.tool.name
         untrusted = run.context.distrusts(effects.source)
         pins, room, ask = run.transcript.pins, run.transcript.room, partial(ask_for_tool, run, name)
         context = replace(run.context, call=proposal.id, effects=effects, pins=pins, room=room, ask=ask)
@@ -248,7 +273,7 @@ def _conflict(earlier: Proposal | CallFinished, later: Proposal | CallFinished) 
     if not isinstance(later, Proposal):  # it may be valid once the earlier call has made its change
         return not earlier.effects.harmless
     one, other = earlier.effects, later.effects
-    if not (one.concurrent and other.concurrent):
+    if not (one.concurrent and other.concurrent) or earlier.followed or later.followed:
         return True
     if one.harmless and other.harmless:
         return False

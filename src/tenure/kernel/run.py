@@ -11,6 +11,7 @@ from tenure.core.errors import TenureError
 from tenure.core.events import Event, RunStarted, Steered
 from tenure.core.progress import Notice, Progress
 from tenure.core.text import map_text, valid_unicode
+from tenure.kernel.screening import refusal, screen
 from tenure.kernel.services import Services, Writer
 from tenure.kernel.state import State
 from tenure.kernel.transcript import Transcript
@@ -81,6 +82,12 @@ class Run:
     async def steer(self, message: str | Steered) -> bool:
         """Add a message, by default the user's. False if it comes too late for this run."""
         event = Steered(message) if isinstance(message, str) else message
+        if not (event.sender or self.state.ended):
+            said = await screen(self.services.plugins, self.context, event.text)
+            if said and not await asyncio.shield(self.record_from(lambda: [] if self.state.ended else said)):
+                return False
+            if refusal(said):
+                return True
         return await asyncio.shield(self.record_from(lambda: [] if self.state.ended or self.interrupted else [event]))
 
     def interrupt(self) -> None:

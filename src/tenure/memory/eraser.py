@@ -132,6 +132,8 @@ def _of_oversight(event: ev.Event, erase: Erase) -> ev.Event:
             return replace(event, note=erase(event.note))
         case ev.Violated() | ev.Administered():
             return replace(event, detail=erase(event.detail))
+        case ev.Intervened():
+            return replace(event, text=erase(event.text))
         case ev.Declined():
             return replace(event, reason=erase(event.reason))
         case ev.TierChanged():

@@ -3,7 +3,17 @@
 from collections.abc import Iterator
 
 from tenure.core.context import Context
-from tenure.core.events import Attached, Briefed, CallFinished, Checked, Event, Recalled, RunStarted, Steered
+from tenure.core.events import (
+    Attached,
+    Briefed,
+    CallFinished,
+    Checked,
+    Event,
+    Intervened,
+    Recalled,
+    RunStarted,
+    Steered,
+)
 
 
 def taint(context: Context) -> str:
@@ -25,6 +35,8 @@ def taint_of(event: Event) -> str:
             return f"what the {event.plugin} plugin recalled"
         case Checked(untrusted=True):
             return "what its check printed"
+        case Intervened(untrusted=True):
+            return f"what {event.by} printed"
         case CallFinished(untrusted=True):
             return f"{event.tool} {event.summary}".strip()
     return ""

@@ -130,6 +130,8 @@ def _around(workspace: Path, desk: Boundary) -> Boundary:
 
 
 def _stays_within_its_paths(event: CallStarted) -> bool:
+    if event.followed:
+        return False
     if not event.paths or any(MASK in path or "\ufffd" in path for path in event.paths):  # altered for the journal
         return False
     if event.tool in _FILE_WRITERS:

@@ -75,6 +75,8 @@ class Regate:
         self._judged.add(event.call_id)
         if isinstance(event, ev.CallFinished) and event.outcome not in ("invalid", "denied"):
             return None  # it was skipped, or bound to fail, and no decision is stored
+        if event.rule.startswith("hook "):
+            return Differs("policy", f"{event.tool} was not checked.", f"{event.rule} decided, and none is run here")
         self.checked += 1
         call, context = past.state.open_calls[event.call_id], self.context_at(past)
         today = examine(self._toolbox, context, State(reply=past.state.reply), call, {})

@@ -213,6 +213,9 @@ def _judging(event: ev.Event) -> str:
         case ev.Checked():
             verdict = "passed" if event.passed else "could not be run" if event.fault else "failed"
             return f"check {verdict}\n{event.detail or event.output}".strip()
+        case ev.Intervened():
+            verdict = {"allow": "saw", "ask": "asked about", "deny": "blocked"}[event.verdict]
+            return f"{event.by} {verdict} the {event.on}: {event.how}\n{event.text}".strip()
         case ev.Violated():
             return f"broke a {event.severity} rule: {event.rule}\n{event.detail}".strip()
     return ""

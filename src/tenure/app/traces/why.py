@@ -145,7 +145,8 @@ def _chosen(run: str, steps: list[Step], target: str | None) -> dict[int, list[C
 
 
 def _verdicts(step: Step) -> tuple[str, ...]:
-    return tuple(each.text for each in step.incidents if each.kind in ("checked", "violated", "tier_changed"))
+    judging = ("checked", "violated", "tier_changed", "intervened")
+    return tuple(each.text for each in step.incidents if each.kind in judging)
 
 
 def _said(record: Record) -> Said:

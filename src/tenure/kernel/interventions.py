@@ -1,0 +1,71 @@
+"""The say that plugins have before a call, after it, and before a compaction."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tenure.core.effects import Decision
+from tenure.core.events import CallFinished, Intervened
+from tenure.core.plugins import ProposedCall, Sequel
+from tenure.kernel.run import InterruptError, Run
+
+
+async def vet(run: Run, call: ProposedCall) -> list[Intervened]:
+    """Journals what was said. A plugin that fails denies."""
+    said: list[Intervened] = []
+    for name, plugin in run.services.plugins.items():
+        try:
+            said += await run.wait_for(plugin.vet(run.context, call)) if plugin.vet else ()
+        except InterruptError:
+            raise
+        except Exception as error:
+            said.append(Intervened(f"guard {name}", "call", "deny", f"it failed: {error}", call.id))
+    if said:
+        await run.record(*said)
+    return said
+
+
+def tightened(decision: Decision, said: Sequence[Intervened]) -> Decision:
+    """A question keeps the role and time limit that the policy gave it, and no standing rule settles it."""
+    for verdict, does in (("deny", "blocked it"), ("ask", "asks")):
+        if first := next((each for each in said if each.verdict == verdict), None):
+            reason = f"{first.by} {does}: {first.text.rstrip('.')}."
+            reason += f" Besides, {decision.reason}" * (decision.verdict == first.verdict)
+            return replace(decision, verdict=first.verdict, reason=reason, rule=first.by, always=())
+    return decision
+
+
+def sequels(run: Run, call: ProposedCall) -> tuple[tuple[str, Sequel], ...]:
+    found = []
+    for name, plugin in run.services.plugins.items():
+        try:
+            if plugin.sequel and (sequel := plugin.sequel(run.context, call)):
+                found.append((name, sequel))
+        except Exception as error:
+            run.plugin_failed(name, error)
+    return tuple(found)
+
+
+async def follow(run: Run, sequels: Sequence[tuple[str, Sequel]], result: CallFinished) -> CallFinished:
+    """The call has happened, so its result stands whatever becomes of these."""
+    for name, sequel in sequels:
+        try:
+            said = await run.wait_for(sequel.run(result))
+        except InterruptError:
+            break
+        except Exception as error:
+            run.plugin_failed(name, error)
+            continue
+        await run.record(*said)
+        if not run.context.settings.direct:  # there a program reads the result
+            added = (f"[{each.by}]\n{each.text}" for each in said if each.text)
+            result = replace(result, text="\n\n".join([result.text, *added]))
+    return result
+
+
+async def before_compaction(run: Run) -> None:
+    for name, plugin in run.services.plugins.items():
+        try:
+            if plugin.compacting:
+                await plugin.compacting(run.context)
+        except Exception as error:
+            run.plugin_failed(name, error)
