@@ -61,4 +61,5 @@ def put_on_record(system: System, title: str, *events: Event, session: str = "")
         session or RECORD_SESSIONS + secrets.token_hex(6),
     )
     whole = [RunStarted(title, settings), *events, RunEnded("answered")]
-    system.journal.begin(secrets.token_hex(6), session).append(cleaned(whole, system.redact))
+    system.journal.begin(run := secrets.token_hex(6), session).append(cleaned(whole, system.redact))
+    system.hooks.on_record(run, events)

@@ -51,6 +51,7 @@ async def examine() -> list[Check]:
             _plugins,
             _skills,
             _policy,
+            _hooks,
             _sandbox,
             _memory,
             _extras,
@@ -144,6 +145,14 @@ async def _policy(system: System) -> str:
             raise _Doubt(f"The rule `{rule}` in {system.rulebook.path} names no installed tool. {hint}")
     mode = system.settings(Path.cwd(), "local").mode
     return f"mode {mode} here; standing rules: {len(system.rulebook.rules())}"
+
+
+async def _hooks(system: System) -> str:
+    from tenure.app.services.hooks import managing
+
+    if doubts := await asyncio.to_thread(managing.doubts, system, Path.cwd()):
+        raise _Doubt(doubts[0] + f" `tenure hooks check` lists {len(doubts) - 1} more." * (len(doubts) > 1))
+    return f"{len(managing.listing(system, Path.cwd()))} here"
 
 
 async def _sandbox(system: System) -> str:

@@ -28,6 +28,7 @@ from tenure.core.runs import ASSISTANT, BATCH_SESSIONS, NOT_THE_USERS, Mode, Par
 from tenure.kernel.gate import abandon
 from tenure.kernel.loop import drive
 from tenure.kernel.run import Run, cleaned
+from tenure.kernel.screening import refusal, screen
 from tenure.kernel.services import Services
 from tenure.kernel.state import State
 from tenure.store import locks
@@ -118,6 +119,8 @@ async def prepare(
 
 
 async def prepare_base(system: System, workspace: Path, model: str | None) -> RunSettings:
+    if not model and (own := system.config_at(workspace).model) != system.config.model:
+        model = own
     try:
         name = (await (system.models.open(model) if model else system.models.default())).name
     except TenureError:
@@ -195,6 +198,7 @@ async def start(
         settings, assigned = await _admit(system, run_id, own, task, settings, terms, birth)
         context = system.context(settings, run_id, own)
         history = system.journal.records(session=session) if session else []
+        opening = [*opening, *await _screened(system, context, history, task)]
         context = replace(context, events=await _supersede(system, context, history))
         inherited = sum(record.session != session for record in history)
         writer = system.journal.begin(context.run, context.session, len(context.events) - inherited)
@@ -350,6 +354,17 @@ def latest_unfinished(system: System) -> RunInfo:
     raise InputError("There is no unfinished run to resume.")
 
 
+async def _screened(system: System, context: Context, history: Sequence[Record], task: str) -> list[ev.Event]:
+    """A task that is refused is never stored; only the refusal is."""
+    said = await screen(system.plugins, replace(context, events=[each.event for each in history]), task)
+    if refused := refusal(said):
+        from tenure.app.direct import put_on_record
+
+        await asyncio.to_thread(put_on_record, system, "a prompt was refused", *said)
+        raise InputError(system.redact(f"The prompt was refused by {refused.by}: {refused.text}"))
+    return said
+
+
 async def _admit(
     system: System, run: str, session: str, task: str, settings: RunSettings, terms: Terms | None, birth: Birth | None
 ) -> tuple[RunSettings, list[ev.Event]]:
@@ -453,7 +468,7 @@ def _services(system: System, surface: Surface, context: Context, shape: Shape |
         meter=system.meter,
         toolbox=system.toolbox_for(context.settings),
         plugins=system.plugins,
-        policy=system.policy.decide,
+        policy=system.policy_for(context.settings),
         redact=system.redact,
         watch=surface.watch,
         approver=approver,

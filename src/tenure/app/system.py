@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any, Self
 from tenure import extras
 from tenure.agents.position import Budget
 from tenure.agents.rights import may_use
-from tenure.app import memory, skills, task_calls, yamlfile
+from tenure.app import hooking, memory, skills, task_calls, yamlfile
 from tenure.app.agents import applying, articles, proposing
 from tenure.app.agents import plugins as agent_plugins
 from tenure.app.agents.staff import Staff
 from tenure.app.assistant import assistant
 from tenure.app.budgets import Meter
-from tenure.app.config import home_folder, load_config
+from tenure.app.config import Config, home_folder, load_config
 from tenure.app.live import Live
 from tenure.app.models import Models
 from tenure.app.plugins import gather_tools, load_plugins
@@ -28,6 +28,7 @@ from tenure.app.secrets import Secrets, WithStoredKeys, briefing
 from tenure.app.services.schedules import plugin as schedules
 from tenure.app.workspaces import Workspaces
 from tenure.core.context import Context
+from tenure.core.effects import Decision, Effects
 from tenure.core.errors import InputError
 from tenure.core.plugins import Host, Plugin
 from tenure.core.runs import ASSISTANT, Principal, RunSettings, Tier, lowest
@@ -85,7 +86,8 @@ class System:
         self.config = load_config(self._config_file, self.environ, self._flags)
         self.principal = Principal(OWNER, tuple(self.config.roles))
         self.rulebook = Rulebook(self.home / "policy.yaml")
-        self.workspaces = Workspaces(self.home / "workspaces.json")
+        self.workspaces = Workspaces(self.home / "workspaces.json", announce)
+        self.hooks = hooking.Hooking(self)
         self.locks = Locks(self.home / "locks", lambda: self.presence, bool(self.config.database_url))
         self.machine = self.config.machine or os.uname().nodename
         self.bell = asyncio.Event()  # tells the worker in this process, if there is one, to look for jobs
@@ -102,7 +104,10 @@ class System:
         await self.aclose()
 
     async def aclose(self) -> None:
-        await self._opened.aclose()
+        try:
+            await self.hooks.finish()
+        finally:
+            await self._opened.aclose()
 
     def acting_for(self, owner: str) -> "System":
         """The same home and process, with another owner's stores."""
@@ -127,9 +132,21 @@ class System:
     def flag(self, name: str) -> object:
         return self._flags.get(name)
 
+    def is_given(self, key: str) -> bool:
+        """By a flag or the environment."""
+        return bool(self._flags.get(key) or self.environ.get(f"TENURE_{key.upper()}"))
+
     @property
     def mode_is_given(self) -> bool:
-        return bool(self._flags.get("mode") or self.environ.get("TENURE_MODE"))
+        return self.is_given("mode")
+
+    def config_at(self, workspace: Path) -> Config:
+        """With the workspace's own, if that is trusted."""
+        if not ((files := self.workspaces.in_force(workspace)) and files.config):
+            return self.config
+        from tenure.app.own_config import laid_over
+
+        return laid_over(self, files)
 
     @cached_property
     def database(self) -> Database:
@@ -232,6 +249,7 @@ class System:
         plugins |= load_plugins(self.host({}), self.config, self._config_file, subsystems)
         plugins["checks"] = articles.checking(self)
         plugins["workflows"] = Plugin(guard=task_calls.guard)
+        plugins["hooks"] = self.hooks.plugin()
         plugins["secrets"] = briefing(self.secrets)
         for plugin in plugins.values():
             if plugin.close:
@@ -243,12 +261,23 @@ class System:
         return gather_tools(self.plugins, self._own_tools, self.config.disable)
 
     def toolbox_for(self, settings: RunSettings) -> Toolbox:
+        if hooking.is_command(settings):
+            from tenure.app.services.hooks.acting import tool_of
+
+            return Toolbox([tool_of(self, settings)])
         tools = {tool.name: tool for tool in self.toolbox.given if may_use(settings, tool.name)}
         if task_calls.is_task_call(settings):
             from tenure.app.services.workflows.tools import own
 
             tools |= {tool.name: tool for tool in own(self, settings.only_tools or ())}
         return Toolbox(tools.values())
+
+    def policy_for(self, settings: RunSettings) -> Callable[[Context, str, Effects], Decision]:
+        if hooking.is_command(settings):
+            from tenure.app.services.hooks.acting import policy_of
+
+            return policy_of(self, settings)
+        return self.policy.decide
 
     def host(self, options: Mapping[str, object]) -> Host:
         return Host(
@@ -266,20 +295,20 @@ class System:
 
     def settings(self, workspace: Path, model: str) -> RunSettings:
         """For a new run. The mode chosen for a workspace comes after flags and the environment, before the file."""
-        standing = self.workspaces.standing(workspace)
+        standing, config = self.workspaces.standing(workspace), self.config_at(workspace)
         remembered = standing.mode if standing and not self.mode_is_given else None
-        limit = self.config.budgets.run
+        limit = config.budgets.run
         return RunSettings(
             workspace=str(workspace),
             model=model,
-            mode=remembered or self.config.mode or "default",
-            max_steps=self.config.max_steps,
+            mode=remembered or config.mode or "default",
+            max_steps=config.max_steps,
             base_url=self.models.address_to_store(model),
             trusted=bool(standing and standing.trusted),
-            small_model=self.config.small_model,
-            summariser_model=self.config.summariser_model,
-            fallback=tuple(self.config.fallback),
-            route_easy_turns=self.config.route_easy_turns,
+            small_model=config.small_model,
+            summariser_model=config.summariser_model,
+            fallback=tuple(config.fallback),
+            route_easy_turns=config.route_easy_turns,
             budget_usd=limit.usd if limit else None,
             budget_tokens=limit.tokens if limit else None,
         )

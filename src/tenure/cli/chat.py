@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tenure.app import launch
+from tenure.app import launch, trusting
 from tenure.app.chores import Chores
 from tenure.app.hazards import hazard
 from tenure.app.system import System
@@ -72,11 +72,18 @@ async def _take(chat: Chat, text: str) -> None:
 async def _offer_trust(system: System, front: Front, workspace: Path) -> bool:
     """False if the user left instead of answering."""
     trusted = await _confirm(front, "Do you trust the files in this folder? Text in them can steer the model.")
+    own = trusting.offer(system, workspace) if trusted else None
+    runs = own and await _confirm(front, f"{inert(own.listing())}\nLet this folder's own hooks and config run?")
+    if own and runs is None:
+        return False
     offer = "Work here in auto mode? Edits and sandboxed commands then need no questions, and /undo takes them back."
     auto = trusted and not (system.sandbox.gap or hazard(workspace)) and await _confirm(front, offer)
     if trusted is None or auto is None:
         return False
-    system.workspaces.remember(workspace, Standing(trusted, "auto" if auto else None))
+    if trusted:
+        trusting.trust(system, workspace, "auto" if auto else None, own if runs else None)
+    else:
+        system.workspaces.remember(workspace, Standing(False))
     return True
 
 

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tenure.cli.command import BAD_INPUT, AsJson, ModeOption, group, open_system
-from tenure.cli.terminal import inert, out, out_json, paint, table
+from tenure.cli.terminal import err, inert, is_attended, out, out_json, paint, table
 from tenure.core.errors import InputError
 from tenure.core.text import one_line
 
 if TYPE_CHECKING:
     from tenure.app.explain import Explainer
+    from tenure.app.own_files import OwnFiles
 
 app = group("Explain decisions, list the standing rules, and trust a folder.")
 
@@ -75,16 +76,33 @@ def trust(
     revoke: Annotated[bool, typer.Option("--revoke", help="Stop trusting it.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Trust the files in the current folder, so that reading them does not taint a conversation."""
+    """Trust the files in the current folder, so that reading them does not taint a conversation.
+
+    Without --mode, its own hooks and config are shown and trusted too.
+    """
+    from tenure.app import trusting
     from tenure.app.workspaces import Standing
 
     with open_system(mode=mode) as system:
-        standing = Standing(not revoke, system.config.mode if mode else None)
-        system.workspaces.remember(Path.cwd(), standing)
+        chosen = system.config.mode if mode else None
+        if revoke:
+            system.workspaces.remember(Path.cwd(), standing := Standing(False, chosen))
+        else:
+            offered = None if mode else trusting.offer(system, Path.cwd())  # choosing a mode approves no hooks
+            standing = trusting.trust(system, Path.cwd(), chosen, offered if confirmed(offered, as_json) else None)
+            system.workspaces.in_force(Path.cwd())  # says so, if they are off
     if as_json:
-        out_json({"workspace": Path.cwd(), **vars(standing)})
+        out_json({"workspace": Path.cwd(), "trusted": standing.trusted, "mode": standing.mode})
     else:
         out(inert(f"{Path.cwd()} is {'not ' * revoke}trusted{f', in {standing.mode} mode' if mode else ''}."))
+
+
+def confirmed(offered: "OwnFiles | None", as_json: bool) -> bool:
+    """Shows what would run, and asks whoever is at the terminal."""
+    if not offered:
+        return False
+    (err if as_json else out)(inert(offered.listing()))
+    return as_json or not is_attended(sys.stdin, sys.stdout) or typer.confirm("Let these run?")
 
 
 def _check_line(explainer: "Explainer", tool: str | None, line: str) -> bool:

@@ -1,0 +1,70 @@
+"""Joins hooks to every run. Where there is no hooks file it looks for one, and imports nothing more."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tenure.app.own_files import HOOKS
+from tenure.core.context import Context
+from tenure.core.events import ApprovalRequested, Event, Intervened, RunEnded, RunStarted, TierChanged
+from tenure.core.plugins import Plugin, ProposedCall, Sequel
+from tenure.core.runs import RunSettings
+from tenure.sandbox.protected import OWN_FOLDER
+
+if TYPE_CHECKING:
+    from tenure.app.services.hooks.runtime import Runtime
+    from tenure.app.system import System
+
+SERVICE = "hook:"  # how the `service` of a run begins that is a hook's action
+
+
+def is_command(settings: RunSettings) -> bool:
+    return settings.direct and settings.service.startswith(SERVICE)
+
+
+class Hooking:
+    def __init__(self, system: "System") -> None:
+        self._system = system
+
+    @cached_property
+    def runtime(self) -> "Runtime":
+        from tenure.app.services.hooks.runtime import Runtime
+
+        return Runtime(self._system)
+
+    def may_fire(self, workspace: str) -> bool:
+        return os.path.lexists(self._system.home / HOOKS) or os.path.lexists(f"{workspace}/{OWN_FOLDER}/{HOOKS}")
+
+    def plugin(self) -> Plugin:
+        async def screen(context: Context, text: str) -> Sequence[Intervened]:
+            return await self.runtime.screen(context, text) if self.may_fire(context.settings.workspace) else ()
+
+        async def vet(context: Context, call: ProposedCall) -> Sequence[Intervened]:
+            return await self.runtime.vet(context, call) if self.may_fire(context.settings.workspace) else ()
+
+        def sequel(context: Context, call: ProposedCall) -> Sequel | None:
+            return self.runtime.sequel(context, call) if self.may_fire(context.settings.workspace) else None
+
+        async def compacting(context: Context) -> None:
+            if self.may_fire(context.settings.workspace):
+                await self.runtime.compacting(context)
+
+        async def listener(context: Context, event: Event) -> None:
+            heeded = isinstance(event, RunStarted | RunEnded | ApprovalRequested | TierChanged)
+            if heeded and self.may_fire(context.settings.workspace):
+                await self.runtime.hear(context, event)
+
+        return Plugin(screen=screen, vet=vet, sequel=sequel, compacting=compacting, listener=listener)
+
+    def on_record(self, key: str, events: Sequence[Event]) -> None:
+        """For what a person did outside any run. Blocks."""
+        for event in events:
+            if isinstance(event, TierChanged) and self.may_fire(here := str(Path.cwd())):
+                self.runtime.tier_changed(key, Path(here), event)
+
+    async def finish(self) -> None:
+        """Carry out, or hand to a worker, all that this process has set off."""
+        if "runtime" in vars(self):
+            await self.runtime.firings.finish()

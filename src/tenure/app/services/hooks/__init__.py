@@ -1,0 +1,1 @@
+"""Hooks: their file, the commands that a run waits for, and the actions that it does not."""

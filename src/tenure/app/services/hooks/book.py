@@ -1,0 +1,37 @@
+"""The hooks that are in force, read again whenever their files have changed."""
+
+from pathlib import Path
+
+from tenure.app import own_files
+from tenure.app.own_files import OwnFiles
+from tenure.app.services.hooks.file import read_hooks
+from tenure.app.system import System
+from tenure.triggers.hooks import Hook
+
+
+class Book:
+    """A broken file raises, since one of its hooks may be a guard."""
+
+    def __init__(self, system: System) -> None:
+        self._system = system
+        self._read: dict[Path | None, tuple[OwnFiles, list[Hook]]] = {}
+
+    def of_home(self) -> list[Hook]:
+        return self._hooks(None, own_files.read(self._system.home, config=False))
+
+    def of_workspace(self, workspace: Path) -> list[Hook]:
+        return self._hooks(workspace, self._system.workspaces.in_force(workspace))
+
+    def at(self, workspace: Path) -> list[Hook]:
+        return [*self.of_home(), *self.of_workspace(workspace)]
+
+    def find(self, source: str, name: str) -> Hook | None:
+        hooks = self.of_workspace(Path(source)) if source else self.of_home()
+        return next((each for each in hooks if each.name == name), None)
+
+    def _hooks(self, workspace: Path | None, files: OwnFiles | None) -> list[Hook]:
+        if not files:
+            return []
+        if workspace not in self._read or self._read[workspace][0] != files:
+            self._read[workspace] = files, read_hooks(files, workspace)
+        return self._read[workspace][1]

@@ -1,0 +1,48 @@
+"""The workflows that hooks start. A workflow's run has the id of its firing."""
+
+import asyncio
+
+from tenure.app.live import TURN
+from tenure.app.services import workflows
+from tenure.app.services.hooks.acting import conclude
+from tenure.app.services.hooks.firing import log_of
+from tenure.app.services.workflows.driving import Driver
+from tenure.app.system import System
+from tenure.core.runs import Mode
+from tenure.store.hooks import OPEN, Firing
+from tenure.triggers.hooks import Hook, filled
+
+
+async def start(system: System, hook: Hook, firing: Firing, mode: Mode) -> None:
+    """Outside a worker's job, it is also seen through."""
+    driver = None if TURN.get() else Driver(system)
+    await workflows.start(
+        system,
+        hook.what,
+        {name: filled(value, firing.data) for name, value in hook.inputs.items()},
+        id=firing.id,
+        workspace=firing.workspace,
+        mode=mode,
+        allowed=hook.allow,
+        budget=hook.budget,
+        untrusted=firing.untrusted,
+        driver=driver.id if driver else "",
+    )
+    await asyncio.to_thread(log_of(system).move, firing.id, "running", run=firing.id)
+    if driver:
+        await driver.drive(firing.id)
+        await asyncio.to_thread(catch_up, system)
+
+
+def catch_up(system: System) -> None:
+    """Records how the workflows that hooks started have fared. Blocks."""
+    for firing in log_of(system).find(states=OPEN, action="workflow"):
+        if not firing.run:
+            continue
+        report = workflows.status(system, firing.run)
+        if report.status not in OPEN:
+            state = "done" if report.status == "done" else "failed"
+            conclude(system, firing, state, report.error, ended=report.updated)
+        elif report.status != firing.state:
+            detail = f"See `tenure workflow status {firing.run}`." * (report.status == "waiting")
+            log_of(system).move(firing.id, report.status, detail=detail)

@@ -1,0 +1,150 @@
+"""Gives each occasion to the hooks that match it."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tenure.app.services.hooks import awaited, occasions
+from tenure.app.services.hooks.book import Book
+from tenure.app.services.hooks.firing import KEPT_SECONDS, Firings, chain_behind, chain_of, log_of, new_firing
+from tenure.app.system import System
+from tenure.core import events as ev
+from tenure.core.context import Context
+from tenure.core.errors import InputError
+from tenure.core.plugins import ProposedCall, Sequel
+from tenure.core.runs import CASE_SESSIONS, CHORE_SESSIONS
+from tenure.triggers.hooks import Hook, Occasion
+
+_STATES = {"allow": "done", "ask": "asked", "deny": "blocked"}
+
+
+class Runtime:
+    def __init__(self, system: System) -> None:
+        self._system = system
+        self._pruned = 0.0
+        self.book = Book(system)
+        self.firings = Firings(system)
+
+    async def screen(self, context: Context, text: str) -> Sequence[ev.Intervened]:
+        if context.settings.direct or context.settings.ancestors:
+            return ()
+        occasion = occasions.in_run(context, "prompt", secrets.token_hex(8), prompt=text)
+        said = await self._judge(context, occasion)
+        if _is_practice(context):  # where it may refuse, but must not sway the result
+            return [each if each.verdict == "deny" else replace(each, text="", untrusted=False) for each in said]
+        return said
+
+    async def vet(self, context: Context, call: ProposedCall) -> Sequence[ev.Intervened]:
+        return await self._judge(context, occasions.of_call(context, "before_tool", call), call.id)
+
+    def sequel(self, context: Context, call: ProposedCall) -> Sequel | None:
+        occasion = occasions.of_call(context, "after_tool", call)
+        hooks = [each for each in self._in(context) if each.may_match(occasion)]
+        # After a read nothing may change: other calls run beside it, and undo has no checkpoint.
+        writes = not call.effects.harmless and any(each.awaited and not each.read_only for each in hooks)
+
+        async def run(result: ev.CallFinished) -> list[ev.Intervened]:
+            done, said = occasions.with_result(occasion, result), []
+            for hook in (each for each in hooks if each.awaited and each.matches(done)):
+                began = time.time()
+                said.append(await awaited.follow(self._system, context, hook, done, call.id, writes=writes))
+                await self._note(hook, done, said[-1], began)
+            await self._set_off(context, hooks, done, result)
+            return said
+
+        return Sequel(run, writes) if hooks else None
+
+    async def compacting(self, context: Context) -> None:
+        occasion = occasions.in_run(context, "before_compaction", len(context.events))
+        await self._set_off(context, self._in(context), occasion)
+
+    async def hear(self, context: Context, event: ev.Event) -> None:
+        if hooks := [each for each in self._in(context) if not each.awaited]:
+            for occasion in occasions.of_event(self._system, context, event):
+                await self._set_off(context, hooks, occasion)
+
+    def tier_changed(self, key: str, workspace: Path, event: ev.TierChanged) -> None:
+        """Outside any run. The change stands whatever is wrong with the hooks. Blocks."""
+        occasion = occasions.of_tier(key, workspace, event)
+        for hook in self._readable(workspace):
+            if hook.matches(occasion):
+                self.firings.enter(hook, occasion)
+
+    async def task_finished(
+        self, workflow_run: str, key: str, workspace: Path, facts: Mapping[str, Any], *, untrusted: bool, plan: bool
+    ) -> None:
+        """A workflow's task."""
+        occasion = Occasion(
+            on="task_finished", key=key, workspace=workspace, facts=facts, untrusted=untrusted, plan=plan
+        )
+        for hook in self._readable(workspace):
+            if hook.matches(occasion):
+                chain = await asyncio.to_thread(chain_of, self._system, workflow_run)
+                await self.firings.fire(hook, replace(occasion, chain=chain))
+
+    def prune(self) -> None:
+        """Blocks."""
+        if (now := time.time()) - self._pruned > 3600:
+            self._pruned = now
+            log_of(self._system).prune(now - KEPT_SECONDS)
+
+    def _readable(self, workspace: Path) -> list[Hook]:
+        try:
+            return self.book.at(workspace)
+        except InputError as error:
+            self._system.announce(f"No hook was run. {error}")
+            return []
+
+    def _in(self, context: Context) -> list[Hook]:
+        hooks = self.book.at(Path(context.settings.workspace))
+        return [each for each in hooks if each.blocks] if _is_practice(context) else hooks
+
+    async def _judge(self, context: Context, occasion: Occasion, call: str = "") -> list[ev.Intervened]:
+        """In the file's order, up to the first that blocks."""
+        hooks, said = self._in(context), []
+        for hook in (each for each in hooks if each.blocks and each.matches(occasion)):
+            began = time.time()
+            said.append(await awaited.judge(self._system, context, hook, occasion, call))
+            await self._note(hook, occasion, said[-1], began)
+            if said[-1].verdict == "deny":
+                return said
+        await self._set_off(context, hooks, occasion)
+        return said
+
+    async def _set_off(
+        self, context: Context, hooks: Sequence[Hook], occasion: Occasion, result: ev.CallFinished | None = None
+    ) -> None:
+        if matching := [each for each in hooks if not each.awaited and each.matches(occasion)]:
+            chain = await asyncio.to_thread(chain_behind, self._system, context.settings)
+            for hook in matching:
+                await self.firings.fire(hook, replace(occasions.tainted(occasion, context, result), chain=chain))
+            await asyncio.to_thread(self.prune)
+
+    async def _note(self, hook: Hook, occasion: Occasion, said: ev.Intervened, began: float) -> None:
+        """For `hooks log`. What the command printed is only in the run's journal."""
+        detail = said.how.rpartition("`.")[2].strip()
+        firing = replace(
+            new_firing(hook, replace(occasion, key=secrets.token_hex(8))),
+            state="failed" if detail and not hook.blocks else _STATES[said.verdict],
+            detail=self._system.redact(detail),
+            run=occasion.facts["run"],
+            created=began,
+            started=began,
+            ended=time.time(),
+        )
+
+        def store() -> None:
+            with log_of(self._system).turn(hook.source, hook.name) as turn:
+                turn.add(firing)
+            self.prune()
+
+        await asyncio.to_thread(store)
+
+
+def _is_practice(context: Context) -> bool:
+    """A trial, a training case or one of Tenure's own chores."""
+    return bool(context.settings.trying) or context.session.startswith((CASE_SESSIONS, CHORE_SESSIONS))

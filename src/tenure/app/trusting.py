@@ -1,0 +1,42 @@
+"""Records that the user trusts a folder, and with it the hooks and config that they were shown."""
+
+from pathlib import Path
+
+from tenure.app.direct import put_on_record
+from tenure.app.own_files import OwnFiles
+from tenure.app.system import System
+from tenure.app.workspaces import Standing
+from tenure.core.errors import InputError
+from tenure.core.events import Administered
+from tenure.core.runs import ASSISTANT, Mode
+
+
+def to_approve(system: System, workspace: Path) -> OwnFiles | None:
+    """Raises InputError if they could not be used."""
+    if offered := system.workspaces.offered(workspace):
+        from tenure.app.own_config import read_config
+        from tenure.app.services.hooks.file import read_hooks
+
+        read_hooks(offered, workspace)
+        read_config(offered)
+    return offered
+
+
+def offer(system: System, workspace: Path) -> OwnFiles | None:
+    """For a question about the whole folder, which a fault in these must not hold up."""
+    try:
+        return to_approve(system, workspace)
+    except InputError as error:
+        system.announce(f"This folder's own hooks and config stay off. {error}")
+        return None
+
+
+def trust(system: System, workspace: Path, mode: Mode | None, shown: OwnFiles | None) -> Standing:
+    """With nothing `shown`, what was approved before stays so."""
+    before = system.workspaces.standing(workspace) or Standing(False)
+    standing = Standing(True, mode, shown.digest if shown else before.approved)
+    system.workspaces.remember(workspace, standing)
+    if shown and standing.approved != before.approved:
+        noted = Administered(ASSISTANT, "hooks trusted", f"{shown.folder}, {shown.digest}", system.principal.user)
+        put_on_record(system, f"trusted {shown.folder}", noted)
+    return standing
