@@ -62,7 +62,9 @@ class Hooking:
         """For what a person did outside any run. Blocks."""
         for event in events:
             if isinstance(event, TierChanged) and self.may_fire(here := str(Path.cwd())):
-                self.runtime.tier_changed(key, Path(here), event)
+                from tenure.app.services.hooks.occasions import of_tier
+
+                self.runtime.outside_a_run(of_tier(key, Path(here), event))
 
     async def finish(self) -> None:
         """Carry out, or hand to a worker, all that this process has set off."""

@@ -61,6 +61,7 @@ _GROUPS = (
     "runs",
     "workflow",
     "cron",
+    "hooks",
     "agents",
     "cases",
     "memory",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tenure.core.effects import Decision
+from tenure.core.errors import DatabaseAwayError
 from tenure.core.events import CallFinished, Intervened
 from tenure.core.plugins import ProposedCall, Sequel
 from tenure.kernel.run import InterruptError, Run
@@ -15,7 +16,7 @@ async def vet(run: Run, call: ProposedCall) -> list[Intervened]:
     for name, plugin in run.services.plugins.items():
         try:
             said += await run.wait_for(plugin.vet(run.context, call)) if plugin.vet else ()
-        except InterruptError:
+        except (InterruptError, DatabaseAwayError):
             raise
         except Exception as error:
             said.append(Intervened(f"guard {name}", "call", "deny", f"it failed: {error}", call.id))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from tenure.core.context import Context
+from tenure.core.errors import DatabaseAwayError
 from tenure.core.events import Event, Intervened, Recalled
 from tenure.core.plugins import Plugin
 
@@ -13,6 +14,8 @@ async def screen(plugins: Mapping[str, Plugin], context: Context, text: str) -> 
     for name, plugin in plugins.items():
         try:
             said += await plugin.screen(context, text) if plugin.screen else ()
+        except DatabaseAwayError:
+            raise
         except Exception as error:
             said.append(Intervened(f"the {name} plugin", "prompt", "deny", str(error) or type(error).__name__))
     added = [Recalled(each.text, untrusted=each.untrusted, plugin=each.by) for each in said if each.text]

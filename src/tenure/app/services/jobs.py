@@ -32,7 +32,7 @@ TICKS: tuple[str, ...] = (
 )
 
 # `async serve(system)`, for as long as a full worker runs.
-SERVICES: tuple[str, ...] = ("tenure.app.services.upkeep:offer_inboxes",)
+SERVICES: tuple[str, ...] = ("tenure.app.services.hooks.serving:serve", "tenure.app.services.upkeep:offer_inboxes",)
 
 # The same, but only under `tenure serve`.
 UPKEEP: tuple[str, ...] = (
@@ -42,6 +42,7 @@ UPKEEP: tuple[str, ...] = (
 
 # By the KIND of a run's `service`: `async ended(system, id, result)`, at least once whenever it ends or parks.
 ENDINGS: dict[str, str] = {
+    "hook": "tenure.app.services.hooks.acting:ended",
     "workflow": "tenure.app.services.workflows.queueing:ended",
     "schedule": "tenure.app.services.schedules.outcomes:ended",
 }

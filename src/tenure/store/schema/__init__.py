@@ -4,6 +4,7 @@ from tenure.store.schema import (
     agents,
     cases,
     evolutions,
+    hooks,
     jobs,
     mail,
     memory,
@@ -25,6 +26,7 @@ __all__ = [
     "events",
     "evolutions",
     "holds",
+    "hooks",
     "jobs",
     "mail",
     "memory",
@@ -42,4 +44,4 @@ __all__ = [
     "workflows",
 ]
 
-REVISION = "0016"
+REVISION = "0017"

@@ -1,6 +1,12 @@
-"""The workflows that hooks start. A workflow's run has the id of its firing."""
+"""The workflows that hooks start, each with the id of its firing, and the tasks that set hooks off."""
 
 import asyncio
+from pathlib import Path
+from tenure.app import approvals
+from tenure.app.services.hooks.occasions import LONGEST_OUTPUT
+from tenure.app.services.workflows.records import Standing, attempt_id
+from tenure.workflows.steps import Key
+from tenure.triggers.hooks import Occasion
 
 from tenure.app.live import TURN
 from tenure.app.services import workflows
@@ -26,12 +32,32 @@ async def start(system: System, hook: Hook, firing: Firing, mode: Mode) -> None:
         allowed=hook.allow,
         budget=hook.budget,
         untrusted=firing.untrusted,
-        driver=driver.id if driver else "",
+        leased=bool(driver),
     )
     await asyncio.to_thread(log_of(system).move, firing.id, "running", run=firing.id)
     if driver:
         await driver.drive(firing.id)
         await asyncio.to_thread(catch_up, system)
+
+
+def task_finished(system: System, standing: Standing, key: Key) -> None:
+    """Once its retries are over. Blocks."""
+    run, step, plan = standing.head.id, standing.board.steps[key], standing.plan
+    if step.status not in ("done", "failed"):
+        return
+    own, settings = attempt_id(run, step), plan.agents.get(step.task, plan.settings)
+    result = approvals.result_on_record(system, system.journal.run(own))
+    facts = {"run": own, "session": result.session, "agent": settings.agent, "workflow": plan.workflow.name}
+    facts |= {"task": step.name, "status": step.status, "stop_reason": result.stop_reason}
+    occasion = Occasion(
+        on="task_finished",
+        key=own,
+        workspace=Path(settings.workspace),
+        facts=facts | {"output": result.output[:LONGEST_OUTPUT], "error": step.error},
+        untrusted=step.tainted or settings.untrusted_task,
+        plan=settings.mode == "plan",
+    )
+    system.hooks.runtime.outside_a_run(occasion, run)
 
 
 def catch_up(system: System) -> None:

@@ -67,24 +67,11 @@ class Runtime:
             for occasion in occasions.of_event(self._system, context, event):
                 await self._set_off(context, hooks, occasion)
 
-    def tier_changed(self, key: str, workspace: Path, event: ev.TierChanged) -> None:
-        """Outside any run. The change stands whatever is wrong with the hooks. Blocks."""
-        occasion = occasions.of_tier(key, workspace, event)
-        for hook in self._readable(workspace):
+    def outside_a_run(self, occasion: Occasion, service: str = "") -> None:
+        """What happened stands, whatever is wrong with the hooks. Blocks."""
+        for hook in self._readable(occasion.workspace):
             if hook.matches(occasion):
-                self.firings.enter(hook, occasion)
-
-    async def task_finished(
-        self, workflow_run: str, key: str, workspace: Path, facts: Mapping[str, Any], *, untrusted: bool, plan: bool
-    ) -> None:
-        """A workflow's task."""
-        occasion = Occasion(
-            on="task_finished", key=key, workspace=workspace, facts=facts, untrusted=untrusted, plan=plan
-        )
-        for hook in self._readable(workspace):
-            if hook.matches(occasion):
-                chain = await asyncio.to_thread(chain_of, self._system, workflow_run)
-                await self.firings.fire(hook, replace(occasion, chain=chain))
+                self.firings.enter(hook, replace(occasion, chain=chain_of(self._system, service)))
 
     def prune(self) -> None:
         """Blocks."""

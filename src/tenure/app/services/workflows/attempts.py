@@ -61,7 +61,12 @@ def take_in(system: System, run: str, key: Key, attempt: int) -> Standing:
         if outcome := _outcome(system, attempt_id(run, step), standing.plan.workflow.task(step.task)):
             planner.settle(standing.board, key, attempt, outcome)
 
-    return records.change(system, run, settle)
+    standing = records.change(system, run, settle)
+    if system.hooks.may_fire(standing.plan.settings.workspace):
+        from tenure.app.services.hooks.flows import task_finished
+
+        task_finished(system, standing, key)
+    return standing
 
 
 async def _carry(system: System, standing: Standing, step: Step, surface: Surface) -> None:
