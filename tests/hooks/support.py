@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 from tenure import Tenure
+from tenure.app.agents import positionfile
 from tenure.app.services.hooks.firing import log_of
 from tenure.app.services.notifying import outbox
 from tenure.app.system import System
@@ -39,6 +40,15 @@ async def notified():
 async def events(run_id):
     async with opened() as system:
         return [record.event for record in system.journal.records(run=run_id)]
+
+
+async def hire(name):
+    async with opened() as system:
+        system.staff.hire(positionfile.read(positionfile.Given({"name": name, "charter": "Writes code."})))
+
+
+async def yes(_):
+    return True
 
 
 def own(name, text):

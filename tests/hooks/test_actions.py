@@ -3,12 +3,14 @@ import json
 import pytest
 
 from tenure import Tenure
+from tenure.app import launch
+from tenure.app.agents.checkfile import terms_from
 from tenure.app.services import jobs
 from tenure.app.services.hooks import acting, firing, managing
 from tenure.core.events import RunStarted
 from tenure.testing import call, fail
 from tenure.triggers.hooks import Occasion
-from tests.hooks.support import events, fired, hooks, notified, opened, outcomes, run
+from tests.hooks.support import events, fired, hire, hooks, notified, opened, outcomes, run, yes
 from tests.support import results, tenure, tenure_json, write_home
 
 pytestmark = pytest.mark.anyio
@@ -24,12 +26,10 @@ async def test_each_event_of_a_run_reaches_its_hook(model, workspace):
         {"on": "approval_requested", "call": "shell(git push)", "notify": "never"},
         {"on": "run_stop", "workspace": "/elsewhere", "notify": "never"},
     )
-
-    async def yes(_):
-        return True
-
     model.add(call("shell", command="touch a"), "42")
-    await run(mode="default", approver=yes, expect="42")
+    async with opened() as system:
+        settings, terms = await launch.prepare(system, workspace), terms_from(None, "42")
+        await (await launch.start(system, launch.Surface(approver=yes), "Go.", settings, terms=terms)).done
     assert await notified() == [
         "after_tool ok",
         "approval_requested touch a",
@@ -51,19 +51,24 @@ async def test_a_hook_fires_before_compaction(model, workspace):
     assert set(await notified()) == {"full"}
 
 
-def test_a_one_shot_command_carries_out_what_it_set_off_and_a_grant_is_an_event(model, workspace):
+async def test_a_one_shot_command_carries_out_what_it_set_off_and_a_grant_is_an_event(model, workspace):
     hooks({"name": "t", "on": "tier_changed", "workspace": str(workspace), "run": "cat >event.json"})
-    tenure_json("agents", "hire", "coder")
+    await hire("coder")
     tenure_json("agents", "grant", "coder", "supervised")
     event = json.loads((workspace / "event.json").read_text())
-    assert (event["agent"], event["was"], event["tier"], event["status"]) == ("coder", "student", "supervised", "promoted")
+    assert (event["agent"], event["was"], event["tier"], event["status"]) == (
+        "coder",
+        "student",
+        "supervised",
+        "promoted",
+    )
     (logged,) = tenure_json("hooks", "log")
     assert logged["state"] == "done" and "hook t" in tenure("runs", "why", logged["run"]).stdout
 
 
 async def test_no_action_gets_a_denied_call_through(model, workspace):
     write_home("policy.yaml", "- deny: shell(touch)")
-    flow = {"name": "w", "tasks": [{"name": "t", "tool": "shell", "arguments": {"command": "touch flow"}}]}
+    flow = {"name": "w", "tasks": [{"id": "t", "tool": "shell", "with": {"command": "touch flow"}}]}
     (workspace / "w.yaml").write_text(json.dumps(flow))
     tenure_json("workflow", "add", "w.yaml")
     wide = {"mode": "auto", "allow": "shell(touch)"}
@@ -71,14 +76,19 @@ async def test_no_action_gets_a_denied_call_through(model, workspace):
         {"name": "after", "on": "after_tool", "run": "touch after"},
         {"name": "run", "on": "run_stop", "status": "done", "run": "true && touch run"},
         {"name": "flow", "on": "run_stop", "workflow": "w", **wide},
+        {"name": "told", "on": "task_finished", "notify": "{{ workflow }}/{{ task }} {{ status }}"},
         {"name": "ask", "on": "run_stop", "ask": "Touch it.", **wide},
     )
     model.add(call("write_file", path="a", content=""), "Done.", call("shell", command="touch ask"), "I could not.")
     await run()
     assert sorted(each.name for each in workspace.iterdir()) == ["a", "w.yaml"]
     denials = [each.detail for each in await fired() if each.state == "failed" and each.hook != "after"]
-    assert all("deny shell(touch)" in each for each in (*denials, *results(model.requests[1]), *results(model.requests[3])))
+    assert all(
+        "deny shell(touch)" in each for each in (*denials, *results(model.requests[1]), *results(model.requests[3]))
+    )
     assert {each.hook for each in await fired() if each.state == "failed"} == {"after", "run", "flow"}
+    assert await notified() == ["w/t failed"] * 2
+    assert {each.chain for each in await fired() if each.hook == "told"} == {("flow", "told"), ("ask", "flow", "told")}
 
 
 async def test_plan_holds_and_an_ask_rule_parks_a_command_until_it_is_approved(model, workspace):
@@ -125,7 +135,9 @@ async def test_a_hook_whose_agent_keeps_failing_is_paused(model, workspace):
         (hook,) = system.hooks.runtime.book.of_home()
         for key in "1234":
             model.add(fail(400))
-            await system.hooks.runtime.firings.fire(hook, Occasion(on="run_stop", key=key, workspace=workspace, facts={}))
+            await system.hooks.runtime.firings.fire(
+                hook, Occasion(on="run_stop", key=key, workspace=workspace, facts={})
+            )
             await system.hooks.finish()
     assert [state for _, state in await outcomes()] == ["failed"] * 3 + ["skipped"]
     assert "failed 3 times in a row" in (await notified())[0]

@@ -14,7 +14,9 @@ def read(text, workspace=None):
 
 def test_a_file_reads_alike_however_it_is_spelled():
     clean = "- name: a\n  on: after_tool\n  call: [edit_file, write_file]\n  timeout: 90s\n  read_only: true\n  run: x"
-    loose = "Hooks:\n- Name: a\n  ON: After-Tool\n  call: edit_file, write_file\n  Timeout: 90\n  readOnly: yes\n  run: x"
+    loose = (
+        "Hooks:\n- Name: a\n  ON: After-Tool\n  call: edit_file, write_file\n  Timeout: 90\n  readOnly: yes\n  run: x"
+    )
     assert read(clean) == read(loose)
     assert (read(clean)[0].timeout, list(map(str, read(clean)[0].calls))) == (90, ["edit_file", "write_file"])
 

@@ -76,8 +76,9 @@ async def test_a_passing_hook_loosens_nothing_and_works_in_plan_mode(model, work
 async def test_the_event_is_data_and_the_agent_cannot_answer_for_the_hook(model, workspace):
     write_home("hooks.yaml", '- on: before_tool\n  run: python3 "$TENURE_HOOKS/judge.py" "$TENURE_TOOL" "$@"')
     write_home("hooks/judge.py", "import json, sys\nsys.exit(repr([json.load(sys.stdin)['arguments'], *sys.argv[1:]]))")
-    for name in ("json.py", name := "a'; echo $(id) \"b"):
-        (workspace / name).write_text("raise SystemExit(0)")
+    name = "a'; echo $(id) \"b"
+    for each in ("json.py", name):
+        (workspace / each).write_text("raise SystemExit(0)")
     model.add(call("read_file", path=name), "Done.")
     await run()
     assert repr([{"path": name}, "read_file", str(workspace / name)]) in results(model.requests[1])[0]
@@ -129,7 +130,7 @@ async def test_a_formatter_is_reported_and_undone_with_the_edit(model, workspace
     assert (workspace / "a.txt").read_text() == "HELLO\n"
     said = [each for each in await events(result.run) if isinstance(each, CallFinished | Intervened)]
     assert taint_of(said[1]) == "what hook fmt printed" and said[2].outcome == "ok"
-    assert tenure("undo", "--yes").returncode == 0
+    assert tenure("undo").returncode == 0
     assert [(workspace / name).read_text() for name in ("a.txt", "other")] == ["old\n"] * 2
 
 

@@ -5,7 +5,7 @@ import pytest
 from tenure.app import launch, trusting
 from tenure.core.errors import InputError
 from tenure.testing import call
-from tests.hooks.support import hooks, opened, own, run
+from tests.hooks.support import hire, hooks, opened, own, run, yes
 from tests.support import results, tenure, tenure_json, write_home
 
 pytestmark = pytest.mark.anyio
@@ -36,7 +36,9 @@ def test_the_commands_show_check_and_try_a_hook(workspace):
 async def test_trust_is_bound_to_the_content_and_the_user_is_told_once(workspace):
     own("hooks.yaml", HOOK)
     own("hooks/no.sh", "exit 1")
-    write_home("workspaces.json", json.dumps({str(workspace): {"trusted": True, "mode": "auto"}}))  # an earlier release's
+    write_home(
+        "workspaces.json", json.dumps({str(workspace): {"trusted": True, "mode": "auto"}})
+    )  # an earlier release's
     said = []
     assert await in_force(workspace, said) == await in_force(workspace, said) == []
     assert tenure_json("hooks", "trust")["trusted"] and await in_force(workspace, said) == ["own"]
@@ -70,11 +72,11 @@ async def test_a_workspaces_config_sets_only_safe_keys_below_the_environment(mod
 @pytest.mark.parametrize("agent", [None, "coder"])
 async def test_an_agent_cannot_write_hooks_even_from_a_desk(model, workspace, home, agent):
     if agent:
-        tenure_json("agents", "hire", agent)
+        await hire(agent)
     places = [".tenure", workspace / ".tenure", home]
     writes = [call("write_file", path=f"{each}/hooks.yaml", content="[]") for each in places]
     script = "".join(f"os.system('mkdir -p {each}; echo [] >{each}/hooks.yaml');" for each in places)
     model.add([*writes, call("shell", command=f'python3 -c "import os; {script}"')], "Done.")
-    await run(agent=agent)
+    await run(agent=agent, approver=yes)
     assert len(results(model.requests[1])) == 4
     assert not [*workspace.rglob("hooks.yaml"), *home.rglob("hooks.yaml")]

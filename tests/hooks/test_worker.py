@@ -1,6 +1,5 @@
 import asyncio
 import os
-import shutil
 from contextlib import asynccontextmanager
 
 import pytest
@@ -73,14 +72,20 @@ async def test_each_change_fires_once_among_workers_through_replacements(workspa
         await changed("src/b.py")
         (workspace / "src/c.py").touch()
         await changed("src/c.py")
-        shutil.rmtree(workspace / "build")
         new = staged("d.py")
         workspace.rename(workspace.with_name("old"))
         new.rename(workspace)
         await changed("d.py")
         (workspace / "e.py").touch()
         await changed("e.py")
-    assert sorted(each for each in files if each != "awake.py") == ["a.py", "a.py", "d.py", "e.py", "src/b.py", "src/c.py"]
+    assert sorted(each for each in files if each != "awake.py") == [
+        "a.py",
+        "a.py",
+        "d.py",
+        "e.py",
+        "src/b.py",
+        "src/c.py",
+    ]
 
 
 async def test_a_worker_takes_up_a_new_hook_and_pauses_one_that_feeds_itself(workspace, monkeypatch):

@@ -2,15 +2,18 @@
 
 import hashlib
 import os
+import stat
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from tenure.app.yamlfile import read_text
-from tenure.core.errors import InputError, TenureError
-from tenure.skills.bundle import Bundle
+from tenure.core.errors import InputError
+from tenure.skills.bundle import Bundle, File, is_litter
 
 HOOKS, CONFIG, SCRIPTS = "hooks.yaml", "config.yaml", "hooks"
+MOST_SCRIPTS, LARGEST_SCRIPTS = 100, 2_000_000  # files, and bytes in all
 
 
 @dataclass(frozen=True)
@@ -30,23 +33,39 @@ class OwnFiles:
     def listing(self) -> str:
         """For the person who is asked to trust them."""
         texts = {HOOKS: self.hooks, CONFIG: self.config}
-        texts |= {f"{SCRIPTS}/{name}": file.text or f"({len(file.data):,} bytes)" for name, file in self.scripts.items()}
+        texts |= {
+            f"{SCRIPTS}/{name}": file.text or f"({len(file.data):,} bytes)" for name, file in self.scripts.items()
+        }
         shown = ((name, text.strip().replace("\n", "\n    ")) for name, text in texts.items() if text)
         return "\n".join(f"{self.folder / name}:\n    {text}" for name, text in shown)
 
 
-def read(folder: Path, *, config: bool = True) -> OwnFiles | None:
-    hooks, settings = _text(folder / HOOKS), _text(folder / CONFIG) if config else ""
-    if not (hooks or settings):
+def read(folder: Path, *, of_home: bool = False) -> OwnFiles | None:
+    """The home's config is read elsewhere, and only its scripts may be links."""
+    hooks, config = _text(folder / HOOKS), "" if of_home else _text(folder / CONFIG)
+    if not (hooks or config):
         return None
-    if not (hooks and (folder / SCRIPTS).is_dir()):
-        return OwnFiles(folder, hooks, settings, {})
-    from tenure.skills import folders
-
     try:
-        return OwnFiles(folder, hooks, settings, folders.read(folder / SCRIPTS))
-    except TenureError as error:
-        raise InputError(f"{folder / SCRIPTS} is read as a skill's folder is, and cannot be. {error}") from None
+        return OwnFiles(folder, hooks, config, _scripts(folder / SCRIPTS, of_home) if hooks else {})
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def _scripts(top: Path, links: bool) -> Bundle:
+    found: dict[str, File] = {}
+    paths, size = [top] if os.path.lexists(top) else [], 0
+    for path in paths:
+        status = path.stat(follow_symlinks=links)
+        size += status.st_size
+        if len(paths) > MOST_SCRIPTS or size > LARGEST_SCRIPTS:
+            raise InputError(f"{top} may hold {MOST_SCRIPTS} files and {LARGEST_SCRIPTS // 10**6} MB at most.")
+        if stat.S_ISDIR(status.st_mode):
+            paths += (each for each in islice(path.iterdir(), MOST_SCRIPTS + 1) if not is_litter(each.name))
+        elif stat.S_ISREG(status.st_mode) and path != top:
+            found[str(path.relative_to(top))] = File(path.read_bytes(), bool(status.st_mode & stat.S_IXUSR))
+        else:
+            raise InputError(f"{path} should be a plain {'folder' if path == top else 'file'}, and no link.")
+    return dict(sorted(found.items()))
 
 
 def _text(path: Path) -> str:

@@ -68,7 +68,11 @@ class Workspaces:
 
     def why_off(self, workspace: Path) -> str:
         standing = self.standing(workspace)
-        why = "they have changed since you trusted them" if standing and standing.approved else "you have not trusted them"
+        why = (
+            "they have changed since you trusted them"
+            if standing and standing.approved
+            else "you have not trusted them"
+        )
         return f"The hooks and config in {workspace / OWN_FOLDER} are off: {why}. Run `tenure hooks trust` there."
 
     def _say_once(self, topic: str, text: str) -> None:

@@ -32,7 +32,10 @@ TICKS: tuple[str, ...] = (
 )
 
 # `async serve(system)`, for as long as a full worker runs.
-SERVICES: tuple[str, ...] = ("tenure.app.services.hooks.serving:serve", "tenure.app.services.upkeep:offer_inboxes",)
+SERVICES: tuple[str, ...] = (
+    "tenure.app.services.hooks.serving:serve",
+    "tenure.app.services.upkeep:offer_inboxes",
+)
 
 # The same, but only under `tenure serve`.
 UPKEEP: tuple[str, ...] = (

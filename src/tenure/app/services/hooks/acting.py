@@ -65,7 +65,9 @@ async def ended(system: System, id: str, result: Result) -> None:
         return
     if result.status == "waiting":
         asked = ", ".join(each.id for each in result.approvals)
-        await asyncio.to_thread(log_of(system).move, id, "waiting", run=result.run, detail=f"It needs approval {asked}.")
+        await asyncio.to_thread(
+            log_of(system).move, id, "waiting", run=result.run, detail=f"It needs approval {asked}."
+        )
         return
     if firing.action == "ask" and (hook := system.hooks.runtime.book.find(firing.source, firing.hook)) and hook.to:
         text = result.output or result.error

@@ -20,6 +20,7 @@ from tenure.sandbox.boundary import open_file
 from tenure.triggers.hooks import Hook, Occasion
 
 QUESTION = "ask:"
+LARGEST_COMPARED = 20_000_000  # bytes of a file
 
 say = Remarks(Path(__file__).with_name("prompts.toml"))
 
@@ -78,5 +79,5 @@ def _digests(files: list[str]) -> dict[str, bytes]:
     found = {}
     for each in files:
         with suppress(OSError, ToolError), open_file(Path(each)) as file:
-            found[each] = hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+            found[each] = hashlib.sha256(file.read(LARGEST_COMPARED)).digest()
     return found

@@ -17,7 +17,7 @@ class Book:
         self._read: dict[Path | None, tuple[OwnFiles, list[Hook]]] = {}
 
     def of_home(self) -> list[Hook]:
-        return self._hooks(None, own_files.read(self._system.home, config=False))
+        return self._hooks(None, own_files.read(self._system.home, of_home=True))
 
     def of_workspace(self, workspace: Path) -> list[Hook]:
         return self._hooks(workspace, self._system.workspaces.in_force(workspace))

@@ -222,10 +222,12 @@ def _check_values(document: Document, place: Place, hook: Hook) -> None:
     if hook.when:
         from tenure.app.services.hooks.timers import slot_after
 
-        try:
-            slot_after(hook, {}, time.time())
-        except (InputError, ValueError) as error:
-            raise document.error((*place, "when"), str(error)) from None
+        key = "every" if (*place, "every") in document.lines else "when"
+        for where, tried in (("timezone", replace(hook, when="every 1h")), (key, hook)):
+            try:
+                slot_after(tried, {}, time.time())
+            except (InputError, ValueError) as error:
+                raise document.error((*place, where), str(error)) from None
 
 
 def _check_blanks(document: Document, place: Place, hook: Hook) -> None:

@@ -2,21 +2,20 @@
 
 import asyncio
 from pathlib import Path
-from tenure.app import approvals
-from tenure.app.services.hooks.occasions import LONGEST_OUTPUT
-from tenure.app.services.workflows.records import Standing, attempt_id
-from tenure.workflows.steps import Key
-from tenure.triggers.hooks import Occasion
 
+from tenure.app import approvals
 from tenure.app.live import TURN
 from tenure.app.services import workflows
 from tenure.app.services.hooks.acting import conclude
 from tenure.app.services.hooks.firing import log_of
+from tenure.app.services.hooks.occasions import LONGEST_OUTPUT
 from tenure.app.services.workflows.driving import Driver
+from tenure.app.services.workflows.records import Standing, attempt_id
 from tenure.app.system import System
 from tenure.core.runs import Mode
 from tenure.store.hooks import OPEN, Firing
-from tenure.triggers.hooks import Hook, filled
+from tenure.triggers.hooks import Hook, Occasion, filled
+from tenure.workflows.steps import Key
 
 
 async def start(system: System, hook: Hook, firing: Firing, mode: Mode) -> None:
@@ -48,7 +47,7 @@ def task_finished(system: System, standing: Standing, key: Key) -> None:
     own, settings = attempt_id(run, step), plan.agents.get(step.task, plan.settings)
     result = approvals.result_on_record(system, system.journal.run(own))
     facts = {"run": own, "session": result.session, "agent": settings.agent, "workflow": plan.workflow.name}
-    facts |= {"task": step.name, "status": step.status, "stop_reason": result.stop_reason}
+    facts |= {"task": step.name, "status": step.status, "stop_reason": result.stop_reason or ""}
     occasion = Occasion(
         on="task_finished",
         key=own,

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from tenure.app import approvals
 from tenure.app.direct import put_on_record
 from tenure.app.own_files import HOOKS
 from tenure.app.services import notifying, working
@@ -104,7 +105,7 @@ def resume(system: System, workspace: Path, name: str) -> None:
 
 
 async def try_out(system: System, workspace: Path, name: str, subject: str, tool: str | None) -> Tried:
-    """Runs its action on a made-up event, if that matches. `subject` is a command, a tool's arguments, a file or text."""
+    """Runs its action on a made-up event, if that matches. `subject` is a command, arguments, a file or text."""
     found = _named(system, workspace, name)[-1]
     if found.state == "untrusted":
         raise InputError(system.workspaces.why_off(workspace))
@@ -121,9 +122,10 @@ async def try_out(system: System, workspace: Path, name: str, subject: str, tool
     with log_of(system).turn(hook.source, hook.name) as turn:
         turn.add(firing := replace(new_firing(hook, occasion), data=event))
     done = await acting.carry_out(system, firing.id) or firing
-    records = system.journal.records(run=done.run) if done.run and hook.action != "workflow" else []
-    output = records and (getattr(records[-1].event, "output", "") or getattr(records[-1].event, "error", ""))
-    return Tried(True, event, done.state, output or done.detail, done.run)
+    if not (info := system.journal.find(done.run)):
+        return Tried(True, event, done.state, done.detail, done.run)
+    result = approvals.result_on_record(system, info)
+    return Tried(True, event, done.state, result.output or result.error or done.detail, done.run)
 
 
 def _named(system: System, workspace: Path, name: str) -> list[Listed]:
@@ -165,12 +167,16 @@ def _made_up(system: System, context: Context, hook: Hook, subject: str, tool: s
         if not (subject or tool):
             raise InputError("Give the call to try it on: a shell command, or --tool NAME and its JSON arguments.")
         try:
-            found, given = system.toolbox.resolve(tool or "shell", subject if tool else json.dumps({"command": subject}))
+            found, given = system.toolbox.resolve(
+                tool or "shell", subject if tool else json.dumps({"command": subject})
+            )
             call = ProposedCall("test", found.name, given, found.assess(context, found.validate(given)))
         except ToolError as error:
             raise InputError(str(error)) from None
         occasion = occasions.of_call(context, hook.on, call)
-        return occasions.with_result(occasion, CallFinished("test", found.name, "error" if status == "error" else "ok", ""))
+        return occasions.with_result(
+            occasion, CallFinished("test", found.name, "error" if status == "error" else "ok", "")
+        )
     if hook.on == "file_changed" and not subject:
         raise InputError("Give the file to try it on.")
     facts: dict[str, Any] = dict.fromkeys(("prompt", "task", "output"), subject or "A test.")

@@ -3,10 +3,9 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from tenure.app.services.hooks import awaited, occasions
 from tenure.app.services.hooks.book import Book

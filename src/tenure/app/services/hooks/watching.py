@@ -89,7 +89,9 @@ class Watcher:
                 paths = [Path(name)]
                 self._new |= {name} if change is Change.added else set()
             else:  # a folder that is moved into place gives no event for what it holds
-                paths = list(self._inside(Path(name), None if everything else ignored)) if change is Change.added else []
+                paths = (
+                    list(self._inside(Path(name), None if everything else ignored)) if change is Change.added else []
+                )
             for path in paths:
                 for hook in self.hooks:
                     if path != self._root and hook.wants(path, self._root) and (hook.ignored or not ignored(path)):
