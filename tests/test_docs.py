@@ -30,7 +30,10 @@ def test_a_python_example_runs(code, model, workspace):
 
 @pytest.mark.parametrize("text", examples("yaml"))
 def test_a_yaml_example_loads(text):
-    if re.search(r"(?m)^- ", text):
+    if re.search(r"(?m)^  on: ", text):
+        write_home("hooks.yaml", text)
+        assert System(announce=print).hooks.runtime.book.of_home()
+    elif re.search(r"(?m)^- ", text):
         assert Rulebook(write_home("policy.yaml", text)).rules()
     else:
         write_home("config.yaml", text)
