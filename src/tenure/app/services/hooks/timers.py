@@ -17,7 +17,7 @@ def slot_after(hook: Hook, environ: Mapping[str, str], after: float) -> int | No
     zone = zone_named(hook.timezone or None, environ)
     timing = phrases.parse(hook.when, zone, after)
     if not (timing.crons or timing.every):
-        raise ValueError("a timer repeats. For one time only, use `tenure schedule add`.")
+        raise ValueError("a timer repeats. For one time only, use `tenure cron add`.")
     return replace(timing, at=0).next(zone, after)
 
 
