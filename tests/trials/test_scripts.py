@@ -12,6 +12,7 @@ from tenure.app.learning.bank import bank
 from tenure.app.learning.casefile import read_cases
 from tenure.app.learning.trial import attempt
 from tenure.core.checks import Check
+from tenure.learning import betting
 from tenure.learning.cases import Case
 from tests.support import tenure, tenure_json, write_home
 from tests.trials.making import (
@@ -137,16 +138,17 @@ def test_a_test_case_may_bring_files(tmp_path):
         assert (done.returncode, "not a plain path" in done.stderr) == (code, bool(code))
 
 
-async def test_a_script_is_tried_against_the_model_on_what_it_accepts(system, model):
+async def test_a_script_is_tried_against_the_model_on_what_it_accepts(system, model, monkeypatch):
+    monkeypatch.setattr(betting, "UNBEATEN", 3)
     answering(model, lambda request: task_of(request).upper())
     hire(system)
     kept = bank(system, "crier")
-    kept.add([*cases(10), Case(input="Something else", expected="?")], sealed=True)
+    kept.add([*cases(3), Case(input="Something else", expected="?")], sealed=True)
     tests = {"tests/cases.jsonl": '{"input": "a", "expected": "A"}'}
     judgement = await tried(system, script(UPPER, accepts="grep -q ^word", files=tests), kind="script")
-    assert (judgement.verdict, judgement.cases, judgement.on_cost, len(model.requests)) == ("probation", 10, True, 20)
+    assert (judgement.verdict, judgement.cases, judgement.on_cost, len(model.requests)) == ("probation", 3, True, 6)
     assert [each.input for each in kept.sealed()] == ["Something else"]
-    assert len(craft.results(system, judgement)) == 11
+    assert len(craft.results(system, judgement)) == 4
     assert [each.version.name for each in scripts.serving(system, "crier")] == ["style"]
     assert (await live(system, "wordy")).usage.model_calls == 1
     lax = Terms((Check("command", "true"),))
@@ -157,6 +159,7 @@ async def test_a_script_is_tried_against_the_model_on_what_it_accepts(system, mo
     with craft.library(system, "crier").shelf.changing() as change:
         change.mark("style", 1, "proven")
     assert (await live(system, "wordy", "WORDY")).usage.model_calls == 0
+    monkeypatch.setattr(betting, "PROOF", 5)
     for count in range(1, 9):
         await live(system, f"word {count}", "something else")
         if not scripts.serving(system, "crier"):

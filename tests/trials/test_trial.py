@@ -123,11 +123,14 @@ async def test_an_arm_has_no_memory_and_live_runs_never_see_it(system, model, ho
     assert "QUAGGA" in str(model.requests[-1])
 
 
-async def test_alike_cases_count_once_and_a_changed_base_voids_a_candidate(system):
+async def test_alike_cases_count_once_and_a_changed_base_voids_a_candidate(system, monkeypatch):
     hire(system)
     alike = [replace(each, group="one") for each in cases(8)]
     assert (await tried(system, prose(SHOUT), alike)).cases == 1
     assert (await tried(system, prose(SHOUT), alike)).cases == 1
+    with monkeypatch.context() as patch:
+        patch.setattr("tenure.app.learning.trial.ENOUGH_CASES", 1)
+        assert not await resume_trials(system, await settings_of(system))
     shelve(system, prose("Be brief."))
     assert not await resume_trials(system, await settings_of(system))
     assert [each.state for each in craft.history(system, "crier")] == ["void"]
