@@ -19,4 +19,6 @@ def test_s3_a_schedule_keeps_its_zone_and_runs_with_no_worker(model, workspace, 
     (listed,) = tenure_json("cron", "list")
     assert (listed["timezone"], listed["enabled"], listed["last"]) == ("Asia/Tokyo", True, "done")
     assert listed["next"].endswith("T12:00:00+09:00")
+    chat = tenure()
+    assert "2 new notifications" in chat.stdout + chat.stderr
     assert "delivered to inbox" in tenure("cron", "history", listed["id"]).stdout

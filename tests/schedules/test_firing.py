@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import threading
 import time
 
 import pytest
@@ -15,6 +16,7 @@ from tenure.app.services.schedules.keeping import Wishes
 from tenure.app.services.schedules.ticking import tick
 from tenure.core.errors import InputError
 from tenure.core.events import Administered, RunStarted
+from tenure.store.jobs import Line, Offer
 from tenure.store.mail import Letter
 from tenure.testing import call, fail
 from tests.support import results, until, write_home
@@ -138,7 +140,7 @@ async def test_a1_a_question_parks_for_the_owner_and_holds_up_later_slots(hourly
     assert list(clock.inbox) == ["tide waits for you", "tide is held up"]
     assert f"tenure approve {clock.history[0].run}-1" in clock.inbox["tide waits for you"]
     with pytest.raises(InputError, match="still waiting"):
-        firing.claim_now(clock.system, "tide", time.time())
+        await firing.run_now(clock.system, "tide", Surface())
     await clock.answer()
     assert (clock.outcomes[0], clock.inbox["tide"]) == ("done", "Noted.")
     await clock.system.aclose()
@@ -233,3 +235,34 @@ async def test_s7_only_the_delivery_is_retried(hourly, model, site):
     await notifying.tick(clock.system, time.time() + 60)
     assert (len(site.posts), len(model.requests)) == (2, 1)
     assert notifying.get(clock.system, clock.history[0].notification).state == "delivered"
+
+
+async def test_a_claim_whose_job_was_given_up_is_a_failure(hourly):
+    clock = hourly()
+    await clock.tick()
+    line, offer, presence = Line(clock.system.database), Offer(["schedule"], ""), clock.system.presence
+    presence.join(offer, clock.system.journal.chain.key_id)
+    line.settle(line.take(offer, presence.id, "turn", {}), "failed", error="It kept crashing.")
+    await clock.tick(0.1)
+    assert clock.outcomes == ["failed"] and "kept crashing" in clock.inbox["tide failed"]
+
+
+async def test_a_waiting_run_that_was_overtaken_holds_nothing_up(hourly, model, workspace):
+    model.add(WRITE, "Never mind.")
+    clock = hourly()
+    await clock.fire()
+    settings, session = await launch.prepare(clock.system, workspace), f"cron-{clock.history[0].run}"
+    await (await launch.start(clock.system, Surface(), "Leave it", settings, session)).finish()
+    await clock.tick(1)
+    assert clock.outcomes == ["interrupted", "due"]
+
+
+async def test_a_run_by_hand_can_be_stopped_and_moves_no_slot(hourly, model):
+    clock, asked, released = hourly(), threading.Event(), threading.Event()
+    model.add(lambda _: asked.set() or (released.wait(30) and "Too late."))
+    running = asyncio.create_task(firing.run_now(clock.system, "tide", Surface()))
+    await asyncio.to_thread(asked.wait, 30)
+    running.cancel()
+    await asyncio.wait([running])
+    released.set()
+    assert (clock.outcomes, clock.schedule.next) == (["interrupted"], clock.start)

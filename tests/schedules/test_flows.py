@@ -34,7 +34,7 @@ async def test_a_workflow_runs_as_it_was_approved_and_its_output_is_delivered(op
     file.write_text(FLOW.replace("Report the tide", "Do something else"))
     model.add("Calm.", "Rough.")
 
-    await firing.fire(system, firing.claim_now(system, "tide", time.time()), time.time(), Surface())
+    await firing.run_now(system, "tide", Surface())
     await tick(system, added.next)
     await firing.fire(system, keeping.store(system).history(added.id, 1)[0], added.next)
     left_to_workers = keeping.store(system).history(added.id, 1)[0]
@@ -52,7 +52,7 @@ async def test_a_workflow_that_waited_is_delivered_once_it_has_gone_on(open_syst
     model.add(call("write_file", path="note.txt", content="Tide"), "Noted.")
     system, wishes = open_system(), Wishes(when="@daily", workflow="flow.yaml", inputs={"port": "Hull"}, name="tide")
     added = keeping.add(system, keeping.draft(system, wishes, workspace, time.time()))
-    await firing.fire(system, firing.claim_now(system, "tide", time.time()), time.time(), Surface())
+    await firing.run_now(system, "tide", Surface())
     ((_, request),) = approvals.waiting(system)
     assert f"tenure approve {request.id}" in notifying.outbox(system).unread(9)[0].text
     tenure_json("approve", request.id)

@@ -28,8 +28,7 @@ async def approve(system, result):
 
 
 async def fire(system):
-    await firing.fire(system, claimed := firing.claim_now(system, "tide", time.time()), time.time())
-    return keeping.store(system).firing(claimed.id)
+    return await firing.run_now(system, "tide", Surface())
 
 
 async def test_a_proposal_always_asks_and_shows_what_is_approved(open_system, model, workspace, monkeypatch):

@@ -25,7 +25,7 @@ async def converse(
     await launch.prepare(system, workspace, agent=agent)  # a download shows its progress before the screen opens
     async with open_front(system, as_json, slash.descriptions()) as front:
         front.say(f"{paint('Tenure', 'bold')} in {inert(str(workspace))}. {paint('/help lists commands.', 'dim')}\n")
-        if front.surface.approver and (new := Outbox(system.database, system.principal.user).count_unread()):
+        if new := Outbox(system.database, system.principal.user).count_unread():
             front.say(paint(f"{new} new notification{'s' * (new > 1)}: `tenure notifications` shows them.\n", "yellow"))
         unasked = front.surface.approver and not system.mode_is_given and not system.workspaces.standing(workspace)
         if unasked and not await _offer_trust(system, front, workspace):

@@ -1,5 +1,6 @@
 """`tenure cron`: tasks and workflows that run at set times."""
 
+import asyncio
 import os
 import time
 from collections.abc import Callable
@@ -199,12 +200,12 @@ def run(which: Which, as_json: AsJson = False) -> None:
     from tenure.cli.stopping import unless_stopped
 
     async def work(system: "System") -> int:
-        await firing.catch_up(system, schedule := keeping.get(system, which), time.time())
-        claimed = firing.claim_now(system, which, time.time())
+        schedule = keeping.get(system, which)
         announce(f"Running {schedule.name}.")
-        if not await unless_stopped(firing.fire(system, claimed, time.time(), Surface())):
+        running = asyncio.create_task(firing.run_now(system, schedule.id, Surface()))
+        if not await unless_stopped(asyncio.wait_for(running, None)):
             return command.INTERRUPTED
-        came = keeping.store(system).firing(claimed.id) or claimed
+        came = running.result()
         sent = next(iter(notifying.outbox(system).find([came.notification])), None)
         if as_json:
             out_json(

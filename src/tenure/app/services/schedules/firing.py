@@ -31,31 +31,44 @@ WORKFLOW_RUNS = "w"  # how their ids begin
 
 async def handle(system: System, job: jobs.Job) -> None:
     if firing := await asyncio.to_thread(keeping.store(system).firing, job.arguments["firing"]):
-        await fire(system, firing, time.time())
+        try:
+            await fire(system, firing, time.time())
+        except BusyError:  # the specialist is learning elsewhere
+            raise jobs.LaterError(LOOK_SECONDS) from None
 
 
 async def catch_up(system: System, schedule: Schedule, now: float) -> None:
-    """Record what has ended with no worker there to see it."""
-    for firing in await asyncio.to_thread(keeping.store(system).history, schedule.id, 100, ["running", "waiting"]):
+    """Record what has ended with nobody there to see it."""
+    for firing in await asyncio.to_thread(keeping.store(system).history, schedule.id, 2, ["running", "waiting"]):
         if report := await standing(system, firing, now):
             await outcomes.settle(system, firing, report, now)
 
 
-def claim_now(system: System, name: str, now: float) -> Firing:
-    """A firing outside the schedule's times, for the caller to `fire`. A worker takes over if it dies. Blocks."""
-    schedule = keeping.get(system, name)
+async def run_now(system: System, name: str, surface: Surface) -> Firing:
+    """A firing outside the schedule's times, in this process. If one is under way already, that is seen through."""
+    await catch_up(system, schedule := await asyncio.to_thread(keeping.get, system, name), time.time())
+    firing, store = await asyncio.to_thread(_claim_now, system, schedule, time.time()), keeping.store(system)
+    try:
+        await fire(system, firing, time.time(), surface)
+    except asyncio.CancelledError:
+        firing = store.firing(firing.id) or firing
+        if not system.journal.find(firing.run):  # a run records its own end; but no worker should now begin one
+            await outcomes.settle(system, firing, Report("interrupted", detail="Interrupted."), time.time())
+        raise
+    return await asyncio.to_thread(store.firing, firing.id) or firing
+
+
+def _claim_now(system: System, schedule: Schedule, now: float) -> Firing:
     with keeping.store(system).changing(schedule.id) as change:
         if not change:
             raise InputError(f"{schedule.name} has just been removed.")
-        if schedule.plan.overlap != "allow" and (under_way := change.latest(None, ["running", "waiting"])):
-            ahead = under_way[0]
-            advice = "`tenure approvals` shows for what" if ahead.outcome == "waiting" else "`tenure ps` shows it"
-            raise InputError(f"The last run of {schedule.name} is still {ahead.outcome}: {advice}.")
-        if due := change.latest(1, ["due"]):  # no worker has come for it
-            change.record(firing := replace(due[0], since=now))
-            return firing
+        ahead = change.latest(1, ["due"] if schedule.plan.overlap == "allow" else ["due", "running", "waiting"])
+        if ahead and ahead[0].outcome == "waiting":
+            raise InputError(f"The last run of {schedule.name} is still waiting. `tenure approvals` shows for what.")
+        if ahead:
+            return replace(ahead[0], since=now)
         new = Firing(f"{schedule.id}-now-{secrets.token_hex(4)}", schedule.id, "due", now, now, now)
-        firing = outcomes.dispatch(system, change, new, now, not_before=now + LOOK_SECONDS)
+        firing = outcomes.dispatch(system, change, new, now, not_before=now + LOOK_SECONDS)  # in case this process dies
     keeping.journal(system, schedule, "run")
     return firing
 
@@ -65,12 +78,11 @@ async def fire(system: System, firing: Firing, now: float, surface: Surface | No
     if firing.outcome not in ("due", "running"):
         return
     report = await standing(system, firing, now)
-    if not report and (begun := await asyncio.to_thread(_mark_begun, system, firing, now)):
+    unfinished = not report or (surface and report.outcome == "running")
+    if unfinished and (begun := await asyncio.to_thread(_mark_begun, system, firing, now)):
         try:
             report = await _work(system, *begun, surface)
-        except BusyError:
-            raise jobs.LaterError(LOOK_SECONDS) from None
-        except DatabaseAwayError:
+        except (BusyError, DatabaseAwayError):
             raise
         except TenureError as error:
             report = trouble("failed", str(error))

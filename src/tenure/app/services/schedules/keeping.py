@@ -202,6 +202,8 @@ def _planned(system: System, had: Plan, wishes: Wishes, now: float) -> Plan:
         given["budget"] = wishes.budget
     if wishes.deliver is not None:
         given["deliver"] = notifying.destination(system, wishes.deliver, Path(plan.workspace))
+    if not given.get("deliver", plan.deliver):
+        notifying.destination(system, system.config.notifications.to, system.home)
     if wishes.grace is not None:
         given["grace"] = _grace(wishes.grace)
     plan = replace(plan, **given)

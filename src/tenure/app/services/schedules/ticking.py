@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
@@ -19,8 +20,13 @@ async def tick(system: System, now: float | None = None) -> None:
     """Firings come first, so that one that is long dead does not cost the next slot its turn."""
     store, now, fault = keeping.store(system), now or time.time(), None
     quiet, due = await asyncio.to_thread(lambda: (store.to_look_at(now), store.find(due_by=now)))
-    steps = [partial(_look_at, system, each, now) for each in quiet]
-    for step in [*steps, *(partial(asyncio.to_thread, _claim, system, each.id, now) for each in due)]:
+    steps: list[Callable[[], Awaitable[None]]] = [partial(_look_at, system, each, now) for each in quiet]
+    for each in due:
+        steps += [
+            partial(firings.catch_up, system, each, now),
+            partial(asyncio.to_thread, _claim, system, each.id, now),
+        ]
+    for step in steps:
         try:
             await step()
         except Exception as error:  # one schedule must not hold up the others
