@@ -43,8 +43,11 @@ async def test_a_workflow_runs_as_it_was_approved_and_its_output_is_delivered(op
     await tick(system, added.next + 5)
 
     first, second = notifying.outbox(system).unread(9)
-    assert (first.text, second.text) == ("Calm.", "Rough.") and system.journal.runs(session=second.session)
+    assert (first.text, second.text) == ("Calm.", "Rough.")
     assert all("Report the tide at Hull" in str(request) for request in model.requests)
+    model.add("Force 8.")
+    tenure_json("run", "--session", second.session, "How rough?")
+    assert "Rough." in str(model.requests[-1])
 
 
 async def test_a_workflow_that_waited_is_delivered_once_it_has_gone_on(open_system, model, workspace):
