@@ -91,14 +91,19 @@ def test_typing_steers_and_ctrl_c_stops_the_turn_but_keeps_the_conversation(term
     assert (said[1].startswith("in metric"), said[1].endswith("hello again")) == (True, True)
 
 
-def test_trusting_a_folder_offers_auto_and_is_remembered(terminal, model):
+def test_trusting_a_folder_offers_auto_and_is_remembered(terminal, model, workspace):
+    (workspace / ".tenure").mkdir()
+    (workspace / ".tenure/hooks.yaml").write_text("- on: run_stop\n  run: make report")
     terminal.start()
     terminal.shows("Do you trust")
+    terminal.press("y", "Enter")
+    terminal.shows("run: make report")
     terminal.press("y", "Enter")
     terminal.shows("auto mode?")
     terminal.press("y", "Enter")
     terminal.shows("scripted · auto")
     assert tenure_json("policy", "check", "make")["decision"] == "allow"
+    assert tenure_json("hooks", "list")[0]["state"] == "on"
 
 
 def test_a_one_shot_run_asks_at_a_terminal_and_ctrl_d_parks_it(terminal, model, workspace):

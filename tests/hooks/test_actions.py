@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tenure import Tenure
-from tenure.app import launch
+from tenure.app import control, launch
 from tenure.app.agents.checkfile import terms_from
 from tenure.app.services import jobs
 from tenure.app.services.hooks import acting, firing, managing
@@ -39,6 +39,15 @@ async def test_each_event_of_a_run_reaches_its_hook(model, workspace):
         "run_stop 42",
         "task_finished done",
     ]
+
+
+async def test_a_run_that_parks_and_is_killed_reports_both(model, workspace):
+    hooks({"on": "run_stop", "status": "waiting, stopped", "notify": "{{ status }}"})
+    model.add(call("shell", command="touch a"))
+    parked = await run(mode="default")
+    async with opened() as system:
+        await control.kill(system, system.journal.run(parked.run))
+    assert await notified() == ["stopped", "waiting"]
 
 
 async def test_a_hook_fires_before_compaction(model, workspace):

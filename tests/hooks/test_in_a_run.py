@@ -134,7 +134,7 @@ async def test_a_formatter_is_reported_and_undone_with_the_edit(model, workspace
     assert [(workspace / name).read_text() for name in ("a.txt", "other")] == ["old\n"] * 2
 
 
-async def test_a_prompt_is_refused_before_it_is_stored_or_gains_context(model, workspace, home):
+async def test_a_prompt_is_refused_before_it_is_stored_or_gains_context(model, workspace):
     hooks({"name": "p", "on": "prompt", "run": "grep -q swordfish && echo No fish && exit 1; echo Branch: main"})
     async with Tenure() as agent:
         with pytest.raises(InputError, match="refused by hook p: No fish"):
@@ -149,12 +149,17 @@ async def test_a_prompt_is_refused_before_it_is_stored_or_gains_context(model, w
         settings = await launch.prepare(system, workspace)
         launched = await launch.start(system, launch.Surface(approver=steer), "Go.", settings)
         await launched.done
+        stored = [each for info in system.journal.runs() for each in system.journal.records(run=info.id)]
     assert '<context from="hook p">\nBranch: main' in model.requests[0]["messages"][-1]["content"]
-    stored = subprocess.run(["grep", "-rl", "swordfish[. ]a*g*", home, "--include=*.db*"], capture_output=True).stdout
-    assert "swordfish" not in json.dumps(model.requests) and b"swordfish again" not in stored
+    assert "swordfish" not in json.dumps(model.requests)
+    assert [each.event.verdict for each in stored if "swordfish" in repr(each.event)] == [
+        "allow",
+        "deny",
+        "deny",
+    ]  # the command
 
 
 def test_a_run_without_hooks_imports_none_of_them(model, workspace):
     model.add(call("read_file", path="a"), "Done.")
-    code = "import sys, tenure; tenure.run('Go.'); print([m for m in sys.modules if 'services.' in m or 'trigg' in m])"
+    code = "import sys, tenure; tenure.run('Go.'); print([m for m in sys.modules if 'hooks' in m or 'watchf' in m])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

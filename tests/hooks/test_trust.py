@@ -19,7 +19,7 @@ async def in_force(workspace, said):
 
 
 def test_the_commands_show_check_and_try_a_hook(workspace):
-    own("hooks.yaml", HOOK + "  call: shell(git push)\n# \x1b[2J".replace("\x1b", "\u202e"))
+    own("hooks.yaml", HOOK + "  call: shell(git push)\n# \u202e")
     own("hooks/no.sh", "echo Not today; exit 1")
     hooks({"name": "typo", "on": "after_tool", "call": "edit_fiel", "run": "true"})
     problems = tenure_json("hooks", "check", code=1)["problems"]

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import time
 from contextlib import asynccontextmanager
 
 import pytest
@@ -92,25 +93,20 @@ async def test_a_worker_takes_up_a_new_hook_and_pauses_one_that_feeds_itself(wor
     monkeypatch.setattr(firing, "DEEPEST", 2)
     async with opened() as system, working.working(system):
         hooks({"name": "h", "on": "file_changed", "workspace": str(workspace), "debounce": 0.01, "run": "echo >>out"})
-        log = firing.log_of(system)
-        await until(lambda: log.find() or (workspace / "start").touch() if not log.find() else True)
+        await awake(log := firing.log_of(system), workspace / "start")
         await until(log.paused)
-    assert [each.chain for each in log_chain(log)][-1] == ("h",) * 3
+    assert (log.find()[0].chain, log.find()[0].state) == (("h",) * 3, "skipped")
     assert "2 hooks in a row" in (await notified())[0]
-
-
-def log_chain(log):
-    return sorted(log.find(), key=lambda each: len(each.chain))
 
 
 async def test_a_timer_fires_once_for_each_slot_among_workers(workspace, database_url, monkeypatch):
     monkeypatch.setattr(timers, "slot_after", lambda hook, environ, after: slots[0] if after < slots[0] else None)
-    slots = [timers.time.time() + 3600]
+    slots = [time.time() + 3600]
     hooks({"on": "timer", "every": "1h", "notify": "{{ time }}"})
     async with opened() as one, opened() as other:
         (hook,) = one.hooks.runtime.book.of_home()
         assert one.database and other.database
-        slots[0] = timers.time.time() + 0.1
+        slots[0] = time.time() + 0.1
         await asyncio.gather(timers.keep_time(one, hook), timers.keep_time(other, hook))
     assert len(await notified()) == 1
 

@@ -1,21 +1,26 @@
 """Joins hooks to every run. Where there is no hooks file it looks for one, and imports nothing more."""
 
+import asyncio
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tenure.app.own_files import HOOKS
 from tenure.core.context import Context
+from tenure.core.errors import InputError
 from tenure.core.events import ApprovalRequested, Event, Intervened, RunEnded, RunStarted, TierChanged
 from tenure.core.plugins import Plugin, ProposedCall, Sequel
 from tenure.core.runs import RunSettings
+from tenure.core.sandbox import Boundary
 from tenure.sandbox.protected import OWN_FOLDER
 
 if TYPE_CHECKING:
     from tenure.app.services.hooks.runtime import Runtime
     from tenure.app.system import System
+    from tenure.store.journal import RunInfo
 
 SERVICE = "hook:"  # how the `service` of a run begins that is a hook's action
 
@@ -65,6 +70,23 @@ class Hooking:
                 from tenure.app.services.hooks.occasions import of_tier
 
                 self.runtime.outside_a_run(of_tier(key, Path(here), event))
+
+    async def on_closed(self, info: "RunInfo") -> None:
+        """For a run that was ended without being carried on, so that no listener heard of it."""
+        settings, workspace = info.settings, Path(info.settings.workspace)
+        if self.may_fire(settings.workspace):
+            events = [each.event for each in await asyncio.to_thread(self._system.journal.history, info.id)]
+            principal, boundary = self._system.principal, Boundary(workspace, workspace)
+            context = Context(
+                run=info.id,
+                session=info.session,
+                principal=principal,
+                settings=settings,
+                boundary=boundary,
+                events=events,
+            )
+            with suppress(InputError):  # a broken file must not keep a run from being killed
+                await self.runtime.hear(context, events[-1])
 
     async def finish(self) -> None:
         """Carry out, or hand to a worker, all that this process has set off."""

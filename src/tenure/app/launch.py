@@ -224,6 +224,7 @@ async def branch(
         settings = settings if birth else replace(settings, desk=None)
         settings, assigned = await _admit(system, run_id, session, started.task, settings, terms, birth)
     context = replace(system.context(settings, run_id, session), events=past)
+    assigned += await _screened(system, context, [], message) if message else []
     shape = None if settings.schema is None else shape_of(settings.schema)
     with ExitStack() as held:
         held.enter_context(locks.hold(system.locks, context.session))
@@ -311,6 +312,7 @@ async def close(system: System, info: RunInfo, ended: ev.RunEnded) -> None:
     events = [ev.RunResumed(), *abandon(State.of(record.event for record in records), "skipped"), ended]
     writer = _fitted(system, system.journal.claim(records[-1]), info.settings)
     await asyncio.to_thread(writer.append, cleaned(events, system.redact))
+    await system.hooks.on_closed(info)
     if info.settings.service:
         from tenure.app.services.endings import tell
 

@@ -89,7 +89,7 @@ class Turn:
 
     def writers(self, since: float) -> list[Firing]:
         """The actions, of any hook, that may have changed files since then."""
-        lasted = or_(firings.c.ended >= since, firings.c.state.in_(OPEN))
+        lasted = or_(firings.c.ended >= since, firings.c.state.in_(UNDER_WAY))
         chosen = select(*_COLUMNS).filter_by(owner=self.key["owner"], writes=True)
         return list(map(_firing, self.connection.execute(chosen.where(lasted, firings.c.started.is_not(None)))))
 

@@ -5,6 +5,7 @@ import contextvars
 import hashlib
 import logging
 import re
+import shlex
 import time
 from dataclasses import replace
 
@@ -60,7 +61,7 @@ def chain_behind(system: System, settings: RunSettings) -> tuple[str, ...]:
 def pause(system: System, turn: Turn, firing: Firing, why: str) -> None:
     turn.set_pause(why)
     where = f" in {firing.source}" * bool(firing.source)
-    text = f"It {why}. See `tenure hooks log`, and then run `tenure hooks resume {firing.hook}`{where}."
+    text = f"It {why}. See `tenure hooks log`, and then run `tenure hooks resume {shlex.quote(firing.hook)}`{where}."
     turn.after.append(lambda: _tell(system, f"{firing.id}:paused", f"The hook {firing.hook} is paused", text))
 
 
@@ -74,6 +75,7 @@ class Firings:
 
     def __init__(self, system: System) -> None:
         self._system = system
+        self._places = asyncio.Semaphore(working.CONCURRENCY)
         self._own: list[Firing] = []
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -144,7 +146,8 @@ class Firings:
 
         system = self._system
         try:
-            done = await carry_out(system, firing.id)
+            async with self._places:
+                done = await carry_out(system, firing.id)
             await asyncio.to_thread(jobs.jobs_of(system).withdraw, firing.id)
         except Exception as error:
             log.debug("a hook could not be carried out", exc_info=True)

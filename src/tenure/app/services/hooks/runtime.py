@@ -16,6 +16,7 @@ from tenure.core.context import Context
 from tenure.core.errors import InputError
 from tenure.core.plugins import ProposedCall, Sequel
 from tenure.core.runs import CASE_SESSIONS, CHORE_SESSIONS
+from tenure.core.sandbox import under
 from tenure.triggers.hooks import Hook, Occasion
 
 _STATES = {"allow": "done", "ask": "asked", "deny": "blocked"}
@@ -33,7 +34,7 @@ class Runtime:
             return ()
         occasion = occasions.in_run(context, "prompt", secrets.token_hex(8), prompt=text)
         said = await self._judge(context, occasion)
-        if _is_practice(context):  # where it may refuse, but must not sway the result
+        if self._is_practice(context):  # where it may refuse, but must not sway the result
             return [each if each.verdict == "deny" else replace(each, text="", untrusted=False) for each in said]
         return said
 
@@ -87,7 +88,14 @@ class Runtime:
 
     def _in(self, context: Context) -> list[Hook]:
         hooks = self.book.at(Path(context.settings.workspace))
-        return [each for each in hooks if each.blocks] if _is_practice(context) else hooks
+        if self._is_practice(context):  # a tier that is earned in training is no practice
+            return [each for each in hooks if each.blocks or each.on == "tier_changed"]
+        return hooks
+
+    def _is_practice(self, context: Context) -> bool:
+        """A trial, a training case or one of Tenure's own chores. A case's children share its folder."""
+        settings, own = context.settings, context.session.startswith((CASE_SESSIONS, CHORE_SESSIONS))
+        return own or bool(settings.trying) or under(settings.workspace, self._system.home / "work" / "cases")
 
     async def _judge(self, context: Context, occasion: Occasion, call: str = "") -> list[ev.Intervened]:
         """In the file's order, up to the first that blocks."""
@@ -129,8 +137,3 @@ class Runtime:
             self.prune()
 
         await asyncio.to_thread(store)
-
-
-def _is_practice(context: Context) -> bool:
-    """A trial, a training case or one of Tenure's own chores."""
-    return bool(context.settings.trying) or context.session.startswith((CASE_SESSIONS, CHORE_SESSIONS))

@@ -126,23 +126,23 @@ class Watcher:
             stamps = {storable(p): _stamp(status) for p, status in found.items() if status or p not in self._new}
             claimed = set(turn.claim(stamps))
             if files := sorted(path for path in seen if storable(path) in claimed):
-                times = [status.st_ctime if (status := found[path]) else seen[path] - 0.2 for path in files]
-                writers = turn.writers(min(times) - 1)
+                spans = [_when(found[path], seen[path]) for path in files]
+                writers = turn.writers(min(spans)[0])
                 occasion = Occasion(
                     on="file_changed",
                     key=secrets.token_hex(8),
                     workspace=self._root,
                     facts={"files": files, "deleted": [path for path in files if not found[path]]},
                     untrusted=not (standing and standing.trusted),
-                    chain=min((self._cause(writers, each) for each in times), key=len),
+                    chain=min((self._cause(writers, *each) for each in spans), key=len),
                 )
                 system.hooks.runtime.firings.admit(turn, hook, occasion)
         pending.seen, pending.since = {p: at for p, at in pending.seen.items() if p not in seen}, time.time()
 
-    def _cause(self, writers: Sequence[Firing], changed: float) -> tuple[str, ...]:
+    def _cause(self, writers: Sequence[Firing], earliest: float, latest: float) -> tuple[str, ...]:
         """A change is put down to an action that was at work here when it was made."""
         here = (each for each in writers if under(each.workspace, self._root) or under(self._root, each.workspace))
-        then = (each for each in here if (each.started or 0) - 0.2 <= changed <= (each.ended or changed))
+        then = (each for each in here if (each.started or 0) <= latest and earliest <= (each.ended or latest))
         return max((each.chain for each in then), key=len, default=())
 
 
@@ -176,6 +176,11 @@ def _status(path: Path | str) -> os.stat_result | None:
         return os.lstat(path)
     except OSError:
         return None
+
+
+def _when(status: os.stat_result | None, seen: float) -> tuple[float, float]:
+    """The earliest and latest that it can have changed. A file's clock lags a little, and so does word of its end."""
+    return (status.st_ctime, status.st_ctime + 0.01) if status else (seen - 0.3, seen)
 
 
 def _stamp(status: os.stat_result | None) -> str:
