@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tenure.app.rulebook import Rulebook
+from tenure.app.services import workflows
 from tenure.app.system import System
 from tests.support import write_home
 
@@ -38,6 +39,13 @@ def test_a_yaml_example_loads(text):
     else:
         write_home("config.yaml", text)
         assert System(announce=print).config.model_fields_set - {"model"} or "model:" in text
+
+
+@pytest.mark.parametrize("text", examples("yaml workflow"))
+def test_a_workflow_example_is_valid(text, workspace):
+    (workspace / "example.yaml").write_text(text)
+    system = System(announce=print)
+    assert workflows.find(system, "example.yaml", workspace).workflow.tasks
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

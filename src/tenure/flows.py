@@ -8,7 +8,7 @@ from typing import Any
 
 from tenure.app.approvals import Approver
 from tenure.app.live import Surface
-from tenure.app.services.workflows import building, reports, starting
+from tenure.app.services.workflows import building, control, reports, starting
 from tenure.app.services.workflows.building import Task, Workflow
 from tenure.app.services.workflows.driving import Driver
 from tenure.app.services.workflows.reports import Report, TaskReport
@@ -16,7 +16,7 @@ from tenure.app.system import System
 from tenure.core.runs import Mode
 from tenure.core.tools import Tool
 
-__all__ = ["Report", "Task", "TaskReport", "Workflow", "run"]
+__all__ = ["Report", "Task", "TaskReport", "Workflow", "resume", "run"]
 
 
 async def run(
@@ -46,3 +46,13 @@ async def run(
         id = await starting.start(system, found, inputs, workspace=place, allowed=rules, budget=budget, leased=True)
         await driver.drive(id)
         return await asyncio.to_thread(reports.status, system, id)
+
+
+async def resume(
+    run: str, *, home: Path | str | None = None, tools: Iterable[Tool] = (), approver: Approver | None = None
+) -> Report:
+    """Carry on a run that waits, failed or was stopped. Its open questions are put to `approver`."""
+    async with System(announce=logging.getLogger("tenure").info, home=home, tools=tools) as system:
+        await control.rerun(system, run, leased=True)
+        await Driver(system, Surface(approver=approver)).drive(run)
+        return await asyncio.to_thread(reports.status, system, run)

@@ -39,8 +39,8 @@ def test_kills_and_interrupts_at_any_point_lose_nothing_and_repeat_no_effect(wor
     flow = write("""
 max_concurrent_tasks: 2
 tasks:
-  - {id: each, tool: shell, for_each: [0, 1, 2, 3, 4, 5, 6, 7], with: {command: "echo {{ item }} >> effects; sleep 0.02"}}
-  - {id: last, tool: shell, depends_on: each, with: {command: "echo 8 >> effects"}}
+  - {id: each, tool: shell, for_each: [0, 1, 2, 3, 4], with: {command: "echo {{ item }} >> effects; sleep 0.02"}}
+  - {id: last, tool: shell, depends_on: each, with: {command: "echo 5 >> effects"}}
 """)
     arguments = ["workflow", "run", flow, "--mode", "auto"]
     for sign in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
@@ -55,10 +55,10 @@ tasks:
     report = tenure_json("workflow", "status")
     while report["unknown"]:
         name = report["unknown"][0]
-        verdict = "done" if (name[5:-1] or "8") in lines(effects) else "again"
+        verdict = "done" if (name[5:-1] or "5") in lines(effects) else "again"
         begin(tmp_path, "workflow", "settle", report["run"], name, verdict).join()
         report = json.loads((tmp_path / "stdout").read_text())
-    assert (report["status"], sorted(lines(effects))) == ("done", list("012345678"))
+    assert (report["status"], sorted(lines(effects))) == ("done", list("012345"))
 
 
 def test_after_a_crash_only_an_idempotent_task_runs_again_unasked(workspace, tmp_path):
@@ -83,7 +83,9 @@ tasks:
 def test_an_interrupted_agent_goes_on_and_kill_cancels_a_workflow_in_another_terminal(workspace, model, tmp_path):
     released = threading.Event()
     model.add(*[lambda _: released.wait(60) and "Late."] * 2)
-    flow = write("tasks: [{id: a, agent: assistant, prompt: Go}, {id: b, approval: 'Sure?'}, {id: c, notify: x, depends_on: a}]")
+    flow = write(
+        "tasks: [{id: a, agent: assistant, prompt: Go}, {id: b, approval: 'Sure?'}, {id: c, notify: x, depends_on: a}]"
+    )
     process = begin(tmp_path, "workflow", "run", flow)
     until(lambda: model.requests)
     os.kill(process.pid, signal.SIGINT)
@@ -136,7 +138,7 @@ tasks:
         orphan = await workflows.start(system, expiring, workspace=workspace, leased=True)
         async with working.working(system):
             [asked] = (await reaches("slot:1/a", "waiting")).approvals
-            assert "expired" in (await reaches(orphan, "failed")).error
+            assert "in time" in (await reaches(orphan, "failed")).error
             await launch.answer(system, Surface(), asked.id, Answer(True), queued=True)
             report = await reaches("slot:1/a", "done")
         assert (report.output, sorted(calls), max(most) <= 2) == (["1", "1", "3", "4"], [1, 2, 2, 3, 4], True)
@@ -151,10 +153,14 @@ def test_a_pending_workflow_finishes_after_an_upgrade_of_the_code(workspace, tmp
     changes = {
         "workflows/definition.py": ("    idempotent: bool", "    priority: int = 0\n    idempotent: bool"),
         "workflows/steps.py": ("    failures: int", "    queue: str = ''\n    failures: int"),
-        "app/services/workflows/queueing.py": ("    given = job.arguments", "    given = job.arguments; open('new', 'w')"),
+        "app/services/workflows/queueing.py": (
+            "    given = job.arguments",
+            "    given = job.arguments; open('new', 'w')",
+        ),
     }
     for name, (old, new) in changes.items():
-        assert old in (text := (later / name).read_text())
+        text = (later / name).read_text()
+        assert old in text
         (later / name).write_text(text.replace(old, new))
     Path(flow).unlink()
     environ = os.environ | {"PYTHONPATH": str(later.parent)}

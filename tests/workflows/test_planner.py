@@ -123,7 +123,9 @@ def test_in_any_graph_the_order_and_the_limit_hold_and_stale_news_changes_nothin
     chance = random.Random(seed)
     more = ["", ", for_each: [1, 2, 3]", ", retry: 2", ", if: false", ", on_failure: skip", ", on_failure: continue"]
     before = [chance.sample(range(n), min(n, 2)) for n in range(12)]
-    run = Run(*(f"{n}, depends_on: {before[n]}{chance.choice(more)}" for n in range(12)), head="max_concurrent_tasks: 3\n")
+    run = Run(
+        *(f"{n}, depends_on: {before[n]}{chance.choice(more)}" for n in range(12)), head="max_concurrent_tasks: 3\n"
+    )
     board, told = run.board, []
     while board.status != "done":
         while board.status == "running":

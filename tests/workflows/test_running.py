@@ -36,7 +36,7 @@ tasks:
   - {id: loud, skill: shout, depends_on: each, with: {input: "{{ tasks.each.output | join(',') }}"}}
   - {id: bad, tool: shell, on_failure: continue, with: {command: "echo out; echo why >&2; exit 7"}}
 """)
-    word = "$(touch x); \"it's\" {{ 1 }}"
+    word = '$(touch x); "it\'s" {{ 1 }}'
     report = tenure_json("workflow", "run", flow, "--mode", "auto", "--input", f"word={word}", "-i", "times=2")
     assert outputs(report) == {
         "list": "\n".join(map(str, range(1, 30001))),
@@ -54,7 +54,10 @@ def test_retries_are_logged_and_a_rerun_keeps_what_is_done(workspace, database_u
 kind: sequential
 tasks:
   - {id: first, tool: shell, with: {command: echo x >> first}}
-  - {id: flaky, tool: shell, with: {command: "echo x >> tries; test $(wc -l < tries) = 3"}, retry: {attempts: 2, backoff: 10ms}}
+  - id: flaky
+    tool: shell
+    with: {command: "echo x >> tries; test $(wc -l < tries) = 3"}
+    retry: {attempts: 2, backoff: 10ms}
   - {id: last, tool: shell, with: {command: cat first}}
 """)
     report = tenure_json("workflow", "run", flow, "--mode", "auto", code=1)
@@ -140,7 +143,7 @@ async def test_a_denied_call_goes_through_no_type_of_task(workspace, model, tmp_
         "remember": "memory: {remember: A fact}",
         "recall": "memory: recall, with: {query: fact}",
         "search": "session_search: fact",
-        "approval": "approval: May I?",
+        "approval": "approval: Go on",
         "notify": "notify: {text: Hello, to: 'file:sent'}",
         "custom": "custom: stamp, with: {size: 1}",
     }
@@ -175,7 +178,9 @@ async def test_taint_follows_values_and_a_custom_task_is_asked_about(workspace, 
         flows.Task("unfed", tool="post", with_={"text": "fixed"}, depends_on=["stamp"]),
     ]
     workflow = flows.Workflow("w", tasks, on_failure="skip")
-    report = await flows.run(workflow, tools=[post], allow=["post"], approver=approver)
+    report = await flows.run(workflow, tools=[post], allow=["post"])
+    assert (report.status, report.approvals[0].tool) == ("waiting", "task__stamp")
+    report = await flows.resume(report.run, tools=[post], approver=approver)
     assert (asked, sent) == ([("task__stamp", {"size": 3}), ("post", {"text": "3"})], ["fixed"])
     assert [task.tainted for task in report.tasks.values()] == [True, True, True, False]
 
@@ -195,10 +200,18 @@ async def test_time_outs_checks_and_the_budget(workspace, model):
 
 
 def test_a_python_file_is_the_same_workflow_and_its_faults_have_lines(workspace):
-    code = "from tenure.flows import *\n\nflow = Workflow('w', [\n Task('a', notify='x'),\n Task('b', notify='y', depends_on='a'),\n])"
+    code = """from tenure.flows import Task, Workflow
+
+flow = Workflow('w', [
+    Task('a', notify='x'),
+    Task('b', notify='y', depends_on='a'),
+])"""
     stored = tenure_json("workflow", "add", write(code, "flow.py"))
     assert tenure_json("workflow", "check", write(tenure("workflow", "show", "w").stdout))["tasks"] == stored["tasks"]
-    assert "flow.py, line 5" in tenure_json("workflow", "check", write(code.replace("='a'", "='c'"), "flow.py"), code=2)["error"]
+    assert (
+        "flow.py, line 5"
+        in tenure_json("workflow", "check", write(code.replace("='a'", "='c'"), "flow.py"), code=2)["error"]
+    )
 
 
 def test_the_research_service(workspace, model):
@@ -206,11 +219,33 @@ def test_the_research_service(workspace, model):
     tenure_json("workflow", "add", EXAMPLE, "--grant")
     (workspace / "licence.txt").write_text("SQLite is in the public domain.")
     found = {"findings": [{"claim": "Public domain", "source": "licence.txt"}]}
-    model.add(call("read_file", path="licence.txt"), json.dumps(found), call("load_skill", name="summarise"), "It has none.")
+    model.add(
+        call("read_file", path="licence.txt"), json.dumps(found), call("load_skill", name="summarise"), "It has none."
+    )
     report = tenure_json("workflow", "run", "research", "--input", "question=Which licence has SQLite?")
     assert (report["output"], report["tasks"]["research"]["output"]) == ("It has none.", found)
-    assert (workspace / "findings/latest.md").read_text() == "# Which licence has SQLite?\n\n- Public domain (licence.txt)\n"
+    assert (
+        workspace / "findings/latest.md"
+    ).read_text() == "# Which licence has SQLite?\n\n- Public domain (licence.txt)\n"
     assert "Choose by what matters" in results(model.requests[3])[0]
-    assert "It has none." in tenure_json("memory", "search", "SQLite licence")["hits"][0]["text"]
+    [hit] = tenure_json("memory", "search", "SQLite licence")["hits"]
+    assert "It has none." in hit["text"]
     [told] = tenure_json("notifications")
     assert told["text"] == "It has none. The findings are in findings/latest.md."
+
+
+@pytest.mark.anyio
+async def test_forgetting_is_asked_about_and_reaches_the_runs_of_workflows(workspace, database_url):
+    fact = "Ann's passport number is X12345678."
+    flow = write("""
+kind: sequential
+inputs: {fact: }
+tasks:
+  - {id: save, memory: {remember: "{{ inputs.fact }}"}}
+  - {id: find, for_each: ["{{ inputs.fact }}"], memory: {recall: "{{ item }}"}}
+  - {id: erase, tool: forget, with: {memories: [/user], recursive: true}}
+""")
+    report = await flows.run(flow, {"fact": fact}, mode="auto")
+    assert (report.status, fact in report.tasks["find"].output[0]) == ("waiting", True)
+    report = tenure_json("approve", report.approvals[0].id)
+    assert "X12345678" not in json.dumps(report)

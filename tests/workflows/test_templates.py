@@ -76,9 +76,11 @@ PLACES = {
     'x={{ v }}; show "$x" # it\'s fine': "<%s>",
     'y=Y; show "$y"{{ v }} \\\n  {{ v }}': "<Y%s><%s>",
     "cat <<'E'\nit's\nE\ncat <<< {{ v }}": "it's\n%s\n",
-    "sh -c 'printf \"<%s>\" \"$1\"' sh x{{ v }}": "<x%s>",
+    'sh -c \'printf "<%s>" "$1"\' sh x{{ v }}': "<x%s>",
 }
-AWKWARD = st.lists(st.sampled_from([*"'\"\\$`\n #;&|<>*?~(){}!-é\t", "$(echo no)", "\nE\n", "{{ v }}", "a"]), max_size=8)
+AWKWARD = st.lists(
+    st.sampled_from([*"'\"\\$`\n #;&|<>*?~(){}!-é\t", "$(echo no)", "\nE\n", "{{ v }}", "a"]), max_size=8
+)
 
 
 @settings(max_examples=40)
@@ -132,7 +134,9 @@ def test_a_value_cannot_become_an_option():
     for source in ("ls {{ v }}", 'ls "{{ v }}"', "ls '{{ empty }}'{{ v }}", "printf {{ v }}"):
         with pytest.raises(TemplateError, match="starts with a dash"):
             quoting.command(source, scope)
-    assert quoting.command("ls -- {{ v }}; ls --hide={{ v }} ./{{ v }}", scope) == "ls -- '-rf'; ls --hide='-rf' ./'-rf'"
+    assert (
+        quoting.command("ls -- {{ v }}; ls --hide={{ v }} ./{{ v }}", scope) == "ls -- '-rf'; ls --hide='-rf' ./'-rf'"
+    )
     assert quoting.command("ls{% for f in list %} {{ f }}{% endfor %}", scope) == "ls 'a b' 'c'"
     with pytest.raises(TemplateError, match="NUL"):
         quoting.command("echo {{ v }}", {"v": "a\0"})

@@ -34,6 +34,7 @@ def keeper(system: "System") -> Keeper:
 
     def erase_elsewhere(erase: Callable[[str], str]) -> None:
         from tenure.app.learning.bank import erase_in_cases
+        from tenure.app.services.workflows.records import erase_in_runs
 
         def rewritten(text: str) -> str:
             return "\n".join(f"+{erase(line[1:])}" if line.startswith("+") else line for line in text.split("\n"))
@@ -41,6 +42,7 @@ def keeper(system: "System") -> Keeper:
         if (system.home / TYPED).exists():
             atomic.rewrite(system.home / TYPED, rewritten, largest=10**8)
         erase_in_cases(system, erase)
+        erase_in_runs(system, erase)
 
     return Keeper(
         config=system.config.memory,

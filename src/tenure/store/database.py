@@ -90,7 +90,9 @@ class Database:
         with self._connection(**{} if self._sqlite else {"isolation_level": "AUTOCOMMIT"}) as connection:
             run = connection.exec_driver_sql
             if not self._sqlite:
-                run("VACUUM memories, memory_words, vectors, events, cases")
+                run(
+                    "VACUUM memories, memory_words, vectors, events, cases, workflow_runs, workflow_steps, workflow_log"
+                )
                 return True
             # Deleted rows are zeroed at once, but a page's free space can hold a row that has moved to another.
             if run("PRAGMA page_count").scalar_one() * run("PRAGMA page_size").scalar_one() <= LARGEST_TO_REWRITE:

@@ -1,7 +1,7 @@
 """One owner's runs of workflows. All that changes in one run changes in one transaction at a time."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -113,6 +113,18 @@ class WorkflowRuns:
     def put_off(self, run: str, seconds: float) -> None:
         with self.changing(run) as sheet:
             sheet.update(due=time.time() + seconds)
+
+    def amend(self, change: Callable[[str, str], str]) -> None:
+        """`change` is given each stored piece of JSON, after the name of its column."""
+        places = {workflow_runs: ("plan",), workflow_steps: ("body", "value", "output"), workflow_log: ("entries",)}
+        for table, name in ((table, name) for table, names in places.items() for name in names):
+            query = select(*table.primary_key, table.c[name]).filter_by(owner=self.owner)
+            with self.database.read() as connection:
+                rows = connection.execute(query.where(table.c[name].is_not(None)).execution_options(yield_per=100))
+                changed = [(row._asdict(), new) for row in rows if (new := change(name, row[-1])) != row[-1]]
+            for old, new in changed:
+                with self.database.write() as connection:
+                    connection.execute(table.update().filter_by(**old).values({name: new}))
 
     def heads(self, *, name: str = "", start: str = "", status: Collection[str] = (), limit: int = 50) -> list[Head]:
         """The latest to change comes first. `start` is how the ids begin."""

@@ -8,6 +8,7 @@ import re
 import secrets
 import shlex
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import PurePath
 
 from tenure.policy.shell.outline import read_script
@@ -85,7 +86,8 @@ def _commands(script: Script) -> Iterator[Command]:
 def _open_words(command: Command) -> list[Word]:
     targets = [each.target for each in command.redirects if each.operator in _REDIRECTS]
     plain = [word for word in command.assignments if re.match(r"\w+\+?=", word.source)]
-    return [*plain, *command.words, *targets] if command.runnable else targets
+    is_open = command.runnable and not (command.words and command.words[0].source == "[[")
+    return [*plain, *command.words, *targets] if is_open else targets
 
 
 def _places(command: Command, mark: str, values: list[str]) -> dict[int, str]:
@@ -112,8 +114,8 @@ def _refuse_code(before: list[str], word: str, mark: str) -> None:
     if not names or (names[-1] in _WRAPPERS and names[0] in _WRAPPERS) or names in (["source"], [""]):
         raise TemplateError("a value cannot be the command itself. Write the command, and give values as arguments.")
     programs = set(names if names[0] in _WRAPPERS else names[:1])
-    script = next((index for index, each in enumerate(before) if re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", each)), None)
-    in_script = script is not None and _SHELLS & set(names[:script]) and all(e[:1] == "-" for e in before[script:])
+    options = list(takewhile(lambda each: each.startswith("-"), reversed(before)))
+    in_script = _SHELLS & set(names) and any(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", each) for each in options)
     as_name = before[-1] == "-v" and programs & {"printf", "test", "["}
     assigned = mark not in word.partition("=")[0]
     if programs & _EVALUATE or in_script or as_name or ("export" in programs and not assigned):
@@ -122,8 +124,9 @@ def _refuse_code(before: list[str], word: str, mark: str) -> None:
 
 
 def _refuse_option(before: list[str], word: str, mark: str, values: list[str]) -> None:
-    filled = re.sub(rf"{mark}(\d+)(?:\$\{{_\}})?(?:\\?x41)?", lambda probe: values[int(probe[1])][:1], word)
+    filled = re.sub(rf"{mark}(\d+)(?:\$\{{_\}})?(?:\\?x41)?", lambda probe: values[int(probe[1])][:2], word)
     takes_text = before[0] == "echo" or "--" in before or (before[0] == "printf" and len(before) > 1)
+    takes_text |= before[0] in ("test", "[") and filled[1:2].isdigit()
     if word.startswith(mark) and filled.startswith("-") and not takes_text:
         raise TemplateError(
             f"a value starts with a dash, so `{before[0]}` could take it for an option. "

@@ -10,6 +10,7 @@ from tenure.app.services.workflows import attempts, naming, records
 from tenure.app.services.workflows.records import Standing, attempt_id
 from tenure.app.system import System
 from tenure.core.errors import DatabaseAwayError, TenureError
+from tenure.workflows.steps import Key
 
 AT_A_TICK = 100  # runs
 UNREADABLE_SECONDS = 60  # before another look at a run that this version cannot read
@@ -33,11 +34,12 @@ async def hand_over(system: System, standing: Standing) -> None:
 async def handle(system: System, job: jobs.Job) -> None:
     given = job.arguments
     key = given["task"], given["item"]
-    await hand_over(system, await attempts.see_through(system, given["run"], key, given["attempt"], Surface()))
+    await _go_on(system, await attempts.see_through(system, given["run"], key, given["attempt"], Surface()), key)
 
 
 async def ended(system: System, service: str, _: Result) -> None:
-    await hand_over(system, await asyncio.to_thread(attempts.take_in, system, *naming.served_by(service)))
+    run, key, attempt = naming.served_by(service)
+    await _go_on(system, await asyncio.to_thread(attempts.take_in, system, run, key, attempt), key)
 
 
 async def tick(system: System) -> None:
@@ -50,3 +52,14 @@ async def tick(system: System) -> None:
         except TenureError as error:  # one run must not hold up the others
             system.announce(f"Workflow run {run}: {error}")
             await asyncio.to_thread(runs.put_off, run, UNREADABLE_SECONDS)
+
+
+async def _go_on(system: System, standing: Standing, key: Key) -> None:
+    """An unknown outcome is no question that `tenure approvals` would show, so the owner is told of it."""
+    await hand_over(system, standing)
+    head, step = standing.head, standing.board.steps.get(key)
+    if step and step.unknown and step.status == "waiting" and head.lease < time.time():
+        from tenure.app.services.notifying import notify
+
+        text = f"{step.name}: {step.error} Say what to do: tenure workflow status {head.id}"
+        await notify(system, f"unknown:{attempt_id(head.id, step)}", f"The workflow {head.name} waits for you", text)

@@ -99,6 +99,7 @@ class _Task(_Form):
 def read(document: Document) -> Workflow:
     if not document.data:
         raise document.error((), "the file is empty. A workflow needs `tasks:`.")
+    _refuse_bare_braces(document, (), document.data)
     form = _form(document, (), document.data, _Workflow)
     name = re.sub(r"[\s.]+", "-", (form.name or document.path.stem).strip()).lower()
     if not re.fullmatch(NAME, name):
@@ -260,7 +261,6 @@ def _linked(document: Document, place: Place, task: Task, workflow: Workflow, be
     """Checks what its templates name, and notes the tasks among that."""
     uses: dict[str, None] = {}
     sources = {"with": task.arguments, "if": task.condition, "for_each": task.for_each}
-    _refuse_bare_braces(document, place, sources)
     for at, source in templates.texts(sources):
         try:
             for reference in templates.references(source):

@@ -14,6 +14,7 @@ from tenure.app.services.workflows.naming import runs_of
 from tenure.app.system import System
 from tenure.core.errors import InputError, TenureError
 from tenure.core.runs import RunSettings
+from tenure.core.text import map_text
 from tenure.store.workflow_runs import Head, Sheet
 from tenure.workflows import planner
 from tenure.workflows.definition import Workflow
@@ -106,6 +107,24 @@ def handed_over(system: System, standing: Standing) -> None:
 def entries(sheet: Sheet, after: int = 0) -> list[Entry]:
     """The log since a revision."""
     return [entry for _, text in sheet.log(after) for entry in decode(list[Entry], text)]
+
+
+def erase_in_runs(system: System, erase: Callable[[str], str]) -> None:
+    """For forgetting: inputs, items, outputs and errors. Definitions stay as they were written."""
+
+    def change(column: str, text: str) -> str:
+        def within(holder: dict[str, Any], key: str) -> dict[str, Any]:
+            return holder | {key: map_text(holder[key], erase)}
+
+        old = json.loads(text)
+        if column == "entries":
+            new: Any = [within(each, "detail") for each in old]
+        else:
+            key = {"plan": "inputs", "body": "error"}.get(column)
+            new = within(old, key) if key else map_text(old, erase)
+        return text if new == old else encode(new)
+
+    runs_of(system).amend(change)
 
 
 def _standing(sheet: Sheet) -> Standing:
