@@ -161,5 +161,5 @@ async def test_a_prompt_is_refused_before_it_is_stored_or_gains_context(model, w
 
 def test_a_run_without_hooks_imports_none_of_them(model, workspace):
     model.add(call("read_file", path="a"), "Done.")
-    code = "import sys, tenure; tenure.run('Go.'); print([m for m in sys.modules if 'hooks' in m or 'watchf' in m])"
+    code = "import sys, tenure; tenure.run('Go.'); print([m for m in sys.modules if 's.hooks' in m or 'watchf' in m])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

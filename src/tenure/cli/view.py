@@ -69,8 +69,6 @@ def _of_agents(event: Event | Progress) -> str | None:
             )
         case Intervened(on="prompt", verdict="deny"):
             return paint(f"Your message was refused by {event.by}: {event.text}", "red")
-        case Intervened(on="result") if event.text:
-            return paint(f"  {event.by}: {one_line(event.text, 160)}", "dim")
         case Violated():
             return paint(f"Violation ({event.severity}): {event.rule}", "red")
         case TierChanged():

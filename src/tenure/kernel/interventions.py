@@ -7,6 +7,7 @@ from tenure.core.effects import Decision
 from tenure.core.errors import DatabaseAwayError
 from tenure.core.events import CallFinished, Intervened
 from tenure.core.plugins import ProposedCall, Sequel
+from tenure.core.text import one_line
 from tenure.kernel.run import InterruptError, Run
 
 
@@ -57,9 +58,12 @@ async def follow(run: Run, sequels: Sequence[tuple[str, Sequel]], result: CallFi
             run.plugin_failed(name, error)
             continue
         await run.record(*said)
-        if not run.context.settings.direct:  # there a program reads the result
-            added = (f"[{each.by}]\n{each.text}" for each in said if each.text)
-            result = replace(result, text="\n\n".join([result.text, *added]))
+        for each in (each for each in said if each.text):
+            note = " · ".join(
+                filter(None, [str(result.display.get("note") or ""), f"{each.by}: {one_line(each.text)}"])
+            )
+            added = "" if run.context.settings.direct else f"\n\n[{each.by}]\n{each.text}"  # there a program reads it
+            result = replace(result, text=result.text + added, display=result.display | {"note": note})
     return result
 
 

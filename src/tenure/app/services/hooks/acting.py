@@ -74,7 +74,7 @@ async def ended(system: System, id: str, result: Result) -> None:
         await notifying.notify(system, id, f"Hook {hook.name}", text, hook.to, result.session, firing.workspace)
     state = "done" if result.status == "done" else "failed"
     writes = firing.writes and await asyncio.to_thread(_may_have_written, system, result.run)
-    detail = result.error.strip().rpartition("\n")[2] if firing.action == "run" else result.error
+    detail = result.error.strip().rpartition("\n")[2].strip("[]") if firing.action == "run" else result.error
     await asyncio.to_thread(conclude, system, replace(firing, run=result.run, writes=writes), state, detail)
 
 
