@@ -138,6 +138,18 @@ async def test_hooks_that_set_each_other_off_come_to_an_end(model, workspace):
     assert {each.chain for each in await fired() if each.state == "done"} == {("a",), ("b",), ("a", "b"), ("b", "a")}
 
 
+async def test_the_cause_is_carried_through_a_child(model, workspace):
+    hooks({"name": "h", "on": "task_finished", "ask": "Look into it."})
+    delegate = call("call_tool", name="delegate", arguments={"agent": "self", "task": "Help."})
+
+    def answer(request):
+        return "Done." if results(request) or "Help." in request["messages"][1]["content"][:20] else delegate
+
+    model.add(*[answer] * 12)
+    await run()
+    assert [(each.chain, each.state) for each in await fired()] == [(("h",), "done"), (("h", "h"), "skipped")]
+
+
 async def test_a_hook_whose_agent_keeps_failing_is_paused(model, workspace):
     hooks({"name": "h", "on": "run_stop", "status": "done", "ask": "Check."})
     async with opened() as system:

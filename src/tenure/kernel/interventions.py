@@ -59,9 +59,8 @@ async def follow(run: Run, sequels: Sequence[tuple[str, Sequel]], result: CallFi
             continue
         await run.record(*said)
         for each in (each for each in said if each.text):
-            note = " · ".join(
-                filter(None, [str(result.display.get("note") or ""), f"{each.by}: {one_line(each.text)}"])
-            )
+            had = result.display.get("note") or ("" if result.outcome == "ok" else one_line(result.text))
+            note = " · ".join(filter(None, [str(had), f"{each.by}: {one_line(each.text)}"]))
             added = "" if run.context.settings.direct else f"\n\n[{each.by}]\n{each.text}"  # there a program reads it
             result = replace(result, text=result.text + added, display=result.display | {"note": note})
     return result
