@@ -1,10 +1,11 @@
 """Three workers on PostgreSQL, under kill -9, a pause and a crash of the database.
 
-    python -m benchmarks.chaos [--runs N] [--seed N] [--takeover SECONDS] [--gap SECONDS]
+    python -m benchmarks.chaos [--runs N] [--seed N]
 
 Each worker has a home and a machine name of its own, and they share a folder of workspaces. One that is killed is
 replaced on another "machine", so only its silence shows that it died. Every run appends two lines to a file, by
-shell commands that are not safe to repeat. The exit code is 1 if anything was lost or repeated.
+shell commands that are not safe to repeat. Beside them go a workflow for every ten runs, and a schedule.
+The exit code is 1 if anything was lost or repeated.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import asyncio
 import json
 import os
 import random
+import secrets
 import shutil
 import signal
 import statistics
@@ -26,18 +28,29 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import psycopg
+from tenure.app.services.schedules import keeping
 
 from tenure.app import launch
 from tenure.app.live import Surface
+from tenure.app.services import workflows
 from tenure.app.system import System
-from tenure.core.events import CallFinished, RunEnded
+from tenure.core.events import CallFinished, Replied, RunEnded
+from tenure.core.runs import RECORD_SESSIONS
 from tenure.store.verify import verify
 from tenure.testing import ScriptedModel, call
 from tests.postgres import postgres_server
 
-WORKERS, CONCURRENCY, STEPS = 3, 4, 2
+WORKERS, CONCURRENCY, STEPS, RUNS_TO_A_WORKFLOW = 3, 4, 2, 10
+WORKFLOW = """
+name: diamond
+tasks:
+  - {id: a, tool: shell, with: {command: echo a >> effects; sleep 0.1}}
+  - {id: b, tool: shell, with: {command: echo b >> effects; sleep 0.1}, depends_on: [a]}
+  - {id: c, agent: assistant, prompt: Append., depends_on: [a]}
+  - {id: d, tool: shell, with: {command: echo d >> effects; sleep 0.1}, depends_on: [b, c]}
+"""
 PATIENCE = 120  # seconds
-UNFINISHED = "SELECT 1 FROM jobs WHERE state IN ('waiting', 'running') AND kind = 'run'"
+UNFINISHED = "SELECT 1 FROM jobs WHERE state IN ('waiting', 'running')"
 
 
 @dataclass
@@ -51,7 +64,7 @@ class Report:
 def answer(request):
     """It never repeats a call, whatever became of it."""
     done = sum(message["role"] == "tool" for message in request["messages"])
-    return call("shell", command=f"echo {done} >> effects; sleep 0.1") if done < STEPS else "Done."
+    return call("shell", command=f"echo {secrets.token_hex(8)} >> effects; sleep 0.1") if done < STEPS else "Done."
 
 
 class Fleet:
@@ -136,27 +149,61 @@ def wait(condition, what):
         time.sleep(0.1)
 
 
-async def queue_runs(system, shared, count):
-    settings = replace(await launch.prepare(system, shared), mode="auto")
-    for number in range(count):
+async def queue_work(system, shared, runs):
+    """Returns the ids of the workflow runs."""
+    settings, flows = replace(await launch.prepare(system, shared), mode="auto"), []
+    (definition := shared / "flow.yaml").write_text(WORKFLOW)
+    for number in range(runs):
         (workspace := shared / f"run{number}").mkdir()
-        here = replace(settings, workspace=str(workspace))
-        await launch.start(system, Surface(), "Append.", here, new_run=workspace.name, queued=True)
+        await launch.start(system, Surface(), "Append.", replace(settings, workspace=str(workspace)), queued=True)
+        if number % RUNS_TO_A_WORKFLOW == 0:
+            (workspace := shared / f"flow{number}").mkdir()
+            flows.append(await workflows.start(system, definition, workspace=workspace, mode="auto"))
+    return flows
 
 
-def audit(system, report):
-    for info in system.journal.runs():
+def add_schedule(system, workspace, seconds):
+    workspace.mkdir()
+    wishes = keeping.Wishes(when=f"every {seconds} seconds", zone="UTC", task="Append.", mode="auto", overlap="allow")
+    return keeping.add(system, keeping.draft(system, wishes, workspace, time.time()))
+
+
+def audit_effects(system, shared, report):
+    """Each call appends a word of its own to its workspace's file."""
+    lines = Counter((path.parent, word) for path in shared.glob("*/effects") for word in path.read_text().split())
+    report.wrong += [f"{effect} happened {count} times" for effect, count in lines.items() if count > 1]
+    for info in system.journal.runs(without=[RECORD_SESSIONS]):
         events = [record.event for record in system.journal.records(run=info.id)]
-        if [each.stop_reason for each in events if isinstance(each, RunEnded)] != ["answered"]:
-            report.wrong.append(f"{info.id} is {info.status}: {events[-1]}")
-        path = Path(info.settings.workspace, "effects")
-        lines = Counter(path.read_text().split() if path.exists() else ())
-        outcomes = [each.outcome for each in events if isinstance(each, CallFinished)]
-        allowed = [{"ok": (1,), "unknown": (0, 1)}.get(outcome, ()) for outcome in outcomes]
-        if len(outcomes) != STEPS or any(lines[str(step)] not in each for step, each in enumerate(allowed)):
-            report.wrong.append(f"{info.id} had calls {outcomes} and effects {dict(lines)}")
-        report.counts.update(["runs", *(f"calls {outcome}" for outcome in outcomes)])
+        calls = {one.id: one for each in events if isinstance(each, Replied) for one in each.message.calls}
+        finished = [each for each in events if isinstance(each, CallFinished)]
+        for each in finished:
+            word = json.loads(calls[each.call_id].arguments)["command"].split()[1]
+            happened = lines.pop((Path(info.settings.workspace), word), 0)
+            if not (each.outcome == "unknown" or (each.outcome == "ok" and happened)):
+                report.wrong.append(f"A call of {info.id} was lost: {each}")
+            report.counts[f"calls {each.outcome}"] += 1
+        endings = [each.stop_reason for each in events if isinstance(each, RunEnded)]
+        if not info.settings.direct and (endings != ["answered"] or len(finished) != STEPS):
+            report.wrong.append(f"{info.id} made {len(finished)} calls, and is {info.status}: {events[-1]}")
+        report.counts["runs"] += not info.settings.service
+    report.wrong += [f"{effect} is in no journal" for effect in lines]
     report.wrong += map(str, verify(system.journal).problems)
+
+
+def audit_services(system, flows, schedule, seconds, report):
+    for flow in (workflows.status(system, each) for each in flows):
+        report.counts["workflows asking about an unknown outcome" if flow.unknown else f"workflows {flow.status}"] += 1
+        if flow.status != "done" and not flow.unknown:
+            report.wrong.append(f"Workflow run {flow.run} is {flow.status}: {flow.error}")
+    firings = sorted(keeping.store(system).history(schedule.id, 10**6), key=lambda each: each.slot)
+    slots = [each.slot + seconds * number for each in firings for number in range(each.slots)]
+    if slots != [schedule.next + seconds * number for number in range(len(slots))]:
+        report.wrong.append(f"Slots were left out or repeated: {slots}")
+    fired = sorted(each.id for each in system.journal.runs(workspace=schedule.plan.workspace))
+    if fired != sorted(each.run for each in firings if each.outcome == "done"):
+        report.wrong.append(f"The schedule had the runs {fired} for {firings}")
+    for each in firings:
+        report.counts[f"slots {each.outcome}"] += each.slots
 
 
 def torment(fleet, server, chance, gap, outage):
@@ -170,15 +217,12 @@ def torment(fleet, server, chance, gap, outage):
         return fleet.ask("SELECT count(*) FROM jobs WHERE kind = 'run' AND state = 'waiting' AND turn = ''")[0][0]
 
     faults = chance.sample([fleet.kill, fleet.pause, restart], 3)
-    fleet.await_all()
     while faults or left():
         (faults.pop() if faults else fleet.kill)(chance)
         time.sleep(chance.uniform(0.5, 1.5) * gap)
-    wait(lambda: not fleet.ask(UNFINISHED), "the last jobs")
-    fleet.report.wrong += map(str, fleet.ask("SELECT id, error FROM jobs WHERE state = 'failed'"))
 
 
-async def chaos(server, root, *, runs, seed, takeover, gap, outage):
+async def chaos(server, root, *, runs, seed, takeover, gap, outage, every):
     report, url = Report(), server()
     (root / "shared").mkdir()
     (root / "home").mkdir(mode=0o700)
@@ -188,17 +232,28 @@ async def chaos(server, root, *, runs, seed, takeover, gap, outage):
         environ = {"PATH": os.environ["PATH"], "HOME": str(root / "home"), "LANG": "C.UTF-8"}
         flags = {"model": model.name, "base_url": model.url, "database_url": url}
         async with System(announce=lambda _: None, home=root / "home", flags=flags) as system:
-            await queue_runs(system, root / "shared", runs)
+            flows = await queue_work(system, root / "shared", runs)
             fleet = Fleet(root, url, environ, report)
             try:
                 for _ in range(WORKERS):
                     fleet.add()
+                fleet.await_all()
+                schedule = add_schedule(system, root / "shared/schedule", every)
                 torment(fleet, server, random.Random(seed), gap, outage)
+                busy = ("queued", "due", "running")
+                wait(lambda: keeping.store(system).history(schedule.id, 1, ["done"]), "a slot")
+                wait(lambda: not keeping.store(system).history(schedule.id, 1, ["due"]), "the schedule to catch up")
+                keeping.pause(system, schedule.id, time.time())
+                wait(lambda: not keeping.store(system).history(schedule.id, 1, busy), "the last slots")
+                wait(lambda: all(workflows.status(system, each).status != "running" for each in flows), "workflows")
+                wait(lambda: not fleet.ask(UNFINISHED), "the last jobs")
+                report.wrong += map(str, fleet.ask("SELECT id, error FROM jobs WHERE state = 'failed'"))
                 for each in fleet.watchers:
                     each.join(PATIENCE)
             finally:
                 fleet.close()
-            audit(system, report)
+            audit_effects(system, root / "shared", report)
+            audit_services(system, flows, schedule, every, report)
     return report
 
 
@@ -209,6 +264,7 @@ def main():
     parser.add_argument("--takeover", type=float, default=15, help="The setting takeover_seconds.")
     parser.add_argument("--gap", type=float, default=10, help="Mean seconds between faults.")
     parser.add_argument("--outage", type=float, default=5, help="Seconds for which the database is down.")
+    parser.add_argument("--every", type=int, default=10, help="Seconds between the schedule's slots.")
     options, began = parser.parse_args(), time.monotonic()
     with postgres_server() as server, tempfile.TemporaryDirectory() as root:
         report = asyncio.run(chaos(server, Path(root).resolve(), **vars(options)))

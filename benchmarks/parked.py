@@ -10,6 +10,7 @@ import argparse
 import asyncio
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,11 +18,14 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from tenure.app.services import jobs
+from tenure.app.services.working import working
 from tenure.app.system import System
 from tenure.core.events import ApprovalRequested
 from tenure.testing import ScriptedModel, call
 
 TENURE = [sys.executable, "-m", "tenure"]
+DELAYS = asyncio.Queue()
 
 
 async def copy_run(home, run, count):
@@ -30,6 +34,20 @@ async def copy_run(home, run, count):
         for name in (f"{number:012x}" for number in range(count)):
             own = [replace(each, id=f"{name}-1") if isinstance(each, ApprovalRequested) else each for each in events]
             system.journal.begin(name, name).append(own)
+
+
+async def began(system, job):
+    DELAYS.put_nowait(time.perf_counter() - job.arguments)
+
+
+async def time_starts(home):
+    jobs.HANDLERS["began"], delays = "__main__:began", []
+    async with System(announce=print, home=home) as system, working(system):
+        for number in range(50):
+            await asyncio.sleep(0.1)
+            await jobs.submit(system, jobs.Job("began", str(number), time.perf_counter()))
+            delays.append(1000 * await DELAYS.get())
+    print(f"From submitting a job to its start: median {statistics.median(delays):.0f} ms, longest {max(delays):.0f}")
 
 
 def cpu_seconds(process):
@@ -63,12 +81,13 @@ def measure(root, model, count, seconds, workers):
     for command in ("ps", "approvals"):
         took = []
         for home in ("empty", "full"):
-            began = time.perf_counter()
+            had = sum(os.times()[2:4])
             tenure(home, command)
-            took.append(time.perf_counter() - began)
-        print(f"tenure {command}: {took[0]:.1f} s with none, {took[1]:.1f} s; ratio {took[1] / took[0]:.1f}")
+            took.append(sum(os.times()[2:4]) - had)
+        print(f"tenure {command}: {took[0]:.1f} s of CPU with none, {took[1]:.1f} s; ratio {took[1] / took[0]:.1f}")
 
     pair[1].kill()
+    asyncio.run(time_starts(root / "full"))
     start("full")
     waiting = json.loads(tenure("full", "approvals", "--json"))
     tenure("full", "approve", waiting[-1]["id"], "--queue")

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import subprocess
 import threading
 import time
 from dataclasses import replace
@@ -19,7 +20,7 @@ from tenure.app.system import System
 from tenure.core.events import RunEnded
 from tenure.store.jobs import Line, Offer
 from tenure.testing import call
-from tests.support import results
+from tests.support import results, tenure
 
 pytestmark = pytest.mark.anyio
 
@@ -178,5 +179,24 @@ async def test_a_service_that_missed_an_ending_is_told_by_a_job(model, workspace
     settings = replace(await launch.prepare(system, workspace), service="flaky:1")
     await launch.start(system, Surface(), "Wait", settings, new_run="r1", queued=True)
     await control.kill(system, system.journal.run("r1"))
+    assert not jobs_of(system).will_carry("r1")
     await tell_again(system, jobs_of(system).find("ended:r1:3").job)
     assert told == ["interrupted"] * 2 and not model.requests
+
+
+async def test_a_drain_ends_commands_and_leaves_parent_and_child_to_be_carried_on(model, workspace, system):
+    def sleeping():
+        return subprocess.run(["pgrep", "-f", "^sleep 61.25$"], capture_output=True).stdout
+
+    assert tenure("agents", "new", "coder", "--template", "coder").returncode == 0
+    system.staff.grant("coder", "autonomous")
+    model.add(call("delegate", agent="coder", task="Sleep"), call("shell", command="sleep 61.25"), "Slept.", "Done.")
+    settings = replace(await launch.prepare(system, workspace), mode="auto")
+    await launch.start(system, Surface(), "Delegate", settings, new_run="r1", queued=True)
+    async with working(system):
+        await eventually(sleeping)
+    await eventually(lambda: not sleeping())
+    [parent] = control.processes(system)
+    assert [each.state for each in (parent, *parent.children)] == ["queued", "dead"]
+    assert (await carry(system, "r1", None)).output == "Done."
+    assert "Slept." in results(model.requests[-1])[0]

@@ -393,7 +393,7 @@ def _is_promised(system: System, run: str) -> bool:
 def _fitted(system: System, writer: Writer, settings: RunSettings, queued: bool = False) -> Writer:
     if turn := TURN.get():
         writer.dropped = lambda: turn.dropped
-    if queued or settings.service:
+    if queued or settings.service or writer.head.length:  # one that is taken up may have been queued
         from tenure.app.services.endings import errands
 
         writer.errands = partial(errands, system, settings, writer.run, queued)

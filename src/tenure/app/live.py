@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -56,11 +56,14 @@ class Turn:
 
     job: "Job"
     dropped: bool = False  # those runs can store nothing more
-    runs: set[asyncio.Task[Result]] = field(default_factory=set)
+    runs: set[Launched] = field(default_factory=set)
 
     def drop(self) -> list[asyncio.Task[Result]]:
+        """Returns the runs' tasks, for the caller to cancel."""
         self.dropped = True
-        return list(self.runs)
+        for each in self.runs:
+            each.run.interrupted = True  # so that whoever waits for it does not cancel its clean-up too
+        return [each.done for each in self.runs]
 
 
 TURN: ContextVar[Turn | None] = ContextVar("turn", default=None)
@@ -77,10 +80,10 @@ class Live:
         self.runs[run] = launched
         launched.done.add_done_callback(lambda _: self.runs.get(run) is launched and self.runs.pop(run))
         if turn := TURN.get():
-            turn.runs.add(launched.done)
-            launched.done.add_done_callback(turn.runs.discard)
+            turn.runs.add(launched)
+            launched.done.add_done_callback(lambda _: turn.runs.discard(launched))
         if not self._delivering or self._delivering.done():
-            self._delivering = asyncio.create_task(self._keep_delivering())
+            self._delivering = asyncio.create_task(self._keep_delivering(), context=Context())  # it serves every turn
 
     async def catch_up(self, run: Run) -> None:
         """What came while it was not at work. A request to stop was for the process that had it then."""

@@ -94,6 +94,10 @@ class Jobs:
         with self.database.write() as connection:
             connection.execute(jobs.delete().filter_by(owner=self.owner, id=storable(id), state="waiting"))
 
+    def spare(self, run: str, connection: Connection) -> None:
+        """A run has ended, so no worker need come for it."""
+        connection.execute(jobs.delete().filter_by(owner=self.owner, run=run, kind="run", state="waiting"))
+
     def find(self, id: str) -> Entry | None:
         return next(iter(_entries(self.database, jobs.c.owner == self.owner, jobs.c.id == storable(id))), None)
 

@@ -23,15 +23,20 @@ def errands(
     system: System, settings: RunSettings, run: str, queued: bool, events: Sequence[Event], length: int
 ) -> list[Errand]:
     """`length` is that of the journal with these events."""
-    later, found = time.time() + GRACE_SECONDS, []
+    own, later = jobs.jobs_of(system), time.time() + GRACE_SECONDS
+
+    def adding(job: jobs.Job) -> list[Errand]:
+        return [partial(own.add, jobs.placed(system, job))]
+
     if isinstance(events[-1], RunEnded):
-        if settings.service:
-            found.append(jobs.Job("ended", _ended(run, length), {"run": run}, not_before=later))
-    # A service waits for its run, so one that a person carries on is watched in case their process dies.
-    elif isinstance(events[0], RunStarted | RunResumed) and (queued or not TURN.get()):
+        telling = jobs.Job("ended", _ended(run, length), {"run": run}, not_before=later)
+        return [partial(own.spare, run), *(adding(telling) if settings.service else ())]
+    # A service waits for its run, so one that a terminal carries on is watched in case that process dies.
+    watched = bool(settings.service) and not TURN.get()
+    if isinstance(events[0], RunStarted | RunResumed) and (queued or watched):
         # Its place may be a desk, which is in this machine's home even if the workspace is shared.
-        found.append(jobs.Job("run", f"run:{run}:{length}", {}, settings.place, 0 if queued else later, run=run))
-    return [partial(jobs.jobs_of(system).add, jobs.placed(system, job)) for job in found]
+        return adding(jobs.Job("run", f"run:{run}:{length}", {}, settings.place, 0 if queued else later, run=run))
+    return []
 
 
 async def tell(system: System, service: str, writer: Writer, result: Result) -> None:

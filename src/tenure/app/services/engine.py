@@ -5,6 +5,8 @@ A turn is a workflow of one step that holds nothing but its id. No old code is e
 
 import logging
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetWorkflowID
 from dbos._utils import GlobalParams
@@ -14,6 +16,7 @@ from tenure.store.database import IDLE_SECONDS, Database
 
 VERSION = "tenure-1"
 PRUNED_AT_ONCE = 500
+LONGEST_TURN = timedelta(days=30)
 
 
 class Engine:
@@ -66,9 +69,10 @@ class Engine:
         DBOS.recover_workflows([executor])
 
     def prune(self) -> None:
-        while over := DBOS.list_workflows(
-            status=["SUCCESS", "ERROR"], limit=PRUNED_AT_ONCE, load_input=False, load_output=False
-        ):
+        """Also the turns whose end went unrecorded as their worker closed."""
+        listing = partial(DBOS.list_workflows, limit=PRUNED_AT_ONCE, load_input=False, load_output=False)
+        long_ago = (datetime.now(UTC) - LONGEST_TURN).isoformat()
+        while over := listing(status=["SUCCESS", "ERROR"]) or listing(end_time=long_ago):
             DBOS.delete_workflows([each.workflow_id for each in over])
 
     def close(self) -> None:

@@ -22,6 +22,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 LOOK_SECONDS = 0.5  # between looks for jobs that other processes have submitted
+EXPECTED_SECONDS = 10  # for the engine to start a turn
 RETRY_SECONDS = (1, 5, 25, 125)  # after each failure of a job but the last
 MOST_ORPHANED = 20  # a job under which so many workers have died is taken to be the cause
 KEPT_SECONDS = {"done": 7 * 86400, "failed": 30 * 86400}
@@ -32,7 +33,8 @@ class Worker:
         self.system, self.offer, self.id = system, offer, system.presence.id
         self._line = Line(system.database)
         self._loop = asyncio.get_running_loop()
-        self._begun: set[str] = set()  # turns, which each take one place
+        self._expected: dict[str, float] = {}  # turns that were begun, and when; each takes one place
+        self._attending: set[str] = set()  # and so do these
         self._turns: dict[Turn, asyncio.Task[None]] = {}
         self._served: dict[str, float] = {}
         self._abandoned: set[str] = set()
@@ -59,7 +61,7 @@ class Worker:
             await self._drop_all()
             with suppress(TimeoutError):  # the database may be away; the others then find this worker dead
                 async with asyncio.timeout(5):
-                    while self._begun:
+                    while self._attending:
                         await asyncio.sleep(0.01)
                     await asyncio.to_thread(self._retire)
             await in_daemon(self._engine.close)
@@ -76,14 +78,12 @@ class Worker:
             system.announce("The other workers took this one for dead. It drops what it had, and joins again.")
             await self._drop_all()
             await asyncio.to_thread(system.presence.join, self.offer, system.journal.chain.key_id)
-        if self._taking and (room := self.offer.concurrency - len(self._begun)) > 0:
+        # One that was begun just before a pause may have been given to another worker.
+        self._expected = {turn: at for turn, at in self._expected.items() if time.monotonic() - at < EXPECTED_SECONDS}
+        if self._taking and (room := self.offer.concurrency - len(self._expected) - len(self._attending)) > 0:
             for _ in range(await asyncio.to_thread(self._line.ready, self.offer, room)):
-                self._begun.add(turn := secrets.token_hex(12))
-                try:
-                    await in_daemon(partial(self._engine.begin, turn))
-                except BaseException:
-                    self._begun.discard(turn)
-                    raise
+                self._expected[turn := secrets.token_hex(12)] = time.monotonic()
+                await in_daemon(partial(self._engine.begin, turn))
         with suppress(TimeoutError):
             async with asyncio.timeout(LOOK_SECONDS):
                 await system.bell.wait()
@@ -120,9 +120,12 @@ class Worker:
 
     async def _attend(self, turn: str) -> None:
         """A turn that this worker did not begin comes from a dead one. Its job goes back to its place in the line."""
+        if turn in self._attending:
+            return
+        self._attending.add(turn)
         entry = None
         try:
-            if turn not in self._begun:
+            if self._expected.pop(turn, None) is None:
                 if entry := await _insist(partial(self._line.held, turn)):
                     await self._free(entry)
             elif entry := await self._take(turn):
@@ -131,7 +134,7 @@ class Worker:
         except Exception:
             log.exception("a turn failed")
         finally:
-            self._begun.discard(turn)
+            self._attending.discard(turn)
             if entry:
                 self.system.bell.set()
 
