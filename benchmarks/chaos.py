@@ -28,11 +28,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import psycopg
-from tenure.app.services.schedules import keeping
 
 from tenure.app import launch
 from tenure.app.live import Surface
 from tenure.app.services import workflows
+from tenure.app.services.schedules import keeping
 from tenure.app.system import System
 from tenure.core.events import CallFinished, Replied, RunEnded
 from tenure.core.runs import RECORD_SESSIONS
@@ -97,41 +97,42 @@ class Fleet:
         query = "SELECT j.id, turn FROM jobs j JOIN processes p ON p.id = worker WHERE state = 'running' AND pid = %s"
         return self.ask(query, worker.pid)
 
-    def strike(self, chance, how):
-        """Signal a worker that holds a job, and time the takeover. None if no work is left."""
-        while not (busy := [each for each in self.workers if self.held_by(each)]):
-            if not self.ask(UNFINISHED):
-                return None
-            time.sleep(0.05)
-        victim = chance.choice(busy)
-        victim.send_signal(how)
-        self.report.faults[how.name] += 1
-        self.watchers.append(threading.Thread(target=self._time, args=(victim, time.monotonic()), daemon=True))
+    def freeze_one(self, chance):
+        """Stop a worker that holds a job, and begin to time the takeover."""
+        victim, began = chance.choice(self.workers), time.monotonic()
+        if not self.held_by(victim):
+            return None
+        victim.send_signal(signal.SIGSTOP)
+        if not (held := self.held_by(victim)):
+            victim.send_signal(signal.SIGCONT)
+            return None
+        self.watchers.append(threading.Thread(target=self._time, args=(held, began), daemon=True))
         self.watchers[-1].start()
         return victim
 
-    def _time(self, victim, began):
-        if not (held := self.held_by(victim)):
-            return
+    def _time(self, held, began):
         query = "SELECT 1 FROM jobs WHERE turn = ANY(%s) AND state IN ('running', 'waiting')"
         while self.ask(query, [turn for _, turn in held]):
             time.sleep(0.2)
         self.report.takeovers.append(time.monotonic() - began)
 
     def kill(self, chance):
-        if victim := self.strike(chance, signal.SIGKILL):
-            victim.wait()
-            self.workers.remove(victim)
-            self.add()
-            self.await_all()
+        victim = wait(lambda: self.freeze_one(chance), "a busy worker")
+        victim.kill()
+        victim.wait()
+        self.report.faults["SIGKILL"] += 1
+        self.workers.remove(victim)
+        self.add()
+        self.await_all()
 
     def pause(self, chance):
-        if victim := self.strike(chance, signal.SIGSTOP):
-            known = "SELECT 1 FROM processes WHERE pid = %s"
-            wait(lambda: not self.ask(known, victim.pid), "the paused worker to be written off")
-            self.watchers[-1].join(PATIENCE)
-            victim.send_signal(signal.SIGCONT)
-            wait(lambda: self.ask(known, victim.pid), "the paused worker to join again")
+        victim = wait(lambda: self.freeze_one(chance), "a busy worker")
+        self.report.faults["SIGSTOP"] += 1
+        known = "SELECT 1 FROM processes WHERE pid = %s"
+        wait(lambda: not self.ask(known, victim.pid), "the paused worker to be written off")
+        self.watchers[-1].join(PATIENCE)
+        victim.send_signal(signal.SIGCONT)
+        wait(lambda: self.ask(known, victim.pid), "the paused worker to join again")
 
     def close(self):
         for worker in self.workers:
@@ -143,10 +144,11 @@ class Fleet:
 
 def wait(condition, what):
     deadline = time.monotonic() + PATIENCE
-    while not condition():
+    while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"Waited in vain for {what}.")
-        time.sleep(0.1)
+        time.sleep(0.05)
+    return value
 
 
 async def queue_work(system, shared, runs):

@@ -186,11 +186,13 @@ async def test_a_service_that_missed_an_ending_is_told_by_a_job(model, workspace
 
 async def test_a_drain_ends_commands_and_leaves_parent_and_child_to_be_carried_on(model, workspace, system):
     def sleeping():
-        return subprocess.run(["pgrep", "-f", "^sleep 61.25$"], capture_output=True).stdout
+        return subprocess.run(["pgrep", "-f", "^sleep 600.25$"], capture_output=True).stdout
 
     assert tenure("agents", "new", "coder", "--template", "coder").returncode == 0
     system.staff.grant("coder", "autonomous")
-    model.add(call("delegate", agent="coder", task="Sleep"), call("shell", command="sleep 61.25"), "Slept.", "Done.")
+    model.add(
+        call("delegate", agent="coder", task="Sleep"), call("shell", command="touch a; sleep 600.25"), "Slept.", "Done."
+    )
     settings = replace(await launch.prepare(system, workspace), mode="auto")
     await launch.start(system, Surface(), "Delegate", settings, new_run="r1", queued=True)
     async with working(system):

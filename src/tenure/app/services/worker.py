@@ -182,7 +182,7 @@ class Worker:
         for task in tasks:
             task.cancel()
         if tasks:
-            await asyncio.wait(tasks, timeout=5)
+            await asyncio.wait([asyncio.gather(*tasks, return_exceptions=True)], timeout=5)
 
 
 def describe(fault: BaseException) -> str:
