@@ -95,13 +95,14 @@ class Presence:
         with self._database.write() as connection:
             connection.execute(processes.update().filter_by(id=process).values(written_off=True))
 
-    def forget(self, process: str, *, written_off: bool = True) -> None:
-        """Unless it has joined again meanwhile."""
+    def forget(self, process: str, *, written_off: bool = True) -> bool:
+        """False if it has joined again meanwhile, or another has done this."""
         with self._database.write() as connection:
-            if connection.execute(processes.delete().filter_by(id=process, written_off=written_off)).rowcount:
+            if found := connection.execute(processes.delete().filter_by(id=process, written_off=written_off)).rowcount:
                 connection.execute(leases.delete().filter_by(process=process))
         if locks.was_dropped(self._folder, _lock_of(process)):
             (self._folder / _lock_of(process)).unlink(missing_ok=True)
+        return bool(found)
 
     def holder(self, name: str) -> Peer | None:
         """The other process that has a lease, if it lives."""

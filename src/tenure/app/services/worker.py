@@ -19,8 +19,10 @@ from tenure.core.threads import in_daemon
 from tenure.store.jobs import Entry, Line, Offer
 
 T = TypeVar("T")
+Duty = Callable[[], Coroutine[Any, Any, None]]
 log = logging.getLogger(__name__)
 
+AWAY = "The database is away. Waiting for it."
 LOOK_SECONDS = 0.5  # between looks for jobs that other processes have submitted
 EXPECTED_SECONDS = 10  # for the engine to start a turn
 RETRY_SECONDS = (1, 5, 25, 125)  # after each failure of a job but the last
@@ -38,6 +40,7 @@ class Worker:
         self._turns: dict[Turn, asyncio.Task[None]] = {}
         self._served: dict[str, float] = {}
         self._abandoned: set[str] = set()
+        self._faults: dict[Duty, str] = {}
         self._taking = True
         self._engine: Engine
 
@@ -70,6 +73,23 @@ class Worker:
     def load(self) -> int:
         return len(self._turns)
 
+    async def repeat(self, duty: Duty, seconds: float) -> None:
+        """For ever, whatever goes wrong. A fault is told once while it lasts, however many duties meet it."""
+        while True:
+            try:
+                await duty()
+                self._faults.pop(duty, None)
+            except Exception as fault:
+                log.debug("a worker's duty failed", exc_info=True)
+                text = AWAY if isinstance(fault, DatabaseAwayError) else self.system.redact(_describe(fault))
+                if text not in self._faults.values():
+                    self.system.announce(text)
+                self._faults[duty] = text
+                if text == AWAY:  # or a duty that seldom runs would keep the next outage from being told
+                    await asyncio.sleep(1)
+                    continue
+            await asyncio.sleep(max(seconds, 1) if duty in self._faults else seconds)
+
     async def dispatch(self) -> None:
         """Begin a turn for each job that it has room for, and then wait until there may be more."""
         system = self.system
@@ -93,8 +113,7 @@ class Worker:
         for peer in await asyncio.to_thread(presence.to_write_off):
             await asyncio.to_thread(presence.write_off, peer.id)
             await in_daemon(partial(self._engine.recover, peer.id))
-            await asyncio.to_thread(presence.forget, peer.id)
-            if peer.offer:
+            if await asyncio.to_thread(presence.forget, peer.id) and peer.offer:
                 self.system.announce(f"Worker {peer.id} on {peer.machine} is gone. Its jobs are taken over.")
 
     async def sweep(self) -> None:
@@ -165,7 +184,7 @@ class Worker:
             after = fault.seconds if isinstance(fault, jobs.LaterError) else 1
         elif fault or task.cancelled():
             log.debug("a job failed", exc_info=fault)
-            error = self.system.redact(describe(fault)) if fault else "It was cancelled."
+            error = self.system.redact(_describe(fault)) if fault else "It was cancelled."
             after = RETRY_SECONDS[entry.failures] if entry.failures < len(RETRY_SECONDS) else 0
             state, then = ("waiting", f"It is tried again in {after} s") if after else ("failed", "It is given up")
             self.system.announce(f"Job {entry.job.id} failed. {then}. {error}")
@@ -185,23 +204,8 @@ class Worker:
             await asyncio.wait([asyncio.gather(*tasks, return_exceptions=True)], timeout=5)
 
 
-def describe(fault: BaseException) -> str:
+def _describe(fault: BaseException) -> str:
     return (str(fault) if isinstance(fault, TenureError) else f"{type(fault).__name__}: {fault}")[:2000]
-
-
-async def repeat(system: System, work: Callable[[], Coroutine[Any, Any, None]], seconds: float) -> None:
-    """For ever, whatever goes wrong. A fault is told once, however often it comes in a row."""
-    told = ""
-    while True:
-        try:
-            await work()
-            told = ""
-        except Exception as fault:
-            log.debug("a worker's task failed", exc_info=True)
-            text = "The database is away. Waiting for it." if isinstance(fault, DatabaseAwayError) else describe(fault)
-            if text != told:
-                system.announce(system.redact(told := text))
-        await asyncio.sleep(max(seconds, 1) if told else seconds)
 
 
 async def _insist(work: Callable[[], T]) -> T:

@@ -37,7 +37,7 @@ async def working(
 
     At the end, jobs get `drain` seconds to finish. The rest are handed back.
     """
-    from tenure.app.services.worker import Worker, repeat
+    from tenure.app.services.worker import Worker
 
     if system.locks.worker:
         raise TenureError("This process is a worker already.")
@@ -50,7 +50,7 @@ async def working(
         duties += [(partial(jobs.load(each), system), TICK_SECONDS) for each in jobs.TICKS]
         duties += [(partial(jobs.load(each), system), 5) for each in (*jobs.SERVICES, *jobs.UPKEEP * upkeep)]
     await worker.open()
-    tasks = [asyncio.create_task(repeat(system, *each)) for each in duties]
+    tasks = [asyncio.create_task(worker.repeat(*each)) for each in duties]
     try:
         yield worker
     finally:
