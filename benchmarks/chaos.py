@@ -208,8 +208,8 @@ def audit_services(system, flows, schedule, seconds, report):
         report.counts[f"slots {each.outcome}"] += each.slots
 
 
-def torment(fleet, server, chance, gap, outage):
-    """One fault of each kind, in any order, and then kills until the runs are done."""
+def torment(fleet, server, chance, gap, outage, kills):
+    """One fault of each kind, in any order, and then more kills while runs are left."""
 
     def restart(_):
         server.restart(outage)
@@ -219,12 +219,12 @@ def torment(fleet, server, chance, gap, outage):
         return fleet.ask("SELECT count(*) FROM jobs WHERE kind = 'run' AND state = 'waiting' AND turn = ''")[0][0]
 
     faults = chance.sample([fleet.kill, fleet.pause, restart], 3)
-    while faults or left():
+    while faults or (left() and fleet.report.faults["SIGKILL"] < kills):
         (faults.pop() if faults else fleet.kill)(chance)
         time.sleep(chance.uniform(0.5, 1.5) * gap)
 
 
-async def chaos(server, root, *, runs, seed, takeover, gap, outage, every):
+async def chaos(server, root, *, runs, seed, takeover, gap, outage, every, kills):
     report, url = Report(), server()
     (root / "shared").mkdir()
     (root / "home").mkdir(mode=0o700)
@@ -241,7 +241,7 @@ async def chaos(server, root, *, runs, seed, takeover, gap, outage, every):
                     fleet.add()
                 fleet.await_all()
                 schedule = add_schedule(system, root / "shared/schedule", every)
-                torment(fleet, server, random.Random(seed), gap, outage)
+                torment(fleet, server, random.Random(seed), gap, outage, kills)
                 busy = ("queued", "due", "running")
                 wait(lambda: keeping.store(system).history(schedule.id, 1, ["done"]), "a slot")
                 wait(lambda: not keeping.store(system).history(schedule.id, 1, ["due"]), "the schedule to catch up")
@@ -267,6 +267,7 @@ def main():
     parser.add_argument("--gap", type=float, default=10, help="Mean seconds between faults.")
     parser.add_argument("--outage", type=float, default=5, help="Seconds for which the database is down.")
     parser.add_argument("--every", type=int, default=10, help="Seconds between the schedule's slots.")
+    parser.add_argument("--kills", type=int, default=20, help="The most workers to kill.")
     options, began = parser.parse_args(), time.monotonic()
     with postgres_server() as server, tempfile.TemporaryDirectory() as root:
         report = asyncio.run(chaos(server, Path(root).resolve(), **vars(options)))

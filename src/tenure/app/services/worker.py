@@ -40,7 +40,6 @@ class Worker:
         self._turns: dict[Turn, asyncio.Task[None]] = {}
         self._served: dict[str, float] = {}
         self._abandoned: set[str] = set()
-        self._faults: dict[Duty, str] = {}
         self._taking = True
         self._engine: Engine
 
@@ -72,23 +71,6 @@ class Worker:
     @property
     def load(self) -> int:
         return len(self._turns)
-
-    async def repeat(self, duty: Duty, seconds: float) -> None:
-        """For ever, whatever goes wrong. A fault is told once while it lasts, however many duties meet it."""
-        while True:
-            try:
-                await duty()
-                self._faults.pop(duty, None)
-            except Exception as fault:
-                log.debug("a worker's duty failed", exc_info=True)
-                text = AWAY if isinstance(fault, DatabaseAwayError) else self.system.redact(_describe(fault))
-                if text not in self._faults.values():
-                    self.system.announce(text)
-                self._faults[duty] = text
-                if text == AWAY:  # or a duty that seldom runs would keep the next outage from being told
-                    await asyncio.sleep(1)
-                    continue
-            await asyncio.sleep(max(seconds, 1) if duty in self._faults else seconds)
 
     async def dispatch(self) -> None:
         """Begin a turn for each job that it has room for, and then wait until there may be more."""
@@ -206,6 +188,24 @@ class Worker:
 
 def _describe(fault: BaseException) -> str:
     return (str(fault) if isinstance(fault, TenureError) else f"{type(fault).__name__}: {fault}")[:2000]
+
+
+async def repeat(system: System, duty: Duty, seconds: float, faults: dict[Duty, str] | None = None) -> None:
+    """For ever, whatever goes wrong. A fault is told once while it lasts, among the duties that share `faults`."""
+    faults = {} if faults is None else faults
+    while True:
+        try:
+            await duty()
+        except Exception as fault:
+            log.debug("a worker's duty failed", exc_info=True)
+            text = AWAY if isinstance(fault, DatabaseAwayError) else system.redact(_describe(fault))
+            if text not in faults.values():
+                system.announce(text)
+            faults[duty] = text
+            await asyncio.sleep(1 if text == AWAY else max(seconds, 1))
+        else:
+            faults.pop(duty, None)
+            await asyncio.sleep(seconds)
 
 
 async def _insist(work: Callable[[], T]) -> T:

@@ -14,7 +14,7 @@ from tenure.store.jobs import Offer
 from tenure.store.presence import Peer
 
 if TYPE_CHECKING:
-    from tenure.app.services.worker import Worker
+    from tenure.app.services.worker import Duty, Worker
 
 CONCURRENCY = 8
 TICK_SECONDS = 1.0
@@ -37,7 +37,7 @@ async def working(
 
     At the end, jobs get `drain` seconds to finish. The rest are handed back.
     """
-    from tenure.app.services.worker import Worker
+    from tenure.app.services.worker import Worker, repeat
 
     if system.locks.worker:
         raise TenureError("This process is a worker already.")
@@ -50,7 +50,8 @@ async def working(
         duties += [(partial(jobs.load(each), system), TICK_SECONDS) for each in jobs.TICKS]
         duties += [(partial(jobs.load(each), system), 5) for each in (*jobs.SERVICES, *jobs.UPKEEP * upkeep)]
     await worker.open()
-    tasks = [asyncio.create_task(worker.repeat(*each)) for each in duties]
+    faults: dict[Duty, str] = {}
+    tasks = [asyncio.create_task(repeat(system, *each, faults)) for each in duties]
     try:
         yield worker
     finally:
