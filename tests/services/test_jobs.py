@@ -10,6 +10,7 @@ from dataclasses import replace
 import pytest
 
 from tenure.app import control, launch
+from tenure.app.approvals import Answer
 from tenure.app.live import Surface
 from tenure.app.services import jobs, worker
 from tenure.app.services.carrying import carry, tell_again
@@ -20,7 +21,7 @@ from tenure.app.system import System
 from tenure.core.events import RunEnded
 from tenure.store.jobs import Line, Offer
 from tenure.testing import call
-from tests.support import results, tenure
+from tests.support import results, tenure, write_home
 
 pytestmark = pytest.mark.anyio
 
@@ -202,3 +203,17 @@ async def test_a_drain_ends_commands_and_leaves_parent_and_child_to_be_carried_o
     assert [each.state for each in (parent, *parent.children)] == ["queued", "dead"]
     assert (await carry(system, "r1", None)).output == "Done."
     assert "Slept." in results(model.requests[-1])[0]
+
+
+async def test_a_childs_question_is_answered_through_the_queue(database_url, model, workspace, system):
+    assert tenure("agents", "new", "coder", "--template", "coder").returncode == 0
+    system.staff.grant("coder", "autonomous")
+    write_home("policy.yaml", "- ask: write_file")
+    model.add(call("delegate", agent="coder", task="Write"), call("write_file", path="a", content="x"), "Did.", "Done.")
+    settings = replace(await launch.prepare(system, workspace), mode="auto")
+    [request] = (await (await launch.start(system, Surface(), "Delegate", settings, new_run="r1")).finish()).approvals
+    await launch.answer(system, Surface(), request.id, Answer(True), queued=True)
+    [parent] = control.processes(system)
+    assert [(each.state, each.approvals) for each in (parent, *parent.children)] == [("queued", ())] * 2
+    assert (await carry(system, "r1", None)).output == "Done."
+    assert (workspace / "a").read_text() == "x" and not overview(system).queues
