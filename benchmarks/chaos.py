@@ -50,7 +50,7 @@ tasks:
   - {id: d, tool: shell, with: {command: echo d >> effects; sleep 0.1}, depends_on: [b, c]}
 """
 PATIENCE = 120  # seconds
-UNFINISHED = "SELECT 1 FROM jobs WHERE state IN ('waiting', 'running')"
+UNFINISHED = "SELECT 1 FROM jobs WHERE state IN ('waiting', 'running') AND kind != 'ended'"  # those are late on purpose
 
 
 @dataclass

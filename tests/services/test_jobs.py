@@ -205,7 +205,8 @@ async def test_a_drain_ends_commands_and_leaves_parent_and_child_to_be_carried_o
     assert "Slept." in results(model.requests[-1])[0]
 
 
-async def test_a_childs_question_is_answered_through_the_queue(database_url, model, workspace, system):
+async def test_a_childs_question_is_answered_through_the_queue(database_url, model, workspace, system, monkeypatch):
+    monkeypatch.setattr("tenure.app.agents.children.QUEUED_SECONDS", 0)
     assert tenure("agents", "new", "coder", "--template", "coder").returncode == 0
     system.staff.grant("coder", "autonomous")
     write_home("policy.yaml", "- ask: write_file")

@@ -64,7 +64,7 @@ async def test_a_commit_whose_answer_is_lost_is_stored_once(machines, monkeypatc
             connection.execute(text("SELECT pg_terminate_backend(pg_backend_pid())"))
 
     monkeypatch.setattr(one.database, "write", unanswered)
-    one.database.attended = True
+    one.database.worker = "w"
     writer.append([Steered("first")])
     writer.append([Steered("second")])
     assert [each.event.text for each in one.journal.records(run="r")[1:]] == ["first", "second"]
@@ -95,3 +95,12 @@ async def test_the_locks_of_a_worker_that_was_written_off_are_broken(database_ur
         with locks.hold(taker.locks, "s"):
             stale.__exit__(None, None, None)
             assert locks.is_held(taker.locks.folder, "s") and locks.is_held(paused.locks, "s")
+
+
+async def test_a_worker_that_is_written_off_loses_its_transactions(machines):
+    paused, taker = machines
+    paused.database.worker = paused.presence.id
+    with pytest.raises(DatabaseAwayError, match="administrator command"), paused.database.write(lock=7) as connection:
+        taker.presence.write_off(paused.presence.id)
+        with taker.database.write(lock=7):
+            connection.execute(text("SELECT 1"))

@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, make_url
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from tenure import extras
@@ -22,6 +22,12 @@ from tenure.store.upgrade import revision, upgrade
 BUSY_SECONDS = 30
 IDLE_SECONDS = 10  # for which a worker that is paused can keep a transaction open on PostgreSQL
 LARGEST_TO_REWRITE = 64_000_000  # bytes; writers wait meanwhile
+_MARK = text(
+    "SELECT set_config('idle_in_transaction_session_timeout', :idle, true), set_config('application_name', :name, true)"
+)
+_CUT_OFF = text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = :name AND usename = current_user"
+)
 _MIGRATION_LOCK = 0x74656E757265
 
 
@@ -30,7 +36,7 @@ class Database:
         """Open a SQLite file or a PostgreSQL URL, creating or migrating the schema."""
         self._sqlite = isinstance(place, Path)
         self.shared = not self._sqlite  # other machines may use it
-        self.attended = False  # by a worker in this process
+        self.worker = ""  # this process, while it is one
         self._engine = _sqlite_engine(place) if isinstance(place, Path) else _postgres_engine(place)
         self.name = str(place) if self._sqlite else self._engine.url.set(query={}).render_as_string()
         with self.read() as connection:
@@ -60,11 +66,17 @@ class Database:
                 # Take the lock now: upgrading from a read fails at once instead of waiting its turn.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
-                if self.attended:
-                    connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'")
+                if self.worker:
+                    connection.execute(_MARK, {"idle": f"{IDLE_SECONDS}s", "name": f"tenure {self.worker}"})
                 if lock:
                     connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({lock:d})")
             yield connection
+
+    def cut_off(self, worker: str) -> None:
+        """End another worker's transactions. Left to time out, each that waits for a lock would hold it in turn."""
+        if self.shared:
+            with self._connection() as connection:
+                connection.execute(_CUT_OFF, {"name": f"tenure {worker}"})
 
     def insert(self, table: Table) -> Any:
         """One that can say what to do on a conflict."""

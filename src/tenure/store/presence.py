@@ -92,6 +92,7 @@ class Presence:
         return [each for each in self.peers(processes.c.id != self.id) if each.state in counted]
 
     def write_off(self, process: str) -> None:
+        self._database.cut_off(process)
         with self._database.write() as connection:
             connection.execute(processes.update().filter_by(id=process).values(written_off=True))
 

@@ -59,7 +59,7 @@ class Writer:
 
     def append(self, events: Sequence[Event]) -> None:
         """Store all of the events or none."""
-        deadline, self._unsure = time.monotonic() + OUTAGE_SECONDS * self.database.attended, None
+        deadline, self._unsure = time.monotonic() + OUTAGE_SECONDS * bool(self.database.worker), None
         while not self.dropped():
             try:
                 self.head = self._stored() or self._append(events)

@@ -46,7 +46,7 @@ class Worker:
     async def open(self) -> None:
         system = self.system
         await asyncio.to_thread(system.presence.join, self.offer, system.journal.chain.key_id)
-        system.locks.worker, system.database.attended = self.id, True
+        system.locks.worker = system.database.worker = self.id
         try:
             self._engine = await in_daemon(partial(Engine, system.database, self.id, self._attend_from_thread))
         except BaseException:
@@ -112,7 +112,7 @@ class Worker:
         await in_daemon(self._engine.prune)
 
     def _retire(self) -> None:
-        self.system.locks.worker, self.system.database.attended = "", False
+        self.system.locks.worker = self.system.database.worker = ""
         self.system.presence.retire()
 
     def _attend_from_thread(self, turn: str) -> None:
