@@ -1,6 +1,7 @@
 import random
 import subprocess
 import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,9 @@ import pytest
 from tenure.app.learning.bank import bank
 from tenure.app.learning.evolving import Evolution
 from tenure.app.learning.studbook import Limits, subject
+from tenure.app.live import Surface
+from tenure.app.services import notifying
+from tenure.app.services.schedules import firing, keeping
 from tenure.app.system import System
 from tenure.core.errors import InputError, StopError
 from tenure.learning import betting
@@ -156,3 +160,15 @@ async def test_what_cannot_evolve_is_refused_before_any_model_call(system, breed
     bank(system, "crier").delete([cases(1)[0].id])
     assert "has 3 distinct development cases" in tenure_json("evolve", "brevity", code=2)["error"]
     assert breeder.asked == breeder.worked == []
+
+
+async def test_an_autonomous_specialist_evolves_on_a_schedule(system, breeder, workspace):
+    shelve(system, prose("Repeat the word."))
+    system.staff.grant("crier", "autonomous")
+    wishes = keeping.Wishes(when="@weekly", agent="crier", evolve="style", name="weekly")
+    with pytest.raises(InputError, match="no skill"):
+        keeping.draft(system, replace(wishes, evolve="stile"), workspace, time.time())
+    keeping.add(system, keeping.draft(system, wishes, workspace, time.time()))
+    breeder.replies = [appending(SHOUT)] * 8
+    assert (await firing.run_now(system, "weekly", Surface())).outcome == "done"
+    assert notifying.outbox(system).unread(1)[0].text.startswith("evolved style")

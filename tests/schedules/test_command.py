@@ -1,5 +1,6 @@
 from tenure.testing import call
-from tests.support import tenure, tenure_json
+from tests.inside import tenure, tenure_json
+from tests.support import tenure as apart
 
 
 def test_next_needs_no_database(home):
@@ -19,6 +20,10 @@ def test_s3_a_schedule_keeps_its_zone_and_runs_with_no_worker(model, workspace, 
     (listed,) = tenure_json("cron", "list")
     assert (listed["timezone"], listed["enabled"], listed["last"]) == ("Asia/Tokyo", True, "done")
     assert listed["next"].endswith("T12:00:00+09:00")
-    chat = tenure()
+    chat = apart()
     assert "2 new notifications" in chat.stdout + chat.stderr
+    assert "no conversation" in tenure_json("run", "--continue", "And then?", code=2)["error"]
+    model.add("High.", "Low.")
+    session = tenure_json("run", "--session", f"cron-{parked['run']}", "How high?")["session"]
+    assert tenure_json("run", "--continue", "And then?")["session"] == session
     assert "delivered to inbox" in tenure("cron", "history", listed["id"]).stdout

@@ -11,7 +11,7 @@ from tenure.app import approvals, launch
 from tenure.app.approvals import Answer
 from tenure.app.launch import Surface
 from tenure.app.services import jobs, notifying
-from tenure.app.services.schedules import firing, keeping
+from tenure.app.services.schedules import firing, keeping, ticking
 from tenure.app.services.schedules.keeping import Wishes
 from tenure.app.services.schedules.ticking import tick
 from tenure.core.errors import InputError
@@ -266,3 +266,17 @@ async def test_a_run_by_hand_can_be_stopped_and_moves_no_slot(hourly, model):
     await asyncio.wait([running])
     released.set()
     assert (clock.outcomes, clock.schedule.next) == (["interrupted"], clock.start)
+
+
+async def test_old_records_go_but_for_the_last_report(open_system, model, workspace, database_url, monkeypatch):
+    monkeypatch.setattr(ticking, "KEPT", 2)
+    clock = Clock(open_system(), workspace)
+    model.add("High.")
+    await clock.fire()
+    for hours in (1.5, 2, 3.5, 4):
+        await clock.tick(hours * 10 + 0.5)
+    assert (clock.outcomes[0], len(clock.history) <= 4, clock.history[-1].slot) == (
+        "done",
+        True,
+        clock.start + 40 * HOUR,
+    )

@@ -10,7 +10,7 @@ from tenure.app.services.schedules.keeping import Wishes
 from tenure.app.services.schedules.ticking import tick
 from tenure.app.services.workflows.driving import Driver
 from tenure.core.errors import InputError
-from tenure.testing import call
+from tenure.testing import call, fail
 from tests.support import tenure_json
 
 FLOW = """
@@ -40,7 +40,6 @@ async def test_a_workflow_runs_as_it_was_approved_and_its_output_is_delivered(op
     left_to_workers = keeping.store(system).history(added.id, 1)[0]
     assert left_to_workers.outcome == "running"
     await Driver(system).drive(left_to_workers.run)
-    await tick(system, added.next + 5)
 
     first, second = notifying.outbox(system).unread(9)
     assert (first.text, second.text) == ("Calm.", "Rough.")
@@ -50,14 +49,14 @@ async def test_a_workflow_runs_as_it_was_approved_and_its_output_is_delivered(op
     assert "Rough." in str(model.requests[-1])
 
 
-async def test_a_workflow_that_waited_is_delivered_once_it_has_gone_on(open_system, model, workspace):
+async def test_a_workflow_that_failed_and_waited_is_delivered_once_it_has_gone_on(open_system, model, workspace):
     (workspace / "flow.yaml").write_text(FLOW)
-    model.add(call("write_file", path="note.txt", content="Tide"), "Noted.")
+    model.add(fail(400), call("write_file", path="note.txt", content="Tide"), "Noted.")
     system, wishes = open_system(), Wishes(when="@daily", workflow="flow.yaml", inputs={"port": "Hull"}, name="tide")
-    added = keeping.add(system, keeping.draft(system, wishes, workspace, time.time()))
-    await firing.run_now(system, "tide", Surface())
+    keeping.add(system, keeping.draft(system, wishes, workspace, time.time()))
+    failed = await firing.run_now(system, "tide", Surface())
+    tenure_json("workflow", "rerun", failed.run, code=3)
     ((_, request),) = approvals.waiting(system)
-    assert f"tenure approve {request.id}" in notifying.outbox(system).unread(9)[0].text
+    assert f"tenure approve {request.id}" in notifying.outbox(system).unread(9)[1].text
     tenure_json("approve", request.id)
-    await firing.catch_up(system, added, time.time())
-    assert notifying.outbox(system).unread(9)[1].text == "Noted."
+    assert notifying.outbox(system).unread(9)[2].text == "Noted."

@@ -21,7 +21,8 @@ from tenure.app.services import workflows, working
 from tenure.app.services.workflows import records
 from tenure.app.system import System
 from tests import forks
-from tests.support import tenure_json, until
+from tests.inside import tenure_json
+from tests.support import until
 from tests.workflows.making import states, write
 
 

@@ -70,7 +70,10 @@ A, B = "id: a, notify: x", "id: b, notify: x"
         (tasks(A, 'id: b, notify: "{{ tasks.c.output }}"'), 3, "unknown task `c`"),
         (tasks(A, 'id: b, depends_on: a, notify: "{{ tasks.a.result }}"'), 3, "tasks.a.output"),
         (tasks(A, 'id: b, depends_on: a, notify: "{{ tasks[inputs] }}"'), 3, "name one task"),
-        (tasks('id: a, notify: "{{ inputs.x }}"'), 2, "no input `x`"),
+        (tasks('id: a, notify: "{{ inputs.x }}"', head="inputs: [y]\n"), 3, "no input `x`"),
+        ("tasks:\n- id: a\n  notify: x\n  when: nothing\n", 4, "undefined"),
+        (tasks(A + ", if: true, when: true"), 2, "Keep one"),
+        (tasks("id: a, tool: shell, command: ls"), 2, "under `with`"),
         (tasks('id: a, notify: "{{ item }}"'), 2, "`item` is undefined"),
         (tasks('id: a, notify: "{{ oops"'), 2, "malformed"),
         ("tasks:\n- id: a\n  tool: shell\n  with:\n    command: {{ inputs.x }}\n", 5, "in quotes"),
@@ -102,14 +105,34 @@ def test_a_fault_is_named_with_its_line(text, line, words):
 
 
 def test_inputs_take_the_type_of_their_default():
-    head = "inputs: {n: 1, dry: false, names: [x], word: '', needed: , map: {type: object, default: {}}}\n"
-    declared = parsed(tasks(A, head=head)).inputs
+    head = "inputs: {n: 1, dry: false, names: [x], word: '', needed: , map: {type: object, required: false}}\n"
+    declared = parsed(tasks(A, head=head))
     given = {"n": "2.5", "dry": "Yes", "names": "a, b", "needed": "007"}
     wanted = {"n": 2.5, "dry": True, "names": ["a", "b"], "word": "", "needed": "007", "map": {}}
     assert values.settled(declared, given) == wanted
     for bad, words in (({}, "needs the input `needed`"), (given | {"n": "NaN"}, "a number"), (given | {"m": 1}, "`m`")):
         with pytest.raises(InputError, match=words):
             values.settled(declared, bad)
+
+
+def test_a_file_that_declares_no_inputs_takes_any_and_needs_those_that_it_names():
+    workflow = parsed(tasks('id: a, notify: "{{ inputs.who }} {{ inputs.how | default(1) }}"'))
+    assert values.settled(workflow, {"who": "Ann", "more": [1]}) == {"who": "Ann", "more": [1]}
+    with pytest.raises(InputError, match="needs the input `who`"):
+        values.settled(workflow, {"how": "2"})
+
+
+@pytest.mark.parametrize(
+    ("other", "own"),
+    [
+        ("notify: x, retries: 2, when: 1 > 0, foreach: [a]", "notify: x, retry: 3, if: 1 > 0, for_each: [a]"),
+        ("notify: x, retry: {max_attempts: 2, delay: 0}", "notify: x, retry: {attempts: 2, backoff: 0s}"),
+        ("notify: x, condition: false, timeout: 30, needs: a", "notify: x, if: false, timeout: 30s, depends_on: a"),
+        ("memory: search, with: {query: x}, on_error: ignore", "memory: {recall: x}, on_failure: continue"),
+    ],
+)
+def test_the_words_of_other_tools_mean_the_same(other, own):
+    assert parsed(tasks(A, f"id: b, {other}")) == parsed(tasks(A, f"id: b, {own}"))
 
 
 def test_a_stored_form_opens_with_fields_missing_or_added():

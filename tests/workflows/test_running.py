@@ -5,7 +5,9 @@ import pytest
 
 from tenure import Answer, InputError, flows, tool
 from tenure.testing import call, fail
-from tests.support import results, tenure, tenure_json, write_home
+from tests.inside import tenure, tenure_json
+from tests.support import results, write_home
+from tests.support import tenure_json as apart
 from tests.workflows.making import install, outputs, program_skill, states, write
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "research.yaml"
@@ -194,9 +196,9 @@ async def test_time_outs_checks_and_the_budget(workspace, model):
     assert (report.tasks["slow"].error, report.output) == ("It took longer than its timeout of 0.1 s.", "yes")
     assert "Say failed" in json.dumps(model.requests[0])
     flow = write("tasks: [{id: a, agent: assistant, prompt: Go, retry: 3}]")
-    assert tenure_json("workflow", "run", flow, "--budget-tokens", "10", code=4)["tasks"]["a"]["attempts"] == 1
+    assert apart("workflow", "run", flow, "--budget-tokens", "10", code=4)["tasks"]["a"]["attempts"] == 1
     model.add("Gone.")
-    assert tenure_json("workflow", "rerun", "flow", "--budget-tokens", "100000")["output"] == "Gone."
+    assert apart("workflow", "rerun", "flow", "--budget-tokens", "100000")["output"] == "Gone."
 
 
 def test_a_python_file_is_the_same_workflow_and_its_faults_have_lines(workspace):
@@ -247,5 +249,5 @@ tasks:
 """)
     report = await flows.run(flow, {"fact": fact}, mode="auto")
     assert (report.status, fact in report.tasks["find"].output[0]) == ("waiting", True)
-    report = tenure_json("approve", report.approvals[0].id)
+    report = apart("approve", report.approvals[0].id)
     assert "X12345678" not in json.dumps(report)

@@ -342,7 +342,7 @@ def state_of(system: System, info: RunInfo) -> str:
 def latest_unfinished(system: System) -> RunInfo:
     """The run that `resume` means when it names none. Old work and a batch's rows are revived only by name."""
     unfinished = partial(system.journal.runs, status=("running", "waiting", "stopped", "failed"), last_of_session=True)
-    for info in unfinished(without=NOT_THE_USERS, limit=100):
+    for info in unfinished(without=NOT_THE_USERS, joined=True, limit=100):
         if locks.is_held(system.locks, info.session) or state_of(system, info) == "queued":
             continue
         if (idle := time.time() - info.updated) > STALE_SECONDS:

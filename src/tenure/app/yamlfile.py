@@ -27,9 +27,12 @@ class Document:
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
 
+    def line(self, place: Place) -> int:
+        """Of the nearest thing that the file has."""
+        return next((self.lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in self.lines), 1)
+
     def error(self, place: Place, problem: str) -> InputError:
-        known = next((place[:n] for n in range(len(place), 0, -1) if place[:n] in self.lines), ())
-        return InputError(f"{self.path}, line {self.lines.get(known, 1)}: {problem}")
+        return InputError(f"{self.path}, line {self.line(place)}: {problem}")
 
     def invalid(self, error: ValidationError, within: Place = (), keys: Iterable[str] = ()) -> InputError:
         """`keys` are those allowed where the model starts."""

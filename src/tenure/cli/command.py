@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tenure.cli.terminal import announce
-from tenure.core.errors import TenureError
+from tenure.core.errors import InputError, TenureError
 
 if TYPE_CHECKING:
     from tenure.app.system import System
@@ -70,3 +70,14 @@ def _redacted_errors(system: "System") -> Iterator[None]:
         import traceback
 
         raise TenureError(f"This is a bug; please report it.\n{system.redact(traceback.format_exc())}") from None
+
+
+def inputs(pairs: list[str] | None) -> dict[str, str]:
+    """What was given with --input."""
+    found: dict[str, str] = {}
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not (equals and name.strip()) or name.strip() in found:
+            raise InputError(f"Give each input once, as --input NAME=VALUE. {name[:40]!r} is not given so.")
+        found[name.strip()] = value
+    return found

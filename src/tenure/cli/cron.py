@@ -34,11 +34,27 @@ Name = Annotated[str | None, typer.Option("--name", metavar="NAME")]
 Workflow = Annotated[str | None, typer.Option("--workflow", metavar="NAME", help="Or its file, in place of a task.")]
 Inputs = Annotated[list[str] | None, typer.Option("--input", metavar="K=V", help="For the workflow.")]
 Learn = Annotated[bool, typer.Option("--learn", help="A round of the agent's learning, in place of a task.")]
+Evolve = Annotated[str | None, typer.Option(metavar="SKILL", help="Evolve the agent's skill, in place of a task.")]
 Allow = Annotated[list[str] | None, typer.Option("--allow", metavar="RULE", help="Approved now, for every run.")]
 Deliver = Annotated[str | None, typer.Option(metavar="TO", help="inbox, desktop, file:PATH or webhook:NAME.")]
 Overlap = Annotated[str | None, typer.Option(metavar="skip|queue|allow", help="While the last run is not over.")]
 Missed = Annotated[str | None, typer.Option(metavar="skip|run", help="What to do after the grace period.")]
 Grace = Annotated[str | None, typer.Option(metavar="TIME", help="How late a run may start; by default 4h.")]
+
+_SETTINGS: tuple[str, ...] = (
+    "task",
+    "workflow",
+    "inputs",
+    "learn",
+    "evolve",
+    "agent",
+    "mode",
+    "allow",
+    "model",
+    "budget",
+    "deliver",
+)
+_SETTINGS += ("overlap", "missed", "grace", "workspace")
 
 
 @app.callback(invoke_without_command=True)
@@ -64,6 +80,7 @@ def add(
     workflow: Workflow = None,
     inputs: Inputs = None,
     learn: Learn = False,
+    evolve: Evolve = None,
     overlap: Overlap = None,
     missed: Missed = None,
     grace: Grace = None,
@@ -252,11 +269,8 @@ def history(
 def _wishes(given: dict[str, Any]) -> "Wishes":
     from tenure.app.services.schedules.keeping import Wishes
 
-    pairs = [each.partition("=") for each in given["inputs"] or ()]
-    if not all(key.strip() and equals for key, equals, _ in pairs):
-        raise InputError("An input is written NAME=VALUE.")
     named = {name: value for name, value in given.items() if name not in ("which", "as_json")}
-    named["inputs"] = {key.strip(): value for key, _, value in pairs} or None
+    named["inputs"] = command.inputs(given["inputs"]) or None
     return Wishes(**named)
 
 
@@ -284,26 +298,10 @@ def _as_json(schedule: "Schedule") -> dict[str, Any]:
     from tenure.triggers import slots
 
     plan, coming = schedule.plan, [_iso(schedule, each) for each in slots.upcoming(schedule, 3)]
-    shown = [
-        "task",
-        "workflow",
-        "inputs",
-        "learn",
-        "agent",
-        "mode",
-        "allow",
-        "model",
-        "budget",
-        "deliver",
-        "overlap",
-        "missed",
-        "grace",
-        "workspace",
-    ]
     found = {"id": schedule.id, "name": schedule.name, "schedule": plan.when, "timezone": plan.zone}
     state = {"enabled": schedule.state == "active", "state": schedule.state, "why": schedule.why}
     times = {"next": coming[0] if coming else None, "upcoming": coming}
-    return {**found, **state, **times, **{name: getattr(plan, name) for name in shown}}
+    return {**found, **state, **times, **{name: getattr(plan, name) for name in _SETTINGS}}
 
 
 def _firing_json(schedule: "Schedule", firing: "Firing", sent: "Notification | None") -> dict[str, Any]:

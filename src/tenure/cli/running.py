@@ -172,7 +172,7 @@ def chosen_session(system: "System", workspace: Path, session: str | None, lates
         return session
     if session:
         raise InputError("Give --session or --continue, not both.")
-    if found := system.journal.runs(workspace=str(workspace), without=NOT_THE_USERS, limit=1):
+    if found := system.journal.runs(workspace=str(workspace), without=NOT_THE_USERS, joined=True, limit=1):
         return found[0].session
     raise InputError("There is no conversation in this folder to continue.")
 

@@ -87,7 +87,7 @@ async def _sessions(chat: Chat, session: str) -> None:
         enter_session(chat, session)
         return
     found = chat.system.journal.runs(
-        workspace=chat.settings.workspace, last_of_session=True, without=NOT_THE_USERS, limit=15
+        workspace=chat.settings.workspace, last_of_session=True, without=NOT_THE_USERS, joined=True, limit=15
     )
     own = [each for each in found if each.settings.agent == chat.settings.agent]
     rows = [(each.session, view.moment(each.updated), one_line(each.task, 60)) for each in own]

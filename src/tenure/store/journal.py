@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, cast
 
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import ColumnElement, and_, exists, func, select
 
 from tenure.core.errors import InputError, RunLostError, TenureError
 from tenure.core.events import ApprovalAnswered, ApprovalRequested, CallFinished, CallStarted, Event, RunStarted
-from tenure.core.runs import Parent, RunSettings, Status
+from tenure.core.runs import SCHEDULE_SESSIONS, Parent, RunSettings, Status
 from tenure.core.text import storable
 from tenure.store import locks
 from tenure.store.chain import Chain
@@ -90,11 +90,18 @@ class Journal:
         status: Collection[Status] = (),
         last_of_session: bool = False,
         without: Collection[str] = (),
+        joined: bool = False,
         active_since: float = 0,
         limit: int | None = None,
     ) -> list[RunInfo]:
-        """Newest first. `without` leaves out the sessions whose ids begin so."""
+        """Newest first. `without` leaves out the sessions whose ids begin so.
+
+        With `joined`, what the user has added to a schedule's session stays in.
+        """
         where = _outside(without)
+        if joined and where:
+            added = runs.c.session.startswith(SCHEDULE_SESSIONS) & (runs.c.session != SCHEDULE_SESSIONS + runs.c.id)
+            where = [and_(*where) | added]
         if session is not None:
             where.append(runs.c.session == storable(session))
         if workspace is not None:

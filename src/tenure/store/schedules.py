@@ -35,6 +35,7 @@ class Plan:
     task: str = ""  # or else
     workflow: str = ""  # or else
     learn: bool = False
+    evolve: str = ""  # the skill, if that is how it learns
     inputs: dict[str, Any] = field(default_factory=dict)
     copy: str = ""  # the workflow, if it was given as a file
     agent: str = ASSISTANT
@@ -143,6 +144,14 @@ class Change:
         row = vars(map_text(firing, storable))
         adding = self._store.database.insert(firings).values(row | {"owner": self._store.owner})
         self._connection.execute(adding.on_conflict_do_update(index_elements=["owner", "id"], set_=row))
+
+    def prune(self, keep: int) -> None:
+        """What is under way stays too, and so does the last report, of which each run is told."""
+        owner, id = self._store.owner, self.schedule.id
+        if oldest := _firings(self._connection, _latest(owner, id, ()).offset(keep).limit(1)):
+            spared = [each.id for each in self.latest(1, ["done"])]
+            old = firings.c.slot <= oldest[0].slot, firings.c.outcome.not_in(OPEN), firings.c.id.not_in(spared)
+            self._connection.execute(firings.delete().filter_by(owner=owner, schedule=id).where(*old))
 
     def submit(self, job: Job) -> None:
         Jobs(self._store.database, self._store.owner).add(job, self._connection)

@@ -83,10 +83,8 @@ def _read(text: str, zone: ZoneInfo, now: int) -> Timing:
         return Timing((crontab.ALIASES["@hourly"],))
     if (later := re.fullmatch(r"in (.*)|(.*) from now", text)) and (seconds := span(later[1] or later[2] or "")):
         return Timing(at=now + seconds)
-    if text.startswith("every ") and text not in ("every day", "every week") and (seconds := span(text[6:])):
+    if (length := text.removeprefix("every ")) not in ("day", "week") and (seconds := span(length)):
         return Timing(at=now + seconds, every=seconds)
-    if span(text):
-        raise ValueError(f'it could mean once or again and again. Write "in {text}" or "every {text}"')
     days, times = _split(_in_fewer_words(text))
     if fields := _recurring(days):
         minutes = sorted({each.minute for each in _given(times)})

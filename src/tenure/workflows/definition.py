@@ -8,7 +8,7 @@ from tenure.core.checks import Check
 Kind = Literal["sequential", "parallel", "hybrid"]
 OnFailure = Literal["stop", "continue", "skip"]
 Type = Literal["agent", "skill", "tool", "memory", "session_search", "approval", "notify", "custom"]
-InputType = Literal["text", "number", "boolean", "list", "object"]
+InputType = Literal["text", "number", "boolean", "list", "object", "any"]
 
 MOST_TASKS = 500
 MOST_AT_ONCE = 64
@@ -69,6 +69,7 @@ class Workflow:
     max_concurrent_tasks: int = 4
     inputs: dict[str, Input] = field(default_factory=dict)
     allow: tuple[str, ...] = ()  # the rules that it asks for, which hold only once a person has approved them
+    any_inputs: bool = False  # it declares none, so `inputs` has only those that its templates need
 
     def task(self, id: str) -> Task:
         return next(each for each in self.tasks if each.id == id)

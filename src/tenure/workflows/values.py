@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tenure.core.errors import InputError
-from tenure.workflows.definition import LARGEST_VALUE, Input, InputType
+from tenure.workflows.definition import LARGEST_VALUE, Input, InputType, Workflow
 
 TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 DEEPEST = 50
@@ -86,8 +86,8 @@ def type_of(value: Any) -> InputType:
 
 def converted(value: Any, kind: InputType) -> Any:
     """Raises ValueError with what was expected."""
-    if kind == "text":
-        return as_text(value)
+    if kind in ("text", "any"):
+        return as_text(value) if kind == "text" else value
     if isinstance(value, str):
         text = value.strip()
         if kind == "boolean":
@@ -105,12 +105,12 @@ def converted(value: Any, kind: InputType) -> Any:
     return value
 
 
-def settled(declared: Mapping[str, Input], given: Mapping[str, Any]) -> dict[str, Any]:
+def settled(workflow: Workflow, given: Mapping[str, Any]) -> dict[str, Any]:
     """A run's inputs: those given, in their declared types, and the defaults of the rest."""
+    declared = dict.fromkeys(given if workflow.any_inputs else (), Input("any")) | workflow.inputs
+    values = {name: each.default for name, each in declared.items()}
     try:
-        values: dict[str, Any] = {name: each.default for name, each in declared.items()} | from_json(
-            as_json(dict(given))
-        )
+        values |= from_json(as_json(dict(given)))
     except (TemplateError, ValueError, TypeError) as error:
         raise InputError(f"Cannot use these inputs: {error}") from None
     for name, value in values.items():

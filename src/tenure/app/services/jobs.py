@@ -50,6 +50,10 @@ ENDINGS: dict[str, str] = {
     "schedule": "tenure.app.services.schedules.outcomes:ended",
 }
 
+# By the KIND of a workflow's `service`: `async changed(system, id)`, when it ends, waits or is run again.
+# A crash can lose that call, so the service must also look now and then.
+FOLLOWERS: dict[str, str] = {"schedule": "tenure.app.services.schedules.flows:changed"}
+
 
 class LaterError(Exception):
     """Raised by a handler to give up its place and be called again. It does not count as a failure."""

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from tenure.cli import command
 from tenure.cli.command import AsJson, ModeOption, open_system, with_system
 from tenure.cli.running import BudgetOption, ModelOption, TokensOption
 from tenure.cli.terminal import err, out, out_json, table
 from tenure.cli.workflow import definitions
-from tenure.core.errors import InputError
 from tenure.core.text import one_line
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def run(
     from tenure.cli.workflow.following import Follower
 
     async def work(system: "System") -> int:
-        found, values, rules = definitions.named(system, given), _inputs(inputs or []), tuple(allow or ())
+        found, values, rules = definitions.named(system, given), command.inputs(inputs), tuple(allow or ())
         follower = Follower(system, as_json, queue)
         id = await start(
             system,
@@ -160,13 +160,3 @@ def log(run: AnyRun = None, as_json: AsJson = False) -> None:
         for e in found
     ]
     out_json(found) if as_json else out(table(["Time", "Task", "Attempt", "Run", "Event", "Detail"], rows))
-
-
-def _inputs(pairs: list[str]) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not equals or name.strip() in found:
-            raise InputError(f"Give each input once, as --input NAME=VALUE. {name[:40]!r} is not given so.")
-        found[name.strip()] = value
-    return found

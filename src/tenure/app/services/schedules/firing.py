@@ -126,11 +126,13 @@ def _mark_begun(system: System, was: Firing, now: float) -> tuple[Schedule, Firi
 
 async def _work(system: System, schedule: Schedule, firing: Firing, surface: Surface | None) -> Report | None:
     if not firing.run:
-        return await _learn(system, schedule.plan)
+        from tenure.app.services.schedules import learning
+
+        return await learning.work(system, schedule)
     if firing.run.startswith(WORKFLOW_RUNS):
         from tenure.app.services.schedules import flows
 
-        return await flows.start(system, schedule.plan, firing.run, here=surface is not None)
+        return await flows.start(system, schedule.plan, firing, here=surface is not None)
     result = await carry(system, firing.run, lambda: _begin(system, schedule, firing, surface or Surface()), surface)
     return await asyncio.to_thread(outcomes.of_run, system, result)
 
@@ -170,14 +172,3 @@ async def _settings(system: System, plan: Plan) -> RunSettings:
         only_tools=tools,
         untrusted_task=plan.untrusted,
     )
-
-
-async def _learn(system: System, plan: Plan) -> Report:
-    from tenure.app.learning.rounds import learn_all
-
-    await asyncio.to_thread(keeping.check_learner, system, plan.agent)
-    [done] = [each async for each in learn_all(system, Path(plan.workspace), plan.agent, plan.budget)]
-    if done.cause == "outage":
-        return trouble("failed", done.halted)
-    lines = [f"{each.kind} {', '.join(each.after)}: {each.state}. {each.reason}".strip() for each in done.judgements]
-    return Report("done" if lines else "nothing_to_report", "\n".join(lines), done.halted)

@@ -1,19 +1,21 @@
-"""Schedules that start a workflow. It goes on by itself, so a firing only looks at it now and then."""
+"""Schedules that start a workflow. It goes on by itself, and its firing follows how it stands."""
 
 import asyncio
+import time
 from dataclasses import replace
 from pathlib import Path
 
 from tenure.app.services import workflows
-from tenure.app.services.schedules.outcomes import Report, trouble, waiting_for
+from tenure.app.services.schedules import keeping
+from tenure.app.services.schedules.outcomes import Report, settle, trouble, waiting_for
 from tenure.app.services.schedules.plugin import say
 from tenure.app.services.workflows import naming, records
 from tenure.app.services.workflows.driving import Driver
 from tenure.app.services.workflows.library import Definition
 from tenure.app.system import System
 from tenure.core.errors import InputError
-from tenure.core.runs import NO_CONVERSATIONS
-from tenure.store.schedules import Plan
+from tenure.core.runs import NO_CONVERSATIONS, SCHEDULE_SERVICE
+from tenure.store.schedules import Firing, Plan
 from tenure.workflows import values
 from tenure.workflows.definition import Workflow
 
@@ -23,7 +25,7 @@ RUNNING_SECONDS, WAITING_SECONDS = 3, 30  # between looks
 def adopt(system: System, plan: Plan, named: str | None) -> Plan:
     """A file is copied as it is now: an agent might change it later, and the grants were not given for that."""
     found = _definition(system, plan) if named is None else workflows.find(system, named, Path(plan.workspace))
-    values.settled(found.workflow.inputs, plan.inputs)
+    values.settled(found.workflow, plan.inputs)
     if any(system.redact(str(value)) != str(value) for value in plan.inputs.values()):
         raise InputError("An input holds a secret. Store it with `tenure secrets set`, and name it in the workflow.")
     if named is None:
@@ -33,22 +35,32 @@ def adopt(system: System, plan: Plan, named: str | None) -> Plan:
     return replace(plan, workflow=named, copy="" if found.version else records.encode(found.workflow))
 
 
-async def start(system: System, plan: Plan, run: str, here: bool) -> Report | None:
+async def start(system: System, plan: Plan, firing: Firing, here: bool) -> Report | None:
     """With `here`, this process carries it on, and needs no worker."""
     await workflows.start(
         system,
         await asyncio.to_thread(_definition, system, plan),
         plan.inputs,
-        id=run,
+        id=firing.run,
         workspace=plan.workspace,
         mode=plan.mode,
         allowed=plan.allow,
         budget=plan.budget,
         leased=here,
+        service=SCHEDULE_SERVICE + firing.id,
     )
     if here:
-        await Driver(system).drive(run)
-    return await asyncio.to_thread(standing, system, plan, run)
+        await Driver(system).drive(firing.run)
+    return await asyncio.to_thread(standing, system, plan, firing.run)
+
+
+async def changed(system: System, id: str) -> None:
+    store = keeping.store(system)
+    if not (firing := await asyncio.to_thread(store.firing, id)):
+        return
+    for schedule in await asyncio.to_thread(store.find, id=firing.schedule):
+        if report := await asyncio.to_thread(standing, system, schedule.plan, firing.run):
+            await settle(system, firing, report, time.time())
 
 
 def standing(system: System, plan: Plan, run: str) -> Report | None:

@@ -37,6 +37,7 @@ class Wishes:
     task: str | None = None
     workflow: str | None = None
     learn: bool = False
+    evolve: str | None = None
     inputs: Mapping[str, Any] | None = None
     agent: str | None = None
     mode: str | None = None
@@ -146,7 +147,7 @@ def facts(system: System, schedule: Schedule, coming: int = 0) -> dict[str, str]
         "Schedule": f"{plan.when} ({plan.zone})",
         "Next": ", ".join(spelled(each, ZoneInfo(plan.zone)) for each in slots.upcoming(schedule, coming)),
         "Paused": schedule.why,
-        "Task": "a round of learning" if plan.learn else plan.task,
+        "Task": subject(plan) if plan.learn else plan.task,
         "Workflow": " ".join([plan.workflow, *(f"{key}={value}" for key, value in plan.inputs.items())]),
         "Agent": "" if plan.workflow else plan.agent + f", no higher than {plan.tier}" * bool(plan.tier),
         "Workspace": plan.workspace,
@@ -160,7 +161,8 @@ def facts(system: System, schedule: Schedule, coming: int = 0) -> dict[str, str]
 
 
 def subject(plan: Plan) -> str:
-    return plan.task or (f"workflow {plan.workflow}" if plan.workflow else f"{plan.agent} learns")
+    learning = f"{plan.agent} evolves {plan.evolve}" if plan.evolve else f"{plan.agent} learns"
+    return plan.task or (f"workflow {plan.workflow}" if plan.workflow else learning)
 
 
 def check_learner(system: System, agent: str) -> None:
@@ -237,12 +239,13 @@ def _with_times(system: System, plan: Plan, wishes: Wishes, now: float) -> Plan:
 
 
 def _with_work(system: System, plan: Plan, wishes: Wishes) -> Plan:
-    named = (wishes.task is not None) + bool(wishes.workflow) + wishes.learn
+    named = (wishes.task is not None) + bool(wishes.workflow) + wishes.learn + bool(wishes.evolve)
     if named > 1 or not (named or plan.task or plan.workflow or plan.learn):
-        raise InputError("Give one of a task, --workflow NAME and --learn.")
+        raise InputError("Give one of a task, --workflow NAME, --learn and --evolve SKILL.")
     if named:
         inputs = plan.inputs if wishes.workflow == plan.workflow else {}
-        plan = replace(plan, task="", workflow=wishes.workflow or "", copy="", learn=wishes.learn, inputs=inputs)
+        plan = replace(plan, task="", workflow=wishes.workflow or "", copy="", inputs=inputs)
+        plan = replace(plan, learn=wishes.learn or bool(wishes.evolve), evolve=wishes.evolve or "")
     if wishes.task is not None:
         launch.check_text(wishes.task)
         system.secrets.refresh()
@@ -251,6 +254,10 @@ def _with_work(system: System, plan: Plan, wishes: Wishes) -> Plan:
         plan = replace(plan, agent=_agent(system, wishes.agent, plan.task))
     if plan.learn and (named or wishes.agent):
         check_learner(system, plan.agent)
+        if plan.evolve:
+            from tenure.app.learning import studbook
+
+            plan = replace(plan, evolve=studbook.subject(system, plan.agent, plan.evolve)[1].version.name)
     if wishes.inputs and not plan.workflow:
         raise InputError("--input is for a workflow.")
     return replace(plan, inputs={**plan.inputs, **(wishes.inputs or {})})

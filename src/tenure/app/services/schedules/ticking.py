@@ -15,6 +15,8 @@ from tenure.app.system import System
 from tenure.store.schedules import OPEN, Change, Firing
 from tenure.triggers import slots
 
+KEPT = 1000  # records of each schedule
+
 
 async def tick(system: System, now: float | None = None) -> None:
     """Firings come first, so that one that is long dead does not cost the next slot its turn."""
@@ -53,6 +55,7 @@ def _claim(system: System, id: str, now: float) -> None:
             outcomes.dispatch(system, change, latest, now)
         else:
             change.record(_told(system, change, latest, under_way))
+        change.prune(KEPT)
 
 
 def _told(system: System, change: Change, firing: Firing, under_way: list[Firing]) -> Firing:

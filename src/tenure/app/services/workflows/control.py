@@ -31,6 +31,7 @@ async def cancel(system: System, run: str) -> None:
     standing = await asyncio.to_thread(records.change, system, run, edit)
     await asyncio.to_thread(put_on_record, system, f"workflow cancel {run}")
     await asyncio.gather(*(attempts.see_through(system, run, e.key, e.attempts, Surface()) for e in standing.at_work))
+    await queueing.tell(system, standing)
 
 
 async def rerun(
@@ -63,7 +64,9 @@ async def rerun(
             board.note("run again", f"{system.principal.user} said so.")
         planner.wake(board)
 
-    await queueing.hand_over(system, await asyncio.to_thread(records.change, system, run, edit, leased))
+    standing = await asyncio.to_thread(records.change, system, run, edit, leased)
+    await queueing.tell(system, standing)
+    await queueing.hand_over(system, standing)
 
 
 async def settle(

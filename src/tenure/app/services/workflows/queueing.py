@@ -22,6 +22,8 @@ async def hand_over(system: System, standing: Standing) -> None:
     The run stays due until that is done, so a crash on the way loses nothing.
     """
     run = standing.head.id
+    if standing.head.status != "running":
+        await tell(system, standing)
     if standing.head.lease > time.time() or not (steps := standing.at_work):
         return
     for step in steps:
@@ -29,6 +31,12 @@ async def hand_over(system: System, standing: Standing) -> None:
         id, place = f"task:{attempt_id(run, step)}:{step.turn}", standing.plan.settings.workspace
         await jobs.submit(system, jobs.Job("workflow", id, arguments, place, machine=standing.plan.machine))
     await asyncio.to_thread(records.handed_over, system, standing)
+
+
+async def tell(system: System, standing: Standing) -> None:
+    kind, _, id = standing.plan.service.partition(":")
+    if kind in jobs.FOLLOWERS:
+        await jobs.load(jobs.FOLLOWERS[kind])(system, id)
 
 
 async def handle(system: System, job: jobs.Job) -> None:
@@ -58,7 +66,8 @@ async def _go_on(system: System, standing: Standing, key: Key) -> None:
     """An unknown outcome is no question that `tenure approvals` would show, so the owner is told of it."""
     await hand_over(system, standing)
     head, step = standing.head, standing.board.steps.get(key)
-    if step and step.unknown and step.status == "waiting" and head.lease < time.time():
+    is_untold = head.lease < time.time() and not (standing.plan.service and head.status == "waiting")
+    if step and step.unknown and step.status == "waiting" and is_untold:
         from tenure.app.services.notifying import notify
 
         text = f"{step.name}: {step.error} Say what to do: tenure workflow status {head.id}"

@@ -1,21 +1,21 @@
 """Reads a workflow's file, and refuses at its line whatever can be known to be wrong before a run."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, WrapValidator
 
 from tenure.app import yamlfile
 from tenure.app.config import Duration
+from tenure.app.services.workflows.linking import linked
 from tenure.app.yamlfile import Document, Place, did_you_mean, plain_key
 from tenure.core.errors import InputError
 from tenure.policy.rules import Pattern
 from tenure.workflows import definition as limits
-from tenure.workflows import graph, quoting, templates, values
+from tenure.workflows import templates, values
 from tenure.workflows.definition import Input, InputType, Kind, OnFailure, Retry, Task, Type, Workflow
 
 Form = TypeVar("Form", bound=BaseModel)
@@ -32,7 +32,32 @@ ARGUMENTS = {
     "approval": ("message", "role", "expires"),
     "notify": ("text", "title", "to"),
 }
-_SYNONYMS = {"skip_dependents": "skip", "skip_dependants": "skip", "string": "text", "integer": "number"}
+# What other tools call the same things: first values, then keys.
+_SYNONYMS = {
+    "skip_dependents": "skip",
+    "skip_dependants": "skip",
+    "fail": "stop",
+    "abort": "stop",
+    "ignore": "continue",
+    "string": "text",
+    "integer": "number",
+    "int": "number",
+    "bool": "boolean",
+    "array": "list",
+    "search": "recall",
+    "store": "remember",
+    "save": "remember",
+}
+_OTHER_KEYS = {
+    "condition": "if",
+    "when": "if",
+    "foreach": "for_each",
+    "needs": "depends_on",
+    "on_error": "on_failure",
+    "max_attempts": "attempts",
+    "delay": "backoff",
+}
+_EMPTY: dict[InputType, Any] = {"number": 0, "boolean": False, "list": [], "object": {}}
 
 
 def _word(value: Any) -> Any:
@@ -43,6 +68,15 @@ def _time(value: Any) -> Any:
     """A bare number is seconds."""
     found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms)?", str(value).strip().lower())
     return f"{float(found[1]) / (1000 if found[2] else 1):f}s" if found else value
+
+
+def _wait(value: Any, as_time: Callable[[Any], float]) -> float:
+    return 0 if re.fullmatch(r"0+(\.0+)? ?m?s?", str(value)) else as_time(value)
+
+
+def _declared(value: Any) -> Any:
+    """A list of names is short for inputs that have no default."""
+    return dict.fromkeys(value) if isinstance(value, list) and all(isinstance(e, str) for e in value) else value
 
 
 def _names(value: Any) -> Any:
@@ -63,7 +97,7 @@ class _Workflow(_Form):
     kind: Annotated[Kind, BeforeValidator(_word)] = "hybrid"
     max_concurrent_tasks: int = Field(4, ge=1, le=limits.MOST_AT_ONCE)
     on_failure: Failure = "stop"
-    inputs: dict[str, Any] = {}
+    inputs: Annotated[dict[str, Any], BeforeValidator(_declared)] = {}
     allow: Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)] = []
     tasks: list[Any]
 
@@ -72,12 +106,12 @@ class _Input(_Form):
     type: Annotated[InputType | None, BeforeValidator(_word)] = None
     default: Any = None
     description: str = ""
-    required: bool = False
+    required: bool | None = None
 
 
 class _Retry(_Form):
     attempts: int = Field(3, ge=1, le=limits.MOST_ATTEMPTS)
-    backoff: Seconds = 1
+    backoff: Annotated[Seconds, WrapValidator(_wait)] = 1
 
 
 class _Task(_Form):
@@ -90,6 +124,7 @@ class _Task(_Form):
     for_each: Any = None
     timeout: Seconds | None = None
     retry: Any = None
+    retries: int | None = Field(None, ge=0, lt=limits.MOST_ATTEMPTS)
     on_failure: Failure | None = None
     idempotent: bool = False
     shape: dict[str, Any] | None = Field(None, alias="schema")
@@ -114,10 +149,7 @@ def read(document: Document) -> Workflow:
     inputs = {key: _input(document, key, value) for key, value in form.inputs.items()}
     tasks = tuple(_task(document, ("tasks", index), each, form.on_failure) for index, each in enumerate(form.tasks))
     workflow = Workflow(name, tasks, form.description, form.kind, form.max_concurrent_tasks, inputs, tuple(form.allow))
-    _check_order(document, workflow)
-    before = graph.upstream(graph.needs(workflow))
-    linked = (_linked(document, ("tasks", index), task, workflow, before[task.id]) for index, task in enumerate(tasks))
-    return replace(workflow, tasks=tuple(linked))
+    return linked(document, replace(workflow, any_inputs=not inputs))
 
 
 def load(path: Path) -> tuple[Document, str]:
@@ -127,18 +159,20 @@ def load(path: Path) -> tuple[Document, str]:
     return yamlfile.parse(path, text), text
 
 
-def seconds(value: Any) -> float:
-    """Raises ValueError."""
-    return _Retry(attempts=1, backoff=value).backoff
-
-
 def _form(document: Document, place: Place, data: Any, form: type[Form], more: Iterable[str] = ()) -> Form:
     """`more` are keys that the caller reads itself."""
     data, keys = yamlfile.with_plain_keys(document, place, data), [*more]
+    known = [each.alias or key for key, each in form.model_fields.items()]
+    for other, key in _OTHER_KEYS.items() if isinstance(data, dict) else ():
+        if other in data and key in known:
+            if key in data:
+                raise document.error((*place, other), f"`{other}` and `{key}` mean the same. Keep one.")
+            data[key] = data.pop(other)
+            document.lines[*place, key] = document.line((*place, other))
     try:
         return form.model_validate({k: v for k, v in data.items() if k not in keys} if isinstance(data, dict) else data)
     except ValidationError as error:
-        at, problem = yamlfile.explain(error, [*keys, *(each.alias or key for key, each in form.model_fields.items())])
+        at, problem = yamlfile.explain(error, [*keys, *known])
         raise document.error((*place, *at), f"{at[0]}: {problem}" if at else problem) from None
 
 
@@ -152,10 +186,14 @@ def _input(document: Document, name: str, data: Any) -> Input:
         default = None if form.default is None or form.required else values.converted(form.default, kind)
     except ValueError as error:
         raise document.error((*place, "default"), f"the default of `{name}` {error}.") from None
-    return Input(kind, default, form.description)
+    return Input(
+        kind, _EMPTY.get(kind, "") if default is None and form.required is False else default, form.description
+    )
 
 
 def _task(document: Document, place: Place, data: Any, on_failure: OnFailure) -> Task:
+    if isinstance(data, dict) and "tool" in data and "command" in data:
+        raise document.error((*place, "command"), "a tool's arguments go under `with`, as in with: {command: ls}.")
     form = _form(document, place, data, _Task, TYPES)
     if not re.fullmatch(NAME, id := form.id.strip()):
         raise document.error((*place, "id"), "a task's `id` has up to 64 letters, digits, - and _.")
@@ -163,7 +201,10 @@ def _task(document: Document, place: Place, data: Any, on_failure: OnFailure) ->
     if len(kinds := [each for each in TYPES if each in named]) != 1:
         raise document.error(place, f"the task `{id}` needs exactly one of: {', '.join(TYPES)}.")
     target, arguments = _call(document, place, kinds[0], named[kinds[0]], form)
-    retry = form.retry if isinstance(form.retry, dict) else {"attempts": 1 if form.retry is None else form.retry}
+    if form.retries is not None and form.retry is not None:
+        raise document.error((*place, "retries"), "give `retry: {attempts, backoff}` or `retries`, and not both.")
+    retry = (form.retries or 0) + 1 if form.retry is None else form.retry
+    retry = retry if isinstance(retry, dict) else {"attempts": retry}
     again = _form(document, (*place, "retry"), retry, _Retry)
     condition = str(form.condition).strip()
     if not (form.for_each is None or isinstance(form.for_each, list | str)):
@@ -197,7 +238,7 @@ def _call(document: Document, place: Place, kind: Type, value: Any, form: _Task)
         target, value = value, None
         if not (isinstance(target, str) and re.fullmatch(r"\w[\w. -]{0,127}", target := target.strip())):
             raise document.error(at, f"`{kind}` takes a name.")
-    if kind == "memory" and (target := plain_key(target)) not in ("remember", "recall"):
+    if kind == "memory" and (target := _word(target)) not in ("remember", "recall"):
         raise document.error(at, "`memory` is `remember` or `recall`.")
     if form.prompt is not None and kind not in ("agent", "skill"):
         raise document.error((*place, "prompt"), "only an agent or a skill takes a `prompt`. Use `with`.")
@@ -215,7 +256,7 @@ def _call(document: Document, place: Place, kind: Type, value: Any, form: _Task)
         raise document.error(at, f"this task needs a `{known[0]}`.")
     if "expires" in given:
         try:
-            given["expires"] = seconds(given["expires"])
+            given["expires"] = TypeAdapter(Seconds).validate_python(given["expires"])
         except ValueError:
             raise document.error((*place, "with", "expires"), "`expires` is a time such as 2h or 7d.") from None
     return target, given
@@ -238,67 +279,9 @@ def _judged(document: Document, place: Place, task: Task, form: _Task) -> Task:
     return replace(task, schema=schema, checks=checks)
 
 
-def _check_order(document: Document, workflow: Workflow) -> None:
-    index_of: dict[str, int] = {}
-    for index, task in enumerate(workflow.tasks):
-        if index_of.setdefault(task.id, index) != index:
-            raise document.error(("tasks", index, "id"), f"two tasks have the id `{task.id}`. Rename one.")
-    for index, task in enumerate(workflow.tasks):
-        for position, other in enumerate(task.depends_on):
-            place = ("tasks", index, "depends_on", position)
-            if other not in index_of:
-                advice = did_you_mean(other, index_of)
-                raise document.error(place, f"`{task.id}` depends on the unknown task `{other[:80]}`. {advice}")
-            if workflow.kind == "parallel":
-                raise document.error(place, "in a parallel workflow no task waits for another. Use `kind: hybrid`.")
-    if loop := graph.cycle(graph.needs(workflow)):
-        first = next(id for id, other in pairwise(loop) if other in workflow.task(id).depends_on)
-        problem = f"there is a cycle, in which each task waits for the next: {' -> '.join(loop)}."
-        raise document.error(("tasks", index_of[first], "depends_on"), problem)
-
-
-def _linked(document: Document, place: Place, task: Task, workflow: Workflow, before: set[str]) -> Task:
-    """Checks what its templates name, and notes the tasks among that."""
-    uses: dict[str, None] = {}
-    sources = {"with": task.arguments, "if": task.condition, "for_each": task.for_each}
-    for at, source in templates.texts(sources):
-        try:
-            for reference in templates.references(source):
-                _check_reference(reference, workflow, before, task.for_each is not None and at[0] != "for_each")
-                uses |= dict.fromkeys(reference[1:2] if reference[0] == "tasks" else ())
-            if task.is_shell and at == ("with", "command"):
-                quoting.check(source)
-        except values.TemplateError as error:
-            raise document.error((*place, *at), str(error)) from None
-    if isinstance(task.for_each, list) and len(task.for_each) > limits.MOST_ITEMS:
-        raise document.error((*place, "for_each"), f"a task fans out over {limits.MOST_ITEMS:,} items at most.")
-    return replace(task, uses=tuple(uses))
-
-
 def _refuse_bare_braces(document: Document, place: Place, value: Any) -> None:
     """YAML reads `{{ name }}` as a mapping whose key is a mapping."""
     for key, inner in value.items() if isinstance(value, dict) else enumerate(value if isinstance(value, list) else ()):
         if str(key).startswith("[(ScalarNode("):
             raise document.error(place, 'a value that starts with {{ must be in quotes: "{{ ... }}".')
         _refuse_bare_braces(document, (*place, key), inner)
-
-
-def _check_reference(reference: templates.Reference, workflow: Workflow, before: set[str], has_item: bool) -> None:
-    name, key, field, *_ = *reference, "", ""
-    ids, problem = [task.id for task in workflow.tasks], ""
-    if name == "inputs":
-        if key and key not in workflow.inputs:
-            problem = f"there is no input `{key}`. Declare it under `inputs:`."
-    elif name != "tasks":
-        if not (name == "item" and has_item):
-            problem = f"`{name}` is undefined. A template can name inputs.NAME, tasks.ID.output and, in a task "
-            problem += "with `for_each`, item."
-    elif key not in ids:
-        problem = f"the template names the unknown task `{key}`. {did_you_mean(key, ids)}"
-        problem = problem if key else "name one task, as in tasks.ID.output."
-    elif key not in before:
-        problem = f"the template uses `{key}`, which this task does not wait for. Add it to `depends_on`."
-    elif field not in ("output", "status", "error"):
-        problem = f"a task has `output`, `status` and `error`. Write tasks.{key}.output."
-    if problem:
-        raise values.TemplateError(problem)

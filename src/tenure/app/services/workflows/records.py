@@ -36,6 +36,7 @@ class Plan:
     agents: dict[str, RunSettings] = field(default_factory=dict)  # for the others, by task
     version: int | None = None  # if it is a stored workflow
     machine: str = ""  # that has its workspace
+    service: str = ""  # KIND:ID of what started it
 
 
 @dataclass(frozen=True)

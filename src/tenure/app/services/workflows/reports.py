@@ -9,10 +9,19 @@ from tenure.app.services.workflows.records import Standing, attempt_id
 from tenure.app.system import System
 from tenure.core.events import ApprovalRequested
 from tenure.core.model import Usage
+from tenure.core.runs import StopReason
 from tenure.store.workflow_runs import Sheet
 from tenure.workflows import graph
 from tenure.workflows.planner import Board
 from tenure.workflows.steps import Entry, Status, Step, StepStatus
+
+_REASONS: dict[Status, StopReason] = {
+    "done": "answered",
+    "waiting": "approval",
+    "failed": "call_failed",
+    "stopped": "budget",
+    "cancelled": "interrupted",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +55,9 @@ class Report:
     created: float
     updated: float
     interrupted: bool  # it stays as it is until it is resumed
+    # These two complete the fields of a plain run's result, since `resume` and `approve` may print either.
+    stop_reason: StopReason | None
+    session: None = None
 
 
 @dataclass(frozen=True)
@@ -128,6 +140,7 @@ def _report(standing: Standing, _: Sheet) -> tuple[Report, list[str]]:
         created=head.created,
         updated=head.updated,
         interrupted=head.hold == "paused" and board.status == "stopped",
+        stop_reason="interrupted" if head.hold and board.status == "stopped" else _REASONS.get(board.status),
     )
     return report, [each for step in steps for each in step.approvals]
 

@@ -75,11 +75,12 @@ async def start(
     budget_tokens: int | None = None,
     untrusted: bool = False,
     leased: bool = False,
+    service: str = "",
 ) -> str:
     """Start a run, unless one has that `id`, and return its id. Workers carry it on, unless it is `leased` to a Driver.
 
     `allowed` are rules that a person approved. Of the workflow's own, only those granted when it was stored hold.
-    `untrusted` says that the inputs hold outside content.
+    `untrusted` says that the inputs hold outside content. `service` is told of the run: see `jobs.FOLLOWERS`.
     """
     id, workspace = id or f"w{secrets.token_hex(6)[1:]}", Path(workspace)
     if await asyncio.to_thread(naming.runs_of(system).has, id):
@@ -89,14 +90,17 @@ async def start(
     launch.check_set_up(system)
     base = system.settings(workspace, system.config.model or "")
     system.context(base, id, id)  # refuses a folder that no run could work in
-    given = values.settled(found.workflow.inputs, inputs or {})
+    given = values.settled(found.workflow, inputs or {})
+    written = records.encode(found.workflow)
+    if unused := [name for name in given if name not in written]:
+        system.announce(f"Warning: no task uses the input {', '.join(unused)[:200]}.")
     if (redacted := map_text(map_text(given, valid_unicode), system.redact)) != map_text(given, valid_unicode):
         system.announce("An input held a secret, which was masked. Name secrets under `secrets` of a shell task.")
     rules = _rules([*found.granted, *allowed])
     base = replace(base, mode=mode or base.mode, allowed=rules, untrusted_task=untrusted, direct=True)
     base = replace(base, shared_budget=SharedBudget(f"workflow-{id}", budget, budget_tokens))
     agents = await _agents(system, found.workflow, workspace, mode, rules)
-    plan = Plan(found.workflow, redacted, base, agents, found.version, system.machine)
+    plan = Plan(found.workflow, redacted, base, agents, found.version, system.machine, service)
     await queueing.hand_over(system, await asyncio.to_thread(records.create, system, id, plan, leased))
     return id
 
