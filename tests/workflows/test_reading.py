@@ -6,7 +6,7 @@ import pytest
 from tenure.app.services.workflows import reading
 from tenure.app.services.workflows.records import decode, encode
 from tenure.core.errors import InputError
-from tenure.workflows import graph, values
+from tenure.workflows import graph, templates, values
 from tenure.workflows.definition import Retry, Workflow
 from tests.workflows.making import parsed
 
@@ -72,6 +72,7 @@ A, B = "id: a, notify: x", "id: b, notify: x"
         (tasks(A, 'id: b, depends_on: a, notify: "{{ tasks[inputs] }}"'), 3, "name one task"),
         (tasks('id: a, notify: "{{ inputs.x }}"', head="inputs: [y]\n"), 3, "no input `x`"),
         ("tasks:\n- id: a\n  notify: x\n  when: nothing\n", 4, "undefined"),
+        (tasks(A + """, if: "'a{{ 1 }}' == 'a1'" """), 2, "one pair of braces"),
         (tasks(A + ", if: true, when: true"), 2, "Keep one"),
         (tasks("id: a, tool: shell, command: ls"), 2, "under `with`"),
         (tasks('id: a, notify: "{{ item }}"'), 2, "`item` is undefined"),
@@ -133,6 +134,24 @@ def test_a_file_that_declares_no_inputs_takes_any_and_needs_those_that_it_names(
 )
 def test_the_words_of_other_tools_mean_the_same(other, own):
     assert parsed(tasks(A, f"id: b, {other}")) == parsed(tasks(A, f"id: b, {own}"))
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "{{ inputs.word }} == 'yes'",
+        "'{{ inputs.word }}' != 'no' and {{ inputs.n }} > 9",
+        "{{ inputs.n == 10 }}",
+        "inputs.word == true",
+        "inputs.word and inputs.n",
+        "not inputs.other and (inputs.other or inputs.word)",
+        "{% if inputs.word %}true{% endif %}",
+    ],
+)
+def test_a_condition_on_text_means_what_it_says(condition):
+    read = parsed(tasks(f'id: a, notify: x, if: "{condition}"')).tasks[0].condition
+    assert templates.holds(read, {"inputs": {"word": "yes", "n": "10", "other": "false"}})
+    assert not templates.holds(read, {"inputs": {"word": "no", "n": "2", "other": "true"}})
 
 
 def test_a_stored_form_opens_with_fields_missing_or_added():

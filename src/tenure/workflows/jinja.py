@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
+from operator import eq, ge, gt, le, lt, ne
 from types import GeneratorType
 from typing import Any
 
@@ -19,7 +20,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from tenure.core.text import one_line
-from tenure.workflows.values import TemplateError, as_json, as_list, as_text, bounded, from_json, opened
+from tenure.workflows.values import TemplateError, alike, as_json, as_list, as_text, bounded, from_json, is_true, opened
 
 LONGEST_SOURCE = 100_000  # characters
 MOST_SECONDS = 2  # of processor time
@@ -39,6 +40,7 @@ _TESTS = (
     *("defined", "undefined", "none", "true", "false", "string", "number", "mapping", "in"),
     *("eq", "equalto", "ne", "lt", "le", "gt", "ge", "==", "!=", "<", "<=", ">", ">="),
 )
+_COMPARISONS = {"eq": eq, "ne": ne, "lt": lt, "lteq": le, "gt": gt, "gteq": ge}
 _TAG = re.compile(r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)", re.DOTALL)
 _HYPHENATED = re.compile(r"""("[^"]*"|'[^']*')|\b(tasks|inputs)\.(\w+(?:-\w+)+)""")
 _METER = "the meter"  # no template can spell this name
@@ -114,17 +116,41 @@ class _Metered(NodeTransformer):
         self.generic_visit(node)
         return _through(nodes.List(node.nodes), "join")
 
+    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
+        self.generic_visit(node)
+        if len(node.ops) > 1 or node.ops[0].op not in _COMPARISONS:
+            return node
+        return nodes.Filter(node.expr, "compare with", [nodes.Const(node.ops[0].op), node.ops[0].expr], [], None, None)
+
+    def visit_If(self, node: nodes.If | nodes.CondExpr) -> nodes.Node:
+        self.generic_visit(node)
+        node.test = _as_condition(node.test)  # type: ignore[arg-type]
+        return node
+
+    def visit_CondExpr(self, node: nodes.CondExpr) -> nodes.Node:
+        return self.visit_If(node)
+
+    def visit_Not(self, node: nodes.Not) -> nodes.Node:
+        self.generic_visit(node)
+        return nodes.Not(_as_condition(node.node))
+
+
+def _as_condition(node: nodes.Expr) -> nodes.Expr:
+    if isinstance(node, nodes.And | nodes.Or):
+        return type(node)(_as_condition(node.left), _as_condition(node.right))
+    return _through(node, "is true")
+
 
 def references(source: str) -> list[tuple[str, ...]]:
     return list(_references(_parsed(source), frozenset()))
 
 
-def parts(source: str, scope: Mapping[str, Any]) -> list[str | Value]:
+def parts(source: str, scope: Mapping[str, Any], *, condition: bool = False) -> list[str | Value]:
     """The author's text and the values, in the order in which they come out."""
     found: list[str | Value] = []
     size, kept = 0, list[Any]()
     try:
-        for chunk in _compiled(source).generate({**scope, _METER: _Meter(), "the values": kept}):
+        for chunk in _compiled(source, condition).generate({**scope, _METER: _Meter(), "the values": kept}):
             part = Value(kept.pop()) if kept else chunk
             bounded(size := size + len(part if isinstance(part, str) else as_text(part.value)))
             found.append(part)
@@ -201,8 +227,12 @@ def _references(node: nodes.Node, local: frozenset[str]) -> Iterator[tuple[str, 
 
 
 @lru_cache(256)
-def _compiled(source: str) -> jinja2.Template:
-    tree = _Metered().visit(_parsed(source))
+def _compiled(source: str, condition: bool) -> jinja2.Template:
+    tree = _parsed(source)
+    if condition and is_one_value(source):
+        output = next(tree.find_all(nodes.Output))
+        output.nodes = [each if isinstance(each, nodes.TemplateData) else _as_condition(each) for each in output.nodes]
+    tree = _Metered().visit(tree)
     try:
         return _environment().from_string(tree.set_lineno(1).set_environment(_environment()))
     except (RecursionError, SyntaxError, MemoryError):  # Python's own limits on nesting
@@ -281,6 +311,8 @@ def _replace(value: Any, old: Any, new: Any) -> str:
 
 
 _OWN: dict[str, Callable[..., Any]] = {
+    "is true": is_true,
+    "compare with": lambda left, how, right: _COMPARISONS[how](alike(left, right), alike(right, left)),
     "join": _join,
     "replace": _replace,
     "tojson": as_json,

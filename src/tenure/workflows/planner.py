@@ -8,7 +8,7 @@ from typing import Any, Literal
 from tenure.workflows import graph, templates
 from tenure.workflows.definition import MOST_ITEMS, Task, Workflow
 from tenure.workflows.steps import ENDED, OPEN, WHOLE, Entry, Key, Outcome, Status, Step
-from tenure.workflows.values import TemplateError, as_list, is_true
+from tenure.workflows.values import TemplateError, as_list
 
 Verdict = Literal["again", "done", "failed"]
 
@@ -224,7 +224,7 @@ def _weigh(board: Board, task: Task, step: Step) -> None:
     of_items = any(name == "item" for name, *_ in templates.references(task.condition))
 
     def holds(scope: Mapping[str, Any]) -> bool:
-        return not task.condition or is_true(templates.render(task.condition, scope))
+        return not task.condition or templates.holds(task.condition, scope)
 
     if not (of_items or holds(scope)):
         board.put(step, "skipped", "Its condition is false.", status="skipped")

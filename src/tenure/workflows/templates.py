@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tenure.workflows.values import as_text, bounded
+from tenure.workflows.values import as_text, bounded, is_true
 
 Scope = Mapping[str, Any]
 Reference = tuple[str, ...]  # a name, and the fixed fields that follow it
@@ -33,6 +33,13 @@ def render(source: str, scope: Scope) -> Any:
     if jinja.is_one_value(source):
         return next(part.value for part in parts if isinstance(part, jinja.Value))
     return "".join(part if isinstance(part, str) else as_text(part.value) for part in parts)
+
+
+def holds(condition: str, scope: Scope) -> bool:
+    from tenure.workflows import jinja
+
+    parts = jinja.parts(condition, scope, condition=True)
+    return is_true("".join(part if isinstance(part, str) else as_text(part.value) for part in parts))
 
 
 def render_all(value: Any, scope: Scope) -> Any:

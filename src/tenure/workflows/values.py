@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from tenure.core.errors import InputError
@@ -77,6 +78,14 @@ def is_true(value: Any) -> bool:
     if isinstance(value, str):
         return TRUTHS.get(value.strip().lower(), value.strip().lower() not in ("", "null", "[]", "{}"))
     return bool(value)
+
+
+def alike(value: Any, other: Any) -> Any:
+    """Text that is compared with a number or a truth stands for the one that it spells."""
+    if isinstance(value, str) and isinstance(other, int | float):
+        with suppress(ValueError):
+            return converted(value, type_of(other))
+    return value
 
 
 def type_of(value: Any) -> InputType:

@@ -239,7 +239,7 @@ def _of_call(
     outcome: "partial[Outcome]", task: Task, ended: ev.RunEnded, call: ev.CallFinished | None, events: list[ev.Event]
 ) -> Outcome:
     if call and call.outcome == "ok":
-        if task.is_shell or task.type == "skill":
+        if task.type == "skill" or (task.type == "tool" and task.target in ("shell", "read_file")):
             return outcome("done", call.display.get("stdout", call.text).rstrip("\r\n"))
         return outcome("done", call.text)
     if call and call.outcome == "unknown":

@@ -54,6 +54,10 @@ def history(system: System, name: str) -> list[Definition]:
     raise InputError(f"There is no file or stored workflow named {name[:200]!r}. {advice}")
 
 
+def knows(system: System, name: str) -> bool:
+    return bool(_shelf(system).history(name.strip().lower()))
+
+
 def current(system: System) -> list[Definition]:
     return list(map(_definition, _shelf(system).current()))
 

@@ -57,6 +57,7 @@ _OTHER_KEYS = {
     "max_attempts": "attempts",
     "delay": "backoff",
 }
+_BRACED = r"""(?s)(["']?)\{\{(.*?)\}\}\1"""  # with the quotes that may stand round it
 _EMPTY: dict[InputType, Any] = {"number": 0, "boolean": False, "list": [], "object": {}}
 
 
@@ -215,7 +216,7 @@ def _task(document: Document, place: Place, data: Any, on_failure: OnFailure) ->
         target,
         arguments,
         depends_on=tuple(dict.fromkeys(each.strip() for each in form.depends_on)),
-        condition=condition and _expression(condition),
+        condition=condition and _condition(document, (*place, "if"), condition),
         for_each=_expression(form.for_each) if isinstance(form.for_each, str) else form.for_each,
         timeout=form.timeout,
         retry=Retry(again.attempts, again.backoff),
@@ -223,6 +224,17 @@ def _task(document: Document, place: Place, data: Any, on_failure: OnFailure) ->
         idempotent=form.idempotent,
     )
     return _judged(document, place, task, form) if form.shape is not None or form.check is not None else task
+
+
+def _condition(document: Document, place: Place, text: str) -> str:
+    """`{{ a }} == 'b'` is one comparison. As a template it would give text, which is always true."""
+    if "{%" in text:
+        return text
+    if (whole := re.match(_BRACED, text)) and whole.end() == len(text):
+        return text.strip("\"'")
+    if any("\0" in quoted for quoted in re.findall(r"'[^']*'|\"[^\"]*\"", re.sub(_BRACED, "\0", text))):
+        raise document.error(place, "write the whole condition within one pair of braces.")
+    return "{{ " + re.sub(_BRACED, r"(\2)", text) + " }}"
 
 
 def _expression(text: str) -> str:
@@ -240,18 +252,28 @@ def _call(document: Document, place: Place, kind: Type, value: Any, form: _Task)
             raise document.error(at, f"`{kind}` takes a name.")
     if kind == "memory" and (target := _word(target)) not in ("remember", "recall"):
         raise document.error(at, "`memory` is `remember` or `recall`.")
-    if form.prompt is not None and kind not in ("agent", "skill"):
-        raise document.error((*place, "prompt"), "only an agent or a skill takes a `prompt`. Use `with`.")
+    if form.prompt is not None and kind not in ("agent", "skill", "approval"):
+        raise document.error((*place, "prompt"), "only an agent, a skill or an approval takes a `prompt`. Use `with`.")
     if kind in ("tool", "custom"):
         return target, yamlfile.with_plain_keys(document, (*place, "with"), given) if target == "shell" else given
-    known, value = ARGUMENTS[target if kind == "memory" else kind], form.prompt if value is None else value
+    value = form.prompt if value is None or value is True else value
+    return target, _arguments(document, place, kind, ARGUMENTS[target if kind == "memory" else kind], value, form)
+
+
+def _arguments(
+    document: Document, place: Place, kind: Type, known: tuple[str, ...], value: Any, form: _Task
+) -> dict[str, Any]:
+    at = (*place, kind)
     short = {known[0]: value} if not isinstance(value, dict | bool) else value if isinstance(value, dict) else {}
-    given = yamlfile.with_plain_keys(document, at, short) | yamlfile.with_plain_keys(document, (*place, "with"), given)
+    given: dict[str, Any] = yamlfile.with_plain_keys(document, at, short)
+    given |= yamlfile.with_plain_keys(document, (*place, "with"), form.given)
     for key in given:  # later faults are reported under `with`, wherever the argument stands
         spots = ((*place, "with", key), (*at, key), (*place, "prompt"), at)
         document.lines[spots[0]] = next((document.lines[each] for each in spots if each in document.lines), 1)
         if key not in known:
             raise document.error(spots[0], f"`{kind}` takes no `{key}`. {did_you_mean(key, known)}")
+    if kind == "approval" and given.get("message") is None:
+        given["message"] = f"Go on past {form.id}?"
     if kind != "skill" and not values.as_text(given.get(known[0])).strip():
         raise document.error(at, f"this task needs a `{known[0]}`.")
     if "expires" in given:
@@ -259,7 +281,7 @@ def _call(document: Document, place: Place, kind: Type, value: Any, form: _Task)
             given["expires"] = TypeAdapter(Seconds).validate_python(given["expires"])
         except ValueError:
             raise document.error((*place, "with", "expires"), "`expires` is a time such as 2h or 7d.") from None
-    return target, given
+    return given
 
 
 def _judged(document: Document, place: Place, task: Task, form: _Task) -> Task:

@@ -35,7 +35,7 @@ def find(system: System, name_or_path: str | Path, workspace: Path) -> Definitio
     given = str(name_or_path)
     if given.lower().endswith(".py"):
         raise InputError(f"A Python file is run only from your own command. Store it: tenure workflow add {given}")
-    if isinstance(name_or_path, Path) or "/" in given or "." in given:
+    if isinstance(name_or_path, Path) or "/" in given or "." in given or _is_bare_file(system, given, workspace):
         return checked(system, *reading.load(workspace / Path(given).expanduser()), workspace)
     name, _, version = given.partition("@")
     if version and not (version.isdecimal() and len(version) < 9):
@@ -44,6 +44,11 @@ def find(system: System, name_or_path: str | Path, workspace: Path) -> Definitio
     # What was approved for a version that has been replaced no longer holds.
     is_current = not (version and (definition.removed or definition != library.history(system, name)[-1]))
     return definition if is_current else replace(definition, granted=())
+
+
+def _is_bare_file(system: System, name: str, workspace: Path) -> bool:
+    """A file never stands in for a stored workflow, even one that was removed."""
+    return len(name) < 200 and (workspace / name).is_file() and not library.knows(system, name.partition("@")[0])
 
 
 def checked(system: System, document: Document, source: str, workspace: Path) -> Definition:

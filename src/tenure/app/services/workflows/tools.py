@@ -1,5 +1,6 @@
 """The tools that only a workflow's task can call."""
 
+import asyncio
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
@@ -15,6 +16,8 @@ from tenure.core.effects import Effect, Effects
 from tenure.core.errors import InputError
 from tenure.core.text import one_line
 from tenure.core.tools import Tool, tool
+from tenure.tools.files import plain as plain_files
+from tenure.tools.files.tools import read_file
 from tenure.tools.shell import LONGEST_TIMEOUT, plain
 from tenure.workflows.definition import Task, Workflow
 from tenure.workflows.values import as_list, as_text, opened
@@ -51,6 +54,8 @@ def own(system: System, names: Iterable[str]) -> list[Tool]:
             found.append(_notify(system))
         elif name.startswith(CUSTOM) and name.removeprefix(CUSTOM) in entry_points(group=ENTRY_POINTS).names:
             found.append(_custom(name.removeprefix(CUSTOM)))
+        elif name == "read_file" and system.toolbox.tools.get(name) is read_file:
+            found.append(plain_files.plain(read_file))
         elif (
             name == "shell" and name in system.plugins and system.toolbox.tools.get(name) in system.plugins[name].tools
         ):
@@ -88,7 +93,10 @@ def _notify(system: System) -> Tool:
     async def notify(context: Context, text: str, title: str, to: str = "") -> str:
         """Send a notification."""
         key, workspace = context.settings.service.rpartition("/")[0], context.settings.workspace  # whatever the attempt
-        return await notifying.notify(system, key, title, text, notifying.destination(system, to, Path(workspace)))
+        id = await notifying.notify(system, key, title, text, notifying.destination(system, to, Path(workspace)))
+        if error := (await asyncio.to_thread(notifying.get, system, id)).error:
+            system.announce(f"Not delivered yet: {error.rstrip('.')}. To try now: tenure notifications retry {id}")
+        return id
 
     return notify
 
