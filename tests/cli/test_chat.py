@@ -61,7 +61,10 @@ def test_a_conversation_with_a_question_a_diff_history_and_commands(terminal, mo
     assert (workspace / "a.txt").read_text() == "new\n"
     assert "yes, but later" in results(model.requests[1])[0]
 
-    terminal.press("Up", "Enter")
+    until(lambda: "type to steer" not in terminal.screen)
+    terminal.press("Up")
+    until(lambda: terminal.screen.count("first line") == 2)
+    terminal.press("Enter")
     terminal.shows("Once more.")
     assert [model.requests[n]["messages"][-1]["content"] for n in (0, 3)] == ["first line\nsecond\nthird"] * 2
     terminal.press("/cost", "Enter", "/mode plan", "Enter")
