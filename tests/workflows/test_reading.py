@@ -105,6 +105,13 @@ def test_a_fault_is_named_with_its_line(text, line, words):
     assert re.match(rf"flow.yaml, line {line}: .*{words}", str(raised.value))
 
 
+def test_names_may_be_in_any_script():
+    workflow = parsed(
+        tasks("id: 数, notify: x", 'id: b, depends_on: 数, notify: "{{ tasks.数.output }}"', head="name: Café\n")
+    )
+    assert (workflow.name, workflow.tasks[1].uses) == ("café", ("数",))
+
+
 def test_inputs_take_the_type_of_their_default():
     head = "inputs: {n: 1, dry: false, names: [x], word: '', needed: , map: {type: object, required: false}}\n"
     declared = parsed(tasks(A, head=head))

@@ -20,7 +20,7 @@ from tenure.workflows.definition import Input, InputType, Kind, OnFailure, Retry
 
 Form = TypeVar("Form", bound=BaseModel)
 
-NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}"
+NAME = r"\w[\w-]{0,63}"
 TYPES: tuple[Type, ...] = ("agent", "skill", "tool", "memory", "session_search", "approval", "notify", "custom")
 # The arguments of each type that has fixed ones. The first is needed, and may be given in short.
 ARGUMENTS = {
