@@ -200,7 +200,8 @@ class Gate:
     async def _handle(self, proposal: Proposal) -> CallFinished:
         run, effects, name = self._run, proposal.effects, proposal.tool.name
         untrusted = run.context.distrusts(effects.source)
-        pins, room, ask = run.transcript.pins, run.transcript.room, partial(ask_for_tool, run, name)
+        room = run.transcript.room or run.context.room  # a call that no model chose has no window to go by
+        pins, ask = run.transcript.pins, partial(ask_for_tool, run, name)
         context = replace(run.context, call=proposal.id, effects=effects, pins=pins, room=room, ask=ask)
         try:
             result = await run.wait_for(proposal.tool.handler(context, proposal.arguments))

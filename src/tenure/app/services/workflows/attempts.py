@@ -33,7 +33,6 @@ from tenure.workflows.steps import WHOLE, Key, Outcome, Step
 from tenure.workflows.values import TemplateError, as_text
 
 LONGEST_ERROR = 4000  # characters
-ROOM = 100_000  # tokens: tools size their results to the model's window, and a call has no model
 TIMER_SECONDS = 0.05
 FINAL = ("violation", "declined", "refused", "superseded")  # another attempt would be a way round these
 LIMITS = ("budget", "max_steps", "context_full")
@@ -168,7 +167,7 @@ async def _begin(system: System, standing: Standing, step: Step, surface: Surfac
         )
     tool = tools.find(system, task)
     call = ToolCall("call_1", tool.name, json.dumps(tools.fitted(tool, plan.workflow, task, given), ensure_ascii=False))
-    opening = (ev.Continued("task"), ev.Replied(AssistantMessage(calls=(call,)), Usage(), room=ROOM))
+    opening = (ev.Continued("task"), ev.Replied(AssistantMessage(calls=(call,)), Usage()))
     launched = await start(_title(plan, step), replace(settings, only_tools=(tool.name,)), opening=opening)
     launched.run.verbatim = {call.id: call.arguments}  # the journal has them redacted
     return launched
