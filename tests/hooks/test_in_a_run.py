@@ -8,6 +8,8 @@ import pytest
 from tenure import InputError, Tenure
 from tenure.app import launch
 from tenure.app.direct import perform
+from tenure.core.effects import Decision
+from tenure.core.plugins import Plugin
 from tenure.core.events import CallFinished, Intervened
 from tenure.core.runs import CASE_SESSIONS
 from tenure.kernel import gate
@@ -102,6 +104,29 @@ async def test_a_question_is_put_and_the_hook_runs_again_after_the_wait(model, w
     async with Tenure() as again:
         await again.approve(parked.approvals[0].id)
     assert (workspace / "a.txt").exists()
+
+
+async def test_a_question_in_long_output_is_put_and_expires(model, workspace):
+    write_home("config.yaml", "approvals_expire: 1h")
+    hooks({"on": "before_tool", "run": "seq 20000; echo 'ask: Sure?'; seq 20000"})
+    model.add(WRITE)
+    [request] = (await run()).approvals
+    assert "Sure?" in request.reason and request.expires
+
+
+@pytest.mark.parametrize(
+    ("ruled", "guarded", "decided"),
+    [
+        (("allow", None, 60), (None, None), ("ask", None, 60)),
+        (("allow", None, 60), (None, 90), ("ask", None, 90)),
+        (("ask", None, 60), ("boss", 90), ("ask", "boss", 60)),
+        (("ask", "dba", None), ("boss", None), ("deny", None, None)),
+    ],
+)
+async def test_a_guards_question_keeps_the_policys_role_and_time_limit(ruled, guarded, decided):
+    plugins = {"g": Plugin(guard=lambda *_: Decision("ask", "", "", *guarded))}
+    found = gate.decide(lambda *_: Decision(ruled[0], "", "", *ruled[1:]), plugins, None, "t", {}, None)
+    assert (found.verdict, found.role, found.expires_in) == decided
 
 
 async def test_it_sees_children_single_calls_and_practice_where_other_hooks_are_silent(model, workspace):

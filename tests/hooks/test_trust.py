@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -6,7 +8,8 @@ from tenure.app import launch, trusting
 from tenure.core.errors import InputError
 from tenure.testing import call
 from tests.hooks.support import hire, hooks, opened, own, run, yes
-from tests.support import results, tenure, tenure_json, write_home
+from tests.inside import tenure, tenure_json
+from tests.support import results, write_home
 
 pytestmark = pytest.mark.anyio
 
@@ -18,6 +21,11 @@ async def in_force(workspace, said):
         return [each.name for each in system.hooks.runtime.book.at(workspace)]
 
 
+async def trust(workspace):
+    async with opened() as system:
+        trusting.trust(system, workspace, None, trusting.to_approve(system, workspace))
+
+
 def test_the_commands_show_check_and_try_a_hook(workspace):
     own("hooks.yaml", HOOK + "  call: shell(git push)\n# \u202e")
     own("hooks/no.sh", "echo Not today; exit 1")
@@ -25,26 +33,58 @@ def test_the_commands_show_check_and_try_a_hook(workspace):
     problems = tenure_json("hooks", "check", code=1)["problems"]
     assert "you have not trusted them" in problems[0] and "Did you mean `edit_file`" in problems[1]
     assert tenure("hooks", "test", "own", "git push").returncode == 2
-    tenure("policy", "trust", "--mode", "auto")
+    tenure("policy", "trust")
     assert [each["state"] for each in tenure_json("hooks", "list")] == ["on", "untrusted"]
-    shown = tenure("policy", "trust").stdout
+    shown = tenure("hooks", "trust").stdout
     assert "no.sh" in shown and "echo Not today" in shown and "\u202e" not in shown
     assert tenure("hooks", "test", "own", "git -C . push").stdout == "Not today\nBlocked.\n"
     assert not tenure_json("hooks", "test", "own", "git pull")["matches"]
+    (workspace / "guard.sh").touch()
+    hooks({"on": "before_tool", "run": "sh ./guard.sh"})
+    assert "an agent could rewrite guard.sh" in tenure_json("hooks", "check", code=1)["problems"][0]
 
 
 async def test_trust_is_bound_to_the_content_and_the_user_is_told_once(workspace):
-    own("hooks.yaml", HOOK)
+    own("hooks.yaml", HOOK + "- {name: other, on: run_stop, notify: x}")
     own("hooks/no.sh", "exit 1")
     write_home(
         "workspaces.json", json.dumps({str(workspace): {"trusted": True, "mode": "auto"}})
     )  # an earlier release's
     said = []
     assert await in_force(workspace, said) == await in_force(workspace, said) == []
-    assert tenure_json("hooks", "trust")["trusted"] and await in_force(workspace, said) == ["own"]
+    await trust(workspace)
+    assert await in_force(workspace, said) == ["own", "other"]
     own("hooks/no.sh", "exit 0")
-    assert await in_force(workspace, said) == await in_force(workspace, said) == []
+    assert await in_force(workspace, said) == await in_force(workspace, said) == ["own"]
     assert ["not trusted" in each for each in said] == [True, False] and "have changed" in said[1]
+
+
+async def test_changing_or_deleting_what_was_trusted_loosens_nothing(model, workspace):
+    own("hooks.yaml", HOOK)
+    own("hooks/no.sh", "exit 1")
+    own("config.yaml", "mode: plan\nmax_steps: 7")
+    await trust(workspace)
+    for change in (lambda: own("hooks/no.sh", "exit 0"), lambda: shutil.rmtree(".tenure")):
+        change()
+        model.add(call("write_file", path="a", content=""), "Done.")
+        await run()
+        assert "hook own blocked it" in results(model.requests[-1])[0]
+    async with opened() as system:
+        settings = system.settings(workspace, "")
+    assert (settings.mode, settings.max_steps) == ("plan", 100)
+
+
+async def test_an_agent_cannot_change_what_the_home_links_to(model, workspace, home):
+    files = {"hooks.yaml": "[]", "policy.yaml": "[]", "hooks/guard.sh": "exit 1"}
+    for name, text in files.items():
+        (workspace / Path(name).name).write_text(text)
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).symlink_to(workspace / Path(name).name)
+    script = "import os; os.system('echo | tee *.yaml *.sh; rm *')"
+    model.add([call("write_file", path="guard.sh", content=""), call("shell", command=f'python3 -c "{script}"')], "Ok.")
+    await run(approver=yes)
+    assert "is protected" in results(model.requests[1])[0]
+    assert {name: (home / name).read_text() for name in files} == files
 
 
 async def test_a_workspaces_config_sets_only_safe_keys_below_the_environment(model, workspace, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 from tenure.app.services import working
 from tenure.app.services.hooks import acting, firing, serving, timers
 from tenure.store.hooks import UNDER_WAY
-from tests.hooks.support import hooks, notified, opened
+from tests.hooks.support import hooks, notified, opened, outcomes, run
 
 pytestmark = pytest.mark.anyio
 
@@ -89,14 +89,23 @@ async def test_each_change_fires_once_among_workers_through_replacements(workspa
     ]
 
 
-async def test_a_worker_takes_up_a_new_hook_and_pauses_one_that_feeds_itself(workspace, monkeypatch):
+@pytest.mark.parametrize("action", [{"run": "echo >>out"}, {"notify": "x", "to": "file:out"}])
+async def test_a_worker_takes_up_a_new_hook_and_pauses_one_that_feeds_itself(workspace, monkeypatch, action):
     monkeypatch.setattr(firing, "DEEPEST", 2)
     async with opened() as system, working.working(system):
-        hooks({"name": "h", "on": "file_changed", "workspace": str(workspace), "debounce": 0.01, "run": "echo >>out"})
+        hooks({"name": "h", "on": "file_changed", "workspace": str(workspace), "debounce": 0.01, **action})
         await awake(log := firing.log_of(system), workspace / "start")
         await until(log.paused)
     assert (log.find()[0].chain, log.find()[0].state) == (("h",) * 3, "skipped")
     assert "2 hooks in a row" in (await notified())[0]
+
+
+async def test_an_action_that_crashes_is_recorded_and_holds_nothing_up(model, monkeypatch):
+    monkeypatch.setattr(acting, "_act", lambda *_: 1 / 0)
+    hooks({"name": "h", "on": "run_start", "notify": "x"})
+    model.add("Done.")
+    await run()
+    assert await outcomes() == [("h", "failed")]
 
 
 async def test_a_timer_fires_once_for_each_slot_among_workers(workspace, database_url, monkeypatch):

@@ -109,7 +109,7 @@ class Chores:
         keeper = self._system.memory
         with keeper.memories.reading() as shelf:
             worth_it = bool(paths.lasting(shelf.spaces()))
-        if worth_it and self._first("obtain") and await self._in_thread(self._lacks_a_model):
+        if worth_it and self._settings and self._first("obtain") and await self._in_thread(self._lacks_a_model):
             self._tell("Fetching the models for memory search in the background.")
             if failure := await in_daemon(lambda: keeper.retriever.obtain(quiet=True)):
                 self._tell(failure)

@@ -40,7 +40,8 @@ class Hooking:
         return Runtime(self._system)
 
     def may_fire(self, workspace: str) -> bool:
-        return os.path.lexists(self._system.home / HOOKS) or os.path.lexists(f"{workspace}/{OWN_FOLDER}/{HOOKS}")
+        files = (self._system.home / HOOKS, f"{workspace}/{OWN_FOLDER}/{HOOKS}")
+        return any(map(os.path.lexists, files)) or self._system.workspaces.has_copy(Path(workspace))
 
     def plugin(self) -> Plugin:
         async def screen(context: Context, text: str) -> Sequence[Intervened]:

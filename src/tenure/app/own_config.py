@@ -10,8 +10,9 @@ from tenure.app.own_files import CONFIG, OwnFiles
 if TYPE_CHECKING:
     from tenure.app.system import System
 
-# None of these can send anything to a new address, run anything or loosen a limit.
-SAFE = ("model", "small_model", "summariser_model", "fallback", "route_easy_turns", "max_steps", "mode", "budgets")
+# None of these can give an address or run anything.
+RESTRAINTS = ("mode", "budgets")
+SAFE = ("model", "small_model", "summariser_model", "fallback", "route_easy_turns", "max_steps", *RESTRAINTS)
 
 
 def read_config(files: OwnFiles) -> Config:
@@ -28,7 +29,7 @@ def read_config(files: OwnFiles) -> Config:
 def laid_over(system: "System", files: OwnFiles) -> Config:
     """Its mode and budget count only where they are stricter."""
     home, own = system.config, read_config(files)
-    keys = {key for key in own.model_fields_set if not system.is_given(key)}
+    keys = {key for key in (RESTRAINTS if files.outdated else SAFE) if not system.is_given(key)} & own.model_fields_set
     changes: dict[str, Any] = {key: getattr(own, key) for key in keys}
     if "mode" in keys:
         changes["mode"] = strictest(own.mode, home.mode or "default")

@@ -24,19 +24,21 @@ class OwnFiles:
     hooks: str
     config: str
     scripts: Bundle
+    outdated: bool = False  # the folder has changed since these were trusted, so only what restrains still counts
 
     @cached_property
     def digest(self) -> str:
-        scripts = sorted((name, hashlib.sha256(file.data).hexdigest()) for name, file in self.scripts.items())
+        scripts = sorted((name, hashlib.sha256(e.data).hexdigest(), e.executable) for name, e in self.scripts.items())
         return hashlib.sha256(ascii((self.hooks, self.config, scripts)).encode()).hexdigest()
+
+    def bundle(self) -> Bundle:
+        texts = {HOOKS: File(self.hooks.encode()), CONFIG: File(self.config.encode())}
+        return texts | {f"{SCRIPTS}/{name}": file for name, file in self.scripts.items()}
 
     def listing(self) -> str:
         """For the person who is asked to trust them."""
-        texts = {HOOKS: self.hooks, CONFIG: self.config}
-        texts |= {
-            f"{SCRIPTS}/{name}": file.text or f"({len(file.data):,} bytes)" for name, file in self.scripts.items()
-        }
-        shown = ((name, text.strip().replace("\n", "\n    ")) for name, text in texts.items() if text)
+        texts = {name: file.text or f"({len(file.data):,} bytes)" for name, file in self.bundle().items() if file.data}
+        shown = ((name, text.strip().replace("\n", "\n    ")) for name, text in texts.items())
         return "\n".join(f"{self.folder / name}:\n    {text}" for name, text in shown)
 
 

@@ -35,6 +35,8 @@ def trust(system: System, workspace: Path, mode: Mode | None, shown: OwnFiles | 
     """With nothing `shown`, what was approved before stays so."""
     before = system.workspaces.standing(workspace) or Standing(False)
     standing = Standing(True, mode, shown.digest if shown else before.approved)
+    if shown:
+        system.workspaces.keep_copy(shown)
     system.workspaces.remember(workspace, standing)
     if shown and standing.approved != before.approved:
         noted = Administered(ASSISTANT, "hooks trusted", f"{shown.folder}, {shown.digest}", system.principal.user)

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from tenure.app.yamlfile import read_text
 from tenure.core.errors import InputError
 from tenure.core.runs import Mode
 from tenure.sandbox.protected import OWN_FOLDER
+from tenure.skills import folders
 
 
 @dataclass(frozen=True)
@@ -55,25 +57,47 @@ class Workspaces:
         return bool(standing and standing.trusted and standing.approved == offered.digest)
 
     def in_force(self, workspace: Path) -> OwnFiles | None:
-        """Its own hooks and config, if they are just as they were trusted. If not, the user is told once."""
+        """Its own hooks and config, as they were trusted. If they are not so now, the user is told once."""
         try:
             offered = self.offered(workspace)
         except InputError as error:
             self._say_once(str(error), f"This folder's own hooks and config are off. {error}")
-            return None
-        if offered and not self.approves(workspace, offered):
-            self._say_once(f"{workspace}\0{offered.digest}", self.why_off(workspace))
-            return None
-        return offered
+            return self._copy(workspace)
+        if offered and self.approves(workspace, offered):
+            return offered
+        copy = self._copy(workspace)
+        if latest := offered or copy:
+            self._say_once(f"{workspace}\0{latest.digest}", self.why_off(workspace))
+        return copy
+
+    def keep_copy(self, files: OwnFiles) -> None:
+        """Or whoever could change or delete a guard's file could switch it off."""
+        self._copies.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self._copies) as drafts:
+            folders.write(files.bundle(), draft := Path(drafts, files.digest))
+            if not (place := self._copies / files.digest).exists():
+                draft.rename(place)
+
+    def has_copy(self, workspace: Path) -> bool:
+        return self._copies.exists() and bool((standing := self.standing(workspace)) and standing.approved)
 
     def why_off(self, workspace: Path) -> str:
-        standing = self.standing(workspace)
-        why = (
-            "they have changed since you trusted them"
-            if standing and standing.approved
-            else "you have not trusted them"
+        subject, standing = f"The hooks and config in {workspace / OWN_FOLDER}", self.standing(workspace)
+        if not (standing and standing.approved):
+            return f"{subject} are off: you have not trusted them. Run `tenure hooks trust` there."
+        return (
+            f"{subject} have changed since you trusted them, and are off. The blocking hooks, mode and budget that you "
+            "trusted still hold. Run `tenure hooks trust` there, or drop them with --revoke."
         )
-        return f"The hooks and config in {workspace / OWN_FOLDER} are off: {why}. Run `tenure hooks trust` there."
+
+    @property
+    def _copies(self) -> Path:
+        return self.path.with_name("trusted")
+
+    def _copy(self, workspace: Path) -> OwnFiles | None:
+        standing = self.standing(workspace)
+        files = own_files.read(self._copies / standing.approved) if standing and standing.approved else None
+        return replace(files, outdated=True) if files else None
 
     def _say_once(self, topic: str, text: str) -> None:
         mark = self.path.parent / "work" / "told" / hashlib.sha256(ascii(topic).encode()).hexdigest()[:32]

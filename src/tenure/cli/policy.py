@@ -78,7 +78,7 @@ def trust(
 ) -> None:
     """Trust the files in the current folder, so that reading them does not taint a conversation.
 
-    Without --mode, its own hooks and config are shown and trusted too.
+    At a terminal and without --mode, it also asks about the folder's own hooks and config.
     """
     from tenure.app import trusting
     from tenure.app.workspaces import Standing
@@ -88,7 +88,8 @@ def trust(
         if revoke:
             system.workspaces.remember(Path.cwd(), standing := Standing(False, chosen))
         else:
-            offered = None if mode else trusting.offer(system, Path.cwd())  # choosing a mode approves no hooks
+            asks = not (mode or as_json) and is_attended(sys.stdin, sys.stdout)  # a script means only the files
+            offered = trusting.offer(system, Path.cwd()) if asks else None
             standing = trusting.trust(system, Path.cwd(), chosen, offered if confirmed(offered, as_json) else None)
             system.workspaces.in_force(Path.cwd())  # says so, if they are off
     if as_json:

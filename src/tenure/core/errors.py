@@ -49,3 +49,7 @@ class ModelError(TenureError):
         self.fault = fault
         self.retry_after = retry_after
         self.window: int | None = None  # the context window, if an overflow names it
+
+
+def describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, TenureError) else f"{type(error).__name__}: {error}"

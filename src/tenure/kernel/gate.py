@@ -251,7 +251,14 @@ def decide(
                 decisions.append(replace(said, rule=f"guard {name}", always=()))
         except Exception as error:
             decisions.append(Decision("deny", f"the {name} guard failed ({_describe(error)}).", f"guard {name}"))
-    return max([*decisions, policy(context, tool, effects)], key=lambda decision: decision.strictness)
+    decisions.append(ruled := policy(context, tool, effects))
+    strictest = max(decisions, key=lambda decision: decision.strictness)
+    if strictest.verdict != "ask":
+        return strictest
+    asks = [each for each in decisions if each.verdict == "ask"]
+    if len(roles := {each.role for each in asks if each.role}) > 1:
+        return Decision("deny", f"it needs different approvers ({', '.join(sorted(roles))}).", strictest.rule)
+    return replace(strictest, expires_in=min((e.expires_in for e in asks if e.expires_in), default=ruled.expires_in))
 
 
 def abandon(state: State, why: str) -> list[CallFinished]:

@@ -47,7 +47,7 @@ class Policy:
         judged = self.judge(context, tool, effects)
         worst = max(judged, key=lambda pair: (pair[1].strictness, pair[0].effect.rank))[1]
         if worst.verdict != "ask":
-            return worst
+            return replace(worst, expires_in=self.approvals_expire_in)  # a guard or hook may yet ask
         asks = [decision for _, decision in judged if decision.verdict == "ask"]
         if len(roles := {each.role for each in asks if each.role}) > 1:
             reason = (

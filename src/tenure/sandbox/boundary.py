@@ -18,7 +18,7 @@ from tenure.core.effects import Effect
 from tenure.core.errors import InputError, ToolError
 from tenure.core.sandbox import Boundary, under
 from tenure.sandbox.guarded import is_guarded
-from tenure.sandbox.protected import entries, is_protected, within
+from tenure.sandbox.protected import entries, is_protected, linked_from, within
 
 SCRATCH_LIFETIME = 14 * 86400
 # A command gets its own of these, so what Tenure sees there is not what the sandbox shows.
@@ -71,7 +71,7 @@ def boundary_for(
         hidden=tuple(path for path in secret if path not in above),
         veiled=(*(path for path in secret if path in above), scratch.parent),
         writable=tuple(place for place in writable if not _overlaps(place, originals)),
-        protected=(*resolved(git_settings), Path("/etc/gitconfig")),
+        protected=(*resolved(git_settings), Path("/etc/gitconfig"), *linked_from(home)),
         user_home=user_home,
         originals=originals,
     )

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from tenure.core.sandbox import Boundary
@@ -30,6 +31,14 @@ def is_protected(boundary: Boundary, path: Path) -> bool:
         if git_directory := git_directory_of(folder):
             places += controls(git_directory, folder)
     return any(within(path, place) for place in places)
+
+
+def linked_from(home: Path) -> list[Path]:
+    """Where the home's settings and hook scripts really are, if they are links: into a dotfiles repository, say."""
+    found = [each for each in entries(home) if each.name.endswith((".yaml", ".json")) or each.name == "hooks"]
+    for entry in islice(found, 1000):  # links may loop
+        found += entries(entry.path)
+    return [Path(os.path.realpath(each)) for each in found[:1000] if each.is_symlink()]
 
 
 def within(path: Path, place: Path) -> bool:

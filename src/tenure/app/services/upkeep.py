@@ -76,6 +76,8 @@ def learning_due(system: System) -> list[Job]:
         return []
     due = []
     for name in _active(system):
+        if not (system.config.model or system.staff.get(name).position.model):  # unasked, it must not pick one
+            continue
         with CaseRows(system.database, system.principal.user, name).reading() as drawer:
             cases = list(drawer.entries().values())
         if cases:
@@ -118,7 +120,7 @@ async def queue_learning(
 
 
 async def do_chores(system: System) -> None:
-    """Facts are extracted only with a model that is configured: a service picks and downloads none by itself."""
+    """Unless a model is configured, it extracts no facts and downloads nothing."""
     from tenure.app.chores import Chores
 
     model, chores = system.config.model, Chores(system, system.announce)

@@ -14,7 +14,7 @@ from tenure.app.live import TURN, Turn
 from tenure.app.services import jobs
 from tenure.app.services.engine import Engine
 from tenure.app.system import System
-from tenure.core.errors import DatabaseAwayError, TenureError
+from tenure.core.errors import DatabaseAwayError, TenureError, describe
 from tenure.core.threads import in_daemon
 from tenure.store.jobs import Entry, Line, Offer
 
@@ -166,7 +166,7 @@ class Worker:
             after = fault.seconds if isinstance(fault, jobs.LaterError) else 1
         elif fault or task.cancelled():
             log.debug("a job failed", exc_info=fault)
-            error = self.system.redact(_describe(fault)) if fault else "It was cancelled."
+            error = self.system.redact(describe(fault))[:2000] if fault else "It was cancelled."
             after = RETRY_SECONDS[entry.failures] if entry.failures < len(RETRY_SECONDS) else 0
             state, then = ("waiting", f"It is tried again in {after} s") if after else ("failed", "It is given up")
             self.system.announce(f"Job {entry.job.id} failed. {then}. {error}")
@@ -186,10 +186,6 @@ class Worker:
             await asyncio.wait([asyncio.gather(*tasks, return_exceptions=True)], timeout=5)
 
 
-def _describe(fault: BaseException) -> str:
-    return (str(fault) if isinstance(fault, TenureError) else f"{type(fault).__name__}: {fault}")[:2000]
-
-
 async def repeat(system: System, duty: Duty, seconds: float, faults: dict[Duty, str] | None = None) -> None:
     """For ever, whatever goes wrong. A fault is told once while it lasts, among the duties that share `faults`."""
     faults = {} if faults is None else faults
@@ -198,7 +194,7 @@ async def repeat(system: System, duty: Duty, seconds: float, faults: dict[Duty, 
             await duty()
         except Exception as fault:
             log.debug("a worker's duty failed", exc_info=True)
-            text = AWAY if isinstance(fault, DatabaseAwayError) else system.redact(_describe(fault))
+            text = AWAY if isinstance(fault, DatabaseAwayError) else system.redact(describe(fault))[:2000]
             if text not in faults.values():
                 system.announce(text)
             faults[duty] = text

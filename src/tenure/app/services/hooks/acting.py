@@ -22,7 +22,7 @@ from tenure.app.services.jobs import Job
 from tenure.app.system import System
 from tenure.core.context import Context
 from tenure.core.effects import Effect, Effects
-from tenure.core.errors import DatabaseAwayError, TenureError, ToolError
+from tenure.core.errors import DatabaseAwayError, ToolError, describe
 from tenure.core.events import CallStarted, Delegated
 from tenure.core.runs import CALL_SESSIONS, HOOK_SESSIONS, Mode, RunSettings
 from tenure.core.text import one_line
@@ -50,13 +50,14 @@ async def carry_out(system: System, id: str) -> Firing | None:
         if not hook or (hook.on, hook.action) != (firing.event, firing.action):
             await asyncio.to_thread(log.move, id, "skipped", detail="The hook is gone, or is no longer trusted.")
         else:
-            writes = not (hook.action == "notify" or hook.read_only or _mode(system, hook, firing) == "plan")
+            acts = not (hook.action == "notify" or hook.read_only or _mode(system, hook, firing) == "plan")
+            writes = acts or hook.to.startswith("file:")
             await asyncio.to_thread(log.move, id, "running", among=["queued"], started=time.time(), writes=writes)
-            await _act(system, hook, firing)
+            await _act(system, hook, replace(firing, writes=writes))
     except DatabaseAwayError:
         raise
-    except TenureError as error:
-        await asyncio.to_thread(conclude, system, firing, "failed", str(error))
+    except Exception as error:  # left open, it would keep its timer or watcher from ever firing again
+        await asyncio.to_thread(conclude, system, firing, "failed", describe(error))
     return await asyncio.to_thread(log.get, id)
 
 
@@ -69,11 +70,13 @@ async def ended(system: System, id: str, result: Result) -> None:
             log_of(system).move, id, "waiting", run=result.run, detail=f"It needs approval {asked}."
         )
         return
-    if firing.action == "ask" and (hook := system.hooks.runtime.book.find(firing.source, firing.hook)) and hook.to:
+    hook = system.hooks.runtime.book.find(firing.source, firing.hook) if firing.action == "ask" else None
+    if hook and hook.to:
         text = result.output or result.error
         await notifying.notify(system, id, f"Hook {hook.name}", text, hook.to, result.session, firing.workspace)
     state = "done" if result.status == "done" else "failed"
-    writes = firing.writes and await asyncio.to_thread(_may_have_written, system, result.run)
+    to_a_file = bool(hook and hook.to.startswith("file:"))
+    writes = to_a_file or (firing.writes and await asyncio.to_thread(_may_have_written, system, result.run))
     detail = result.error.strip().rpartition("\n")[2].strip("[]") if firing.action == "run" else result.error
     await asyncio.to_thread(conclude, system, replace(firing, run=result.run, writes=writes), state, detail)
 

@@ -19,24 +19,23 @@ from tenure.kernel.notes import Remarks
 from tenure.sandbox.boundary import open_file
 from tenure.triggers.hooks import Hook, Occasion
 
-QUESTION = "ask:"
 LARGEST_COMPARED = 20_000_000  # bytes of a file
 
 say = Remarks(Path(__file__).with_name("prompts.toml"))
 
 
 async def judge(system: System, context: Context, hook: Hook, occasion: Occasion, call: str = "") -> Intervened:
-    """Whatever goes wrong blocks. It acts for the owner, so the tier of the agent that it judges does not bind it."""
+    """Whatever goes wrong blocks. It acts for the owner, so it has neither the tier nor the host of the agent."""
     owners = replace(context.settings, agent=ASSISTANT, tier=None, ancestors=())
-    said = await _run(system, replace(context, settings=owners), hook, occasion, read_only=True)
+    here = replace(context, settings=owners, boundary=replace(context.boundary, host=""))
+    said = await _run(system, here, hook, occasion, read_only=True)
     found = _intervention(context, hook, said, call)
     if said.failure:
         return replace(found, verdict="deny", text=said.output or said.failure)
     if hook.on == "prompt":
         return replace(found, text=said.output and say("context", name=hook.name, output=said.output))
-    asks = [line[len(QUESTION) :] for line in said.output.split("\n") if line.lower().startswith(QUESTION)]
-    if asks:
-        return replace(found, verdict="ask", text=asks[0].strip() or "it gave no reason")
+    if said.question:
+        return replace(found, verdict="ask", text=said.question)
     return replace(found, untrusted=False)
 
 

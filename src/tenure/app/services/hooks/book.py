@@ -33,5 +33,5 @@ class Book:
         if not files:
             return []
         if workspace not in self._read or self._read[workspace][0] != files:
-            self._read[workspace] = files, read_hooks(files, workspace)
+            self._read[workspace] = files, [e for e in read_hooks(files, workspace) if e.blocks or not files.outdated]
         return self._read[workspace][1]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from tenure.app.system import System
 from tenure.core.context import Context
 from tenure.core.effects import Decision, Effect, Effects
 from tenure.core.errors import TenureError, ToolError
-from tenure.core.text import storable
+from tenure.core.text import one_line, storable
 from tenure.kernel import gate
 from tenure.kernel.services import Policy
 from tenure.skills.bundle import File
@@ -23,6 +24,7 @@ from tenure.triggers.hooks import Hook
 
 TOOL = "shell"  # so that rules about commands hold for it
 VARIABLES = ("event", "hook", "run", "session", "agent", "tool", "status")
+_QUESTION = re.compile(r"^[ \t]*ask:(.*)", re.IGNORECASE | re.MULTILINE)
 
 # Without PYTHONSAFEPATH, a json.py that an agent left in the workspace would speak for the hook that judges it.
 _OPENING = """{back}. "$SKILL_DIR/variables"; export TENURE_HOOKS="$SKILL_DIR/hooks"{safe}; unset SKILL_DIR; exec 2>&1
@@ -35,6 +37,7 @@ class Said:
 
     output: str
     failure: str = ""
+    question: str = ""  # from its first line `ask: REASON`, which the bound on `output` may have cut
 
     @property
     def text(self) -> str:
@@ -60,13 +63,15 @@ def policy(system: System, name: str) -> Policy:
     """By writing the hook, its owner answered what a mode would ask. Rules, tiers and `plan` still have their say."""
 
     def decide(context: Context, tool: str, effects: Effects) -> Decision:
-        whole, written = system.policy.decide(context, tool, effects), Decision("allow", "", f"hook {name}")
+        whole = system.policy.decide(context, tool, effects)
+        written = Decision("allow", "", f"hook {name}", expires_in=whole.expires_in)
         if whole.verdict != "ask":
             return whole if whole.verdict == "deny" else written
         if gap := _gap(system, context):
-            return Decision("ask", f"no sandbox contains it: {gap.rstrip('.')}.", "no sandbox")
+            return Decision("ask", f"no sandbox contains it: {gap.rstrip('.')}.", "no sandbox", whole.role, whole.expires_in)
         asked = (each for _, each in system.policy.judge(context, tool, effects) if each.verdict == "ask")
-        return next((each for each in asked if not each.rule.startswith("mode ")), written)
+        first = next((each for each in asked if not each.rule.startswith("mode ")), None)
+        return replace(first, role=whole.role, expires_in=whole.expires_in) if first else written
 
     return decide
 
@@ -92,9 +97,10 @@ async def execute(system: System, context: Context, hook: Hook, effects: Effects
         ran = await local.run(system.sandbox, context.boundary, files, job)
     except (TenureError, OSError) as error:
         return Said("", system.redact(f"It could not be started: {error}"))
-    output = Output(None)
-    output.add(system.redact("\n".join(filter(None, [ran.text.strip(), ran.stderr.strip(), *ran.notes]))).encode())
-    return Said(output.take(), ran.failure)
+    whole = system.redact("\n".join(filter(None, [ran.text.strip(), ran.stderr.strip(), *ran.notes])))
+    output, asks = Output(None), _QUESTION.search(whole)
+    output.add(whole.encode())
+    return Said(output.take(), ran.failure, (one_line(asks[1], 1000) or "it gave no reason") if asks else "")
 
 
 def _gap(system: System, context: Context) -> str:

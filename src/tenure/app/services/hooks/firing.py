@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from tenure.app.services import jobs, notifying, working
 from tenure.app.system import System
-from tenure.core.errors import TenureError
+from tenure.core.errors import describe
 from tenure.core.runs import RunSettings
 from tenure.kernel.run import cleaned
 from tenure.store.hooks import UNDER_WAY, Firing, HookLog, Turn
@@ -151,8 +151,7 @@ class Firings:
             await asyncio.to_thread(jobs.jobs_of(system).withdraw, firing.id)
         except Exception as error:
             log.debug("a hook could not be carried out", exc_info=True)
-            why = str(error) if isinstance(error, TenureError) else f"{type(error).__name__}: {error}."
-            system.announce(system.redact(f"The hook {firing.hook} stays queued for `tenure serve`. {why}"))
+            system.announce(system.redact(f"The hook {firing.hook} stays queued for `tenure serve`. {describe(error)}"))
         else:
             if done and done.state != "done":
                 system.announce(f"Hook {done.hook}, {done.state}: {done.detail}")

@@ -3,6 +3,8 @@
 import asyncio
 import fnmatch
 import json
+import os
+import re
 import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -25,9 +27,12 @@ from tenure.core.events import CallFinished
 from tenure.core.plugins import ProposedCall
 from tenure.core.runs import ASSISTANT
 from tenure.kernel.run import cleaned
-from tenure.sandbox.protected import OWN_FOLDER
+from tenure.sandbox.protected import OWN_FOLDER, is_protected
+from tenure.core.sandbox import Boundary
 from tenure.store.hooks import OPEN, Firing
 from tenure.triggers.hooks import FIELDS, STATUSES, Hook, Occasion
+
+SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".ts", ".rb", ".pl")
 
 
 @dataclass(frozen=True)
@@ -49,15 +54,12 @@ class Tried:
 def listing(system: System, workspace: Path) -> list[Listed]:
     """The home's, and the workspace's own even if they are not trusted."""
     offered, paused = system.workspaces.offered(workspace), log_of(system).paused()
-    own = read_hooks(offered, workspace) if offered else []
-    trusted = bool(offered and system.workspaces.approves(workspace, offered))
     found = []
-    for hook in (*system.hooks.runtime.book.of_home(), *own):
-        if hook.source and not trusted:
-            found.append(Listed(hook, "untrusted"))
-        else:
-            why = paused.get((hook.source, hook.name), "")
-            found.append(Listed(hook, "paused" if why else "on", why))
+    for hook in system.hooks.runtime.book.at(workspace):
+        why = paused.get((hook.source, hook.name), "")
+        found.append(Listed(hook, "paused" if why else "on", why))
+    if offered and not system.workspaces.approves(workspace, offered):
+        found += [Listed(hook, "untrusted") for hook in read_hooks(offered, workspace)]
     return found
 
 
@@ -155,10 +157,20 @@ def _doubts_about(system: System, hook: Hook, workspace: Path) -> Iterator[str]:
         from tenure.app.services import workflows
 
         workflows.find(system, hook.what, context.workspace)
+    for script in _scripts_in(context.workspace, hook.what) if hook.blocks else ():
+        yield f'an agent could rewrite {script}. Move it to the folder `hooks`, and run "$TENURE_HOOKS/{script.name}".'
     if hook.action == "run":
         decision = commands.decide(system, context, hook, commands.assess(system, context, hook, read_only=hook.blocks))
         if decision.verdict != "allow":
             yield f"its command would not run unasked, because {decision.reason}"
+
+
+def _scripts_in(workspace: Path, command: str) -> Iterator[Path]:
+    for word in dict.fromkeys(re.findall(r"[\w.~/-]+", command.replace("$PWD/", ""))):
+        path = Path(os.path.realpath(workspace / word))
+        is_own = path.is_relative_to(workspace) and not is_protected(Boundary(workspace, Path(os.devnull)), path)
+        if is_own and os.path.isfile(path) and (path.suffix in SCRIPTS or os.access(path, os.X_OK)):  # noqa: PTH113
+            yield path.relative_to(workspace)
 
 
 def _made_up(system: System, context: Context, hook: Hook, subject: str, tool: str | None) -> Occasion:

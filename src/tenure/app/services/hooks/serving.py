@@ -2,13 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tenure.app.own_files import HOOKS
 from tenure.app.services import notifying
+from tenure.app.services.worker import Duty, repeat
 from tenure.app.system import System
 from tenure.core.errors import InputError
 
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 LOOK_SECONDS = 1.0
 RETRY_SECONDS = 2
 
-Duty = Callable[[], Coroutine[Any, Any, None]]
 
 
 async def serve(system: System) -> None:
@@ -55,8 +55,6 @@ class _Duties:
             await asyncio.to_thread(self._system.hooks.runtime.prune)
 
     async def keep(self, duties: dict[str, Duty]) -> None:
-        from tenure.app.services.worker import repeat
-
         ended = [self._tasks.pop(key) for key in self._tasks.keys() - duties.keys()]
         for task in ended:
             task.cancel()
