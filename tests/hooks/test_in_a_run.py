@@ -9,8 +9,8 @@ from tenure import InputError, Tenure
 from tenure.app import launch
 from tenure.app.direct import perform
 from tenure.core.effects import Decision
-from tenure.core.plugins import Plugin
 from tenure.core.events import CallFinished, Intervened
+from tenure.core.plugins import Plugin
 from tenure.core.runs import CASE_SESSIONS
 from tenure.kernel import gate
 from tenure.policy.taint import taint_of

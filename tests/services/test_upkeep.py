@@ -59,6 +59,8 @@ async def test_learning_waits_for_quiet_and_can_be_turned_off(model, workspace, 
         assert not upkeep.learning_due(system)
         monkeypatch.setattr(upkeep, "IDLE_SECONDS", 0)
         assert [job.arguments for job in upkeep.learning_due(system)] == [{"agent": "clerk"}]
+        system.config = system.config.model_copy(update={"model": None})
+        assert not upkeep.learning_due(system)
     write_home("config.yaml", "learning: {idle: false}")
     async with System(announce=print) as system:
         assert not upkeep.learning_due(system)

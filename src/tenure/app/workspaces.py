@@ -74,7 +74,7 @@ class Workspaces:
         """Or whoever could change or delete a guard's file could switch it off."""
         self._copies.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._copies) as drafts:
-            folders.write(files.bundle(), draft := Path(drafts, files.digest))
+            folders.write(files.bundle(), draft := Path(drafts, files.digest).resolve())
             if not (place := self._copies / files.digest).exists():
                 draft.rename(place)
 

@@ -68,7 +68,9 @@ def policy(system: System, name: str) -> Policy:
         if whole.verdict != "ask":
             return whole if whole.verdict == "deny" else written
         if gap := _gap(system, context):
-            return Decision("ask", f"no sandbox contains it: {gap.rstrip('.')}.", "no sandbox", whole.role, whole.expires_in)
+            return Decision(
+                "ask", f"no sandbox contains it: {gap.rstrip('.')}.", "no sandbox", whole.role, whole.expires_in
+            )
         asked = (each for _, each in system.policy.judge(context, tool, effects) if each.verdict == "ask")
         first = next((each for each in asked if not each.rule.startswith("mode ")), None)
         return replace(first, role=whole.role, expires_in=whole.expires_in) if first else written

@@ -26,9 +26,9 @@ from tenure.core.errors import InputError, TenureError, ToolError
 from tenure.core.events import CallFinished
 from tenure.core.plugins import ProposedCall
 from tenure.core.runs import ASSISTANT
+from tenure.core.sandbox import Boundary
 from tenure.kernel.run import cleaned
 from tenure.sandbox.protected import OWN_FOLDER, is_protected
-from tenure.core.sandbox import Boundary
 from tenure.store.hooks import OPEN, Firing
 from tenure.triggers.hooks import FIELDS, STATUSES, Hook, Occasion
 

@@ -21,7 +21,6 @@ LOOK_SECONDS = 1.0
 RETRY_SECONDS = 2
 
 
-
 async def serve(system: System) -> None:
     duties = _Duties(system)
     try:
