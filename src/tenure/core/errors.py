@@ -13,6 +13,14 @@ class InputError(TenureError):
     """Bad usage, configuration or input."""
 
 
+class NotFoundError(InputError):
+    """What was named does not exist, or is another user's."""
+
+
+class ForbiddenError(InputError):
+    """The user's role does not allow it."""
+
+
 class ToolError(TenureError):
     """A tool could not do what was asked. The message goes to the model."""
 

@@ -1,0 +1,1 @@
+"""Typed blocks that a person and an agent both see."""

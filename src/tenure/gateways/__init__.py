@@ -1,0 +1,1 @@
+"""Chat platforms, as translators over one contract."""
