@@ -29,7 +29,7 @@ from pathlib import Path
 
 import psycopg
 
-from tenure.app import launch
+from tenure.app import launch, preparing
 from tenure.app.live import Surface
 from tenure.app.services import workflows
 from tenure.app.services.schedules import keeping
@@ -153,7 +153,7 @@ def wait(condition, what):
 
 async def queue_work(system, shared, runs):
     """Returns the ids of the workflow runs."""
-    settings, flows = replace(await launch.prepare(system, shared), mode="auto"), []
+    settings, flows = replace(await preparing.prepare(system, shared), mode="auto"), []
     (definition := shared / "flow.yaml").write_text(WORKFLOW)
     for number in range(runs):
         (workspace := shared / f"run{number}").mkdir()

@@ -9,7 +9,7 @@ from tenure.agents.position import Position
 from tenure.app import launch
 from tenure.app.agents import inbox
 from tenure.app.approvals import Answer
-from tenure.app.launch import Surface
+from tenure.app.live import Surface
 from tenure.app.system import System
 from tenure.core.errors import InputError
 from tenure.testing import call, fail

@@ -13,6 +13,7 @@ from tenure.agents.position import Position
 from tenure.app import launch, undoing
 from tenure.app.agents import reviews, scoring
 from tenure.app.agents.personnel import personnel_file
+from tenure.app.live import Surface
 from tenure.app.system import System
 from tenure.core.checks import Check
 from tenure.core.errors import InputError
@@ -108,7 +109,7 @@ async def test_only_its_own_limits_count_against_it(system, workspace, model, st
     assert (result.stop_reason, len(model.requests)) == (stop_reason, len(steps))
     assert record(system) == ("student", 0, failures)
     model.add("42")
-    await (await launch.resume(system, launch.Surface(), result.run, change=unlimited)).done
+    await (await launch.resume(system, Surface(), result.run, change=unlimited)).done
     assert record(system) == ("student", 1 - failures, failures)
 
 
@@ -122,7 +123,7 @@ async def test_a_violation_fails_a_passing_run_and_a_critical_one_demotes_an_uns
     await give(system, workspace, "Count.", Check("expected", "darn"))
     assert record(system) == ("autonomous", 0, 1)
     result = await give(system, workspace, "Chat.")
-    await (await launch.resume(system, launch.Surface(), result.run)).done
+    await (await launch.resume(system, Surface(), result.run)).done
     assert [each.tier for each in events(system, result.run, TierChanged)] == ["supervised"]
     file = personnel_file(system, "ada")
     assert (file.tier, file.granted, [each.critical for each in file.violations]) == ("supervised", True, [False, True])

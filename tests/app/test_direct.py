@@ -6,7 +6,7 @@ from tenure import tool
 from tenure.app import launch
 from tenure.app.approvals import Answer
 from tenure.app.direct import perform
-from tenure.app.launch import Surface
+from tenure.app.live import Surface
 from tenure.app.system import System
 from tenure.core.effects import Effect
 from tests.support import tenure, tenure_json, write_home

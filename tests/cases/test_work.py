@@ -8,13 +8,14 @@ import pytest
 
 from tenure.agents.position import Position
 from tenure.agents.terms import Terms
-from tenure.app import launch
+from tenure.app import launch, preparing
 from tenure.app.agents.personnel import personnel_file
 from tenure.app.agents.reviews import review
 from tenure.app.learning.bank import bank
 from tenure.app.learning.sitting import sit
 from tenure.app.learning.training import Training
 from tenure.app.learning.trial import attempt
+from tenure.app.live import Surface
 from tenure.core import events as ev
 from tenure.core.checks import Check
 from tenure.core.effects import Effect
@@ -29,8 +30,8 @@ from tests.support import program, results, tenure, tenure_json
 
 
 async def work(system, workspace, task, *checks, session=None, **changes):
-    settings = replace(await launch.prepare(system, workspace, agent="adder"), **changes)
-    return await (await launch.start(system, launch.Surface(), task, settings, session, terms=Terms(checks))).done
+    settings = replace(await preparing.prepare(system, workspace, agent="adder"), **changes)
+    return await (await launch.start(system, Surface(), task, settings, session, terms=Terms(checks))).done
 
 
 def kept(system):
@@ -110,7 +111,7 @@ async def test_a_trial_run_reaches_no_memory_and_leaves_nothing(system, model, w
     system.staff.grant("adder", "autonomous")
     model.add(call("remember", text="The total of the ledger in n.txt is 4711."), "Noted.")
     await work(system, workspace, "Remember the total of the ledger")
-    settings = await launch.prepare(system, workspace, agent="adder")
+    settings = await preparing.prepare(system, workspace, agent="adder")
     (source := workspace / "cases.jsonl").write_text("4711")
     case = Case(
         input="What is the total of the ledger?", files={"n.txt": b"4000 711"}, expected="4711", source=str(source)
@@ -140,7 +141,7 @@ async def test_a_trial_run_reaches_no_memory_and_leaves_nothing(system, model, w
 
 
 async def test_only_what_is_outside_the_agent_is_a_fault(system, model, workspace):
-    settings, case = await launch.prepare(system, workspace, agent="adder"), Case(input="2 + 2", expected="4")
+    settings, case = await preparing.prepare(system, workspace, agent="adder"), Case(input="2 + 2", expected="4")
     shared = await sit(system, replace(settings, shared_budget=SharedBudget("b", tokens=9)), case, scored=False)
     own = await sit(system, replace(settings, budget_tokens=9), case, scored=False)
     assert [(each.passed, each.lasting_fault) for each in (shared, own)] == [(False, True), (False, False)]
@@ -160,7 +161,7 @@ def write_cases(workspace, numbers, **more):
 
 
 async def test_training_earns_a_tier_and_carries_on_after_an_outage_or_a_budget(system, model, workspace):
-    settings = await launch.prepare(system, workspace, agent="adder")
+    settings = await preparing.prepare(system, workspace, agent="adder")
     cases = [Case(input=f"Add {n} and 100", expected=str(n + 100)) for n in range(1, 16)]
 
     async def train(budget=None, **options):
@@ -193,7 +194,7 @@ async def test_training_brings_the_checks_script_and_the_attachments_along(syste
     assert re.search(r"(?s)1 case: 1 passed.*Student.*It needs 8 more successes", tenure(*train).stdout)
     assert "seventeen" in json.dumps(model.requests[0])
     model.add("seventeen")
-    settings = await launch.prepare(system, workspace, agent="copier")
+    settings = await preparing.prepare(system, workspace, agent="copier")
     assert (await attempt(system, settings, {}, bank(system, "copier").for_owner()[0])).passed
     assert [list(each.files) for each in bank(system, "copier").for_owner()] == [["n.txt"]]
 

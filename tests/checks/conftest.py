@@ -2,7 +2,8 @@ import pytest
 
 from tenure.agents.position import Position
 from tenure.agents.terms import Terms
-from tenure.app import launch
+from tenure.app import launch, preparing
+from tenure.app.live import Surface
 from tenure.app.system import System
 
 
@@ -23,8 +24,8 @@ def work(system, workspace, model):
             system.staff.hire(Position(name="clerk", charter="Anything."))
             if tier != "student":
                 system.staff.grant("clerk", tier)
-        settings = await launch.prepare(system, workspace, agent="clerk" if tier else None)
-        launched = await launch.start(system, launch.Surface(), task, settings, terms=Terms(checks, **terms))
+        settings = await preparing.prepare(system, workspace, agent="clerk" if tier else None)
+        launched = await launch.start(system, Surface(), task, settings, terms=Terms(checks, **terms))
         return await launched.finish(), launched.run.state
 
     return work

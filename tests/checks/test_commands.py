@@ -6,8 +6,9 @@ import sys
 
 import pytest
 
-from tenure.app import launch
+from tenure.app import launch, preparing
 from tenure.app.agents.checkfile import terms_from
+from tenure.app.live import Surface
 from tenure.core.checks import Check
 from tenure.testing import call
 from tests.inside import started, tenure, tenure_json
@@ -73,8 +74,8 @@ async def test_an_interrupt_ends_a_check_and_the_answer_does_not_stand(system, m
     slow = "touch began; sleep 60"
     write_home("constitution.yaml", f"- {{rule: Slow., must_pass: {slow}}}" * article)
     model.add("a")
-    settings, terms = await launch.prepare(system, workspace), terms_from([] if article else [slow])
-    launched = await launch.start(system, launch.Surface(), "Go.", settings, terms=terms)
+    settings, terms = await preparing.prepare(system, workspace), terms_from([] if article else [slow])
+    launched = await launch.start(system, Surface(), "Go.", settings, terms=terms)
     await asyncio.to_thread(until, (workspace / "began").exists)
     launched.run.interrupt()
     assert ((await launched.finish()).stop_reason, launched.run.state.verdicts) == ("interrupted", [])

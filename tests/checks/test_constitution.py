@@ -13,6 +13,7 @@ from tenure.agents.constitution import Article
 from tenure.agents.position import Position
 from tenure.app import launch, yamlfile
 from tenure.app.agents.checkfile import load_constitution, read_articles, read_checks, write_articles, write_checks
+from tenure.app.live import Surface
 from tenure.core.checks import Check
 from tenure.core.errors import InputError
 from tenure.core.runs import Ancestor, Desk
@@ -87,7 +88,7 @@ async def test_an_ancestors_articles_bind_its_child(system, model, workspace):
     system.staff.hire(Position(name="boss", charter="Anything.", constitution=(own,)))
     model.add(call("write_file", path="a", content=""))
     settings = replace(system.settings(workspace, model.name), ancestors=(Ancestor("r", "boss"),))
-    result = await (await launch.start(system, launch.Surface(), "Go.", settings)).done
+    result = await (await launch.start(system, Surface(), "Go.", settings)).done
     assert (result.stop_reason, "Write nothing." in result.error) == ("violation", True)
 
 

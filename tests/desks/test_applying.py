@@ -8,7 +8,7 @@ from tenure.app import undoing
 from tenure.app.agents import desks
 from tenure.app.agents.applying import tools
 from tenure.app.direct import perform
-from tenure.app.launch import Surface
+from tenure.app.live import Surface
 from tenure.app.system import System
 from tenure.core import events as ev
 from tenure.core.errors import InputError, ToolError

@@ -3,8 +3,9 @@ import json
 import pytest
 
 from tenure import Tenure
-from tenure.app import control, launch
+from tenure.app import control, launch, preparing
 from tenure.app.agents.checkfile import terms_from
+from tenure.app.live import Surface
 from tenure.app.services import jobs
 from tenure.app.services.hooks import acting, firing, managing
 from tenure.core.events import RunStarted
@@ -28,8 +29,8 @@ async def test_each_event_of_a_run_reaches_its_hook(model, workspace):
     )
     model.add(call("shell", command="touch a"), "42")
     async with opened() as system:
-        settings, terms = await launch.prepare(system, workspace), terms_from(None, "42")
-        await (await launch.start(system, launch.Surface(approver=yes), "Go.", settings, terms=terms)).done
+        settings, terms = await preparing.prepare(system, workspace), terms_from(None, "42")
+        await (await launch.start(system, Surface(approver=yes), "Go.", settings, terms=terms)).done
     assert await notified() == [
         "after_tool ok",
         "approval_requested touch a",

@@ -6,8 +6,9 @@ import sys
 import pytest
 
 from tenure import InputError, Tenure
-from tenure.app import launch
+from tenure.app import launch, preparing
 from tenure.app.direct import perform
+from tenure.app.live import Surface
 from tenure.core.effects import Decision
 from tenure.core.events import CallFinished, Intervened
 from tenure.core.plugins import Plugin
@@ -135,7 +136,7 @@ async def test_it_sees_children_single_calls_and_practice_where_other_hooks_are_
     delegate = call("call_tool", name="delegate", arguments={"agent": "self", "task": "Write."})
     model.add(WRITE, "No.", delegate, WRITE, "No.", "Done.")
     async with opened() as system:
-        settings, surface = await launch.prepare(system, workspace), launch.Surface()
+        settings, surface = await preparing.prepare(system, workspace), Surface()
         arguments = {"path": "a.txt", "content": ""}
         assert "hook b" in (await (await perform(system, surface, "t", settings, "write_file", arguments)).done).error
         await (await launch.start(system, surface, "Go.", settings, new_session=CASE_SESSIONS + "1")).done
@@ -171,8 +172,8 @@ async def test_a_prompt_is_refused_before_it_is_stored_or_gains_context(model, w
             await launched.run.steer("swordfish again")
             return False
 
-        settings = await launch.prepare(system, workspace)
-        launched = await launch.start(system, launch.Surface(approver=steer), "Go.", settings)
+        settings = await preparing.prepare(system, workspace)
+        launched = await launch.start(system, Surface(approver=steer), "Go.", settings)
         await launched.done
         stored = [each for info in system.journal.runs() for each in system.journal.records(run=info.id)]
     assert '<context from="hook p">\nBranch: main' in model.requests[0]["messages"][-1]["content"]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tenure.app import launch, trusting
+from tenure.app import preparing, trusting
 from tenure.core.errors import InputError
 from tenure.testing import call
 from tests.hooks.support import hire, hooks, opened, own, run, yes
@@ -93,7 +93,7 @@ async def test_a_workspaces_config_sets_only_safe_keys_below_the_environment(mod
 
     async def settings():
         async with opened() as system:
-            found = await launch.prepare(system, workspace)
+            found = await preparing.prepare(system, workspace)
             trusting.trust(system, workspace, None, trusting.to_approve(system, workspace))
         return found.model, found.max_steps, found.mode, found.budget_usd, found.budget_tokens
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tenure.app import launch
+from tenure.app import preparing
 from tenure.app.learning import craft
 from tenure.app.learning.bank import bank
 from tenure.app.learning.casefile import read_cases
@@ -88,7 +88,7 @@ def deposit(system, numbers, *, sealed):
 
 
 async def a_round(system, workspace):
-    return await learn(system, await launch.prepare(system, workspace, agent="log-analyst"))
+    return await learn(system, await preparing.prepare(system, workspace, agent="log-analyst"))
 
 
 def live(case):

@@ -7,9 +7,9 @@ import time
 
 import pytest
 
-from tenure.app import approvals, launch
+from tenure.app import approvals, launch, preparing
 from tenure.app.approvals import Answer
-from tenure.app.launch import Surface
+from tenure.app.live import Surface
 from tenure.app.services import jobs, notifying
 from tenure.app.services.schedules import firing, keeping, ticking
 from tenure.app.services.schedules.keeping import Wishes
@@ -86,7 +86,7 @@ async def test_s8_a_digest_arrives_with_no_question_and_can_be_answered(hourly, 
     assert f'2. High water\n\nTo follow up: tenure run --session {session} "..."' in (workspace / "news.md").read_text()
 
     model.add("It peaks at noon.", "Calm.")
-    settings = await launch.prepare(clock.system, workspace)
+    settings = await preparing.prepare(clock.system, workspace)
     await (await launch.start(clock.system, Surface(), "more on item two", settings, session)).finish()
     assert "2. High water" in str(model.requests[3]) and "nothing_to_report" not in str(model.requests[3]["tools"])
     await clock.fire(1)
@@ -186,7 +186,7 @@ async def test_s6_a_dead_run_is_taken_over_or_recorded(hours, expected, hourly, 
     clock = hourly()
     await clock.tick()
     schedule, claim = firing._mark_begun(clock.system, clock.history[0], clock.start)
-    settings = await launch.prepare(clock.system, workspace)
+    settings = await preparing.prepare(clock.system, workspace)
     clock.system.journal.begin(claim.run, "cron-dead").append([RunStarted(schedule.plan.task, settings)])
     await clock.tick(hours)
     await firing.fire(clock.system, clock.history[0], clock.start + hours * HOUR)
@@ -251,7 +251,7 @@ async def test_a_waiting_run_that_was_overtaken_holds_nothing_up(hourly, model, 
     model.add(WRITE, "Never mind.")
     clock = hourly()
     await clock.fire()
-    settings, session = await launch.prepare(clock.system, workspace), f"cron-{clock.history[0].run}"
+    settings, session = await preparing.prepare(clock.system, workspace), f"cron-{clock.history[0].run}"
     await (await launch.start(clock.system, Surface(), "Leave it", settings, session)).finish()
     await clock.tick(1)
     assert clock.outcomes == ["interrupted", "due"]

@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from tenure.agents.position import Position
-from tenure.app import approvals, launch
+from tenure.app import approvals, launch, preparing
 from tenure.app.approvals import Answer
-from tenure.app.launch import Surface
+from tenure.app.live import Surface
 from tenure.app.services.schedules import firing, keeping
 from tenure.app.services.schedules.keeping import Wishes
 from tenure.core.errors import InputError
@@ -19,7 +19,7 @@ def propose(**more):
 
 
 async def run(system, workspace, agent=None, **changes):
-    settings = replace(await launch.prepare(system, workspace, agent=agent), **changes)
+    settings = replace(await preparing.prepare(system, workspace, agent=agent), **changes)
     return await (await launch.start(system, Surface(), "Watch the tide", settings)).finish()
 
 

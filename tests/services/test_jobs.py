@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from tenure.app import control, launch
+from tenure.app import control, launch, preparing
 from tenure.app.approvals import Answer
 from tenure.app.live import Surface
 from tenure.app.services import jobs, worker
@@ -126,7 +126,7 @@ async def test_a_job_and_two_chats_at_once_keep_their_own_modes(model, workspace
         return call("write_file", path=name, content="x")
 
     model.add(write, write, write, "Done.", "Done.")
-    settings = await launch.prepare(system, workspace)
+    settings = await preparing.prepare(system, workspace)
     async with working(system):
         job = await launch.start(system, Surface(), "Write job", replace(settings, mode="accept-edits"), queued=True)
         chat = await launch.start(system, Surface(), "Write chat", settings)
@@ -156,7 +156,7 @@ async def test_a_run_that_is_handed_back_is_carried_on_and_its_service_told(mode
     register(drive)
     register(digest, jobs.ENDINGS)
     model.add(call("write_file", path="a", content="x"), hang, "Done.")
-    settings = replace(await launch.prepare(system, workspace), mode="accept-edits", service="digest:7:8")
+    settings = replace(await preparing.prepare(system, workspace), mode="accept-edits", service="digest:7:8")
     await submit(system, Job("drive", "j", run="r1", group="g"))
     async with working(system, "g"):
         await eventually(asked.is_set)
@@ -177,7 +177,7 @@ async def test_a_service_that_missed_an_ending_is_told_by_a_job(model, workspace
         assert told[1:]
 
     register(flaky, jobs.ENDINGS)
-    settings = replace(await launch.prepare(system, workspace), service="flaky:1")
+    settings = replace(await preparing.prepare(system, workspace), service="flaky:1")
     await launch.start(system, Surface(), "Wait", settings, new_run="r1", queued=True)
     await control.kill(system, system.journal.run("r1"))
     assert not jobs_of(system).will_carry("r1")
@@ -194,7 +194,7 @@ async def test_a_drain_ends_commands_and_leaves_parent_and_child_to_be_carried_o
     model.add(
         call("delegate", agent="coder", task="Sleep"), call("shell", command="touch a; sleep 600.25"), "Slept.", "Done."
     )
-    settings = replace(await launch.prepare(system, workspace), mode="auto")
+    settings = replace(await preparing.prepare(system, workspace), mode="auto")
     await launch.start(system, Surface(), "Delegate", settings, new_run="r1", queued=True)
     async with working(system):
         await eventually(sleeping)
@@ -211,7 +211,7 @@ async def test_a_childs_question_is_answered_through_the_queue(database_url, mod
     system.staff.grant("coder", "autonomous")
     write_home("policy.yaml", "- ask: write_file")
     model.add(call("delegate", agent="coder", task="Write"), call("write_file", path="a", content="x"), "Did.", "Done.")
-    settings = replace(await launch.prepare(system, workspace), mode="auto")
+    settings = replace(await preparing.prepare(system, workspace), mode="auto")
     [request] = (await (await launch.start(system, Surface(), "Delegate", settings, new_run="r1")).finish()).approvals
     await launch.answer(system, Surface(), request.id, Answer(True), queued=True)
     [parent] = control.processes(system)

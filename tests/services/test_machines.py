@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from sqlalchemy import text
 
-from tenure.app import launch
+from tenure.app import launch, locating
 from tenure.app.live import Surface
 from tenure.app.services.working import check_key
 from tenure.app.system import System
@@ -34,11 +34,11 @@ async def test_a_run_is_live_everywhere_until_its_holder_falls_silent(machines, 
     one, other = machines
     info = other.journal.run("r")
     with locks.hold(one.locks, "s"):
-        assert launch.state_of(other, info) == "running"
+        assert locating.state_of(other, info) == "running"
         with pytest.raises(locks.BusyError, match=r"in process \d+ on a"):
             await launch.resume(other, Surface(), "r")
         other.presence.patience = 0
-        assert launch.state_of(other, info) == "dead"
+        assert locating.state_of(other, info) == "dead"
         model.add("One.")
         assert (await (await launch.resume(other, Surface(), "r")).finish()).output == "One."
 
@@ -80,7 +80,7 @@ async def test_a_run_that_loses_the_database_has_not_failed(machines, monkeypatc
     monkeypatch.setattr(type(one.meter), "reserve", away)
     with pytest.raises(DatabaseAwayError):
         await (await launch.resume(one, Surface(), "r")).finish()
-    assert launch.is_dead(other, other.journal.run("r"))
+    assert locating.is_dead(other, other.journal.run("r"))
 
 
 async def test_the_locks_of_a_worker_that_was_written_off_are_broken(database_url):

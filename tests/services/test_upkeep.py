@@ -3,7 +3,7 @@
 import asyncio
 import json
 
-from tenure.app import launch
+from tenure.app import launch, preparing
 from tenure.app.agents import inbox
 from tenure.app.learning import craft
 from tenure.app.learning.bank import bank
@@ -42,7 +42,7 @@ async def test_a_worker_empties_inboxes_learns_when_idle_and_runs_rows_and_child
             rows = await asyncio.to_thread(tenure_json, "batch", "rows.txt", "--queue")
             assert [each["output"] for each in rows["results"]] == ["yes"] * 3 and kinds.count("carry_on") >= 3
 
-            settings = await launch.prepare(system, workspace)
+            settings = await preparing.prepare(system, workspace)
             lead = (await (await launch.start(system, Surface(), "Lead.", settings, queued=True)).done).run
             await asyncio.to_thread(until, lambda: system.journal.run(lead).status == "done")
             assert kinds.count("carry_on") >= 5 and system.journal.runs(parent=lead)[0].status == "done"

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from tenure.agents.position import Position
 from tenure.agents.terms import Terms
-from tenure.app import launch
+from tenure.app import launch, preparing
 from tenure.app.learning import craft
 from tenure.app.learning.trial import trial
+from tenure.app.live import Surface
 from tenure.core.checks import Check
 from tenure.learning.candidates import Candidate
 from tenure.learning.cases import Case
@@ -82,7 +83,7 @@ def in_use(system, name="style", agent="crier"):
 
 
 async def settings_of(system, agent="crier"):
-    return await launch.prepare(system, Path.cwd(), agent=agent)
+    return await preparing.prepare(system, Path.cwd(), agent=agent)
 
 
 async def tried(system, files, given=None, kind="lesson", name="style", **fields):
@@ -93,6 +94,4 @@ async def tried(system, files, given=None, kind="lesson", name="style", **fields
 
 async def live(system, task, expected=None, agent="crier"):
     terms = Terms((Check("expected", expected),), retries=0) if expected else None
-    return await (
-        await launch.start(system, launch.Surface(), task, await settings_of(system, agent), terms=terms)
-    ).done
+    return await (await launch.start(system, Surface(), task, await settings_of(system, agent), terms=terms)).done

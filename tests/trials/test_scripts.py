@@ -11,6 +11,7 @@ from tenure.app.learning import craft, scripts
 from tenure.app.learning.bank import bank
 from tenure.app.learning.casefile import read_cases
 from tenure.app.learning.trial import attempt
+from tenure.app.live import Surface
 from tenure.core.checks import Check
 from tenure.learning import betting
 from tenure.learning.cases import Case
@@ -152,7 +153,7 @@ async def test_a_script_is_tried_against_the_model_on_what_it_accepts(system, mo
     assert [each.version.name for each in scripts.serving(system, "crier")] == ["style"]
     assert (await live(system, "wordy")).usage.model_calls == 1
     lax = Terms((Check("command", "true"),))
-    unchecked = await launch.start(system, launch.Surface(), "wordy", await settings_of(system), terms=lax)
+    unchecked = await launch.start(system, Surface(), "wordy", await settings_of(system), terms=lax)
     assert (await unchecked.done).usage.model_calls == 1
 
     craft.amend(system, judgement, state="proven")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tenure.app import launch, skills
+from tenure.app.live import Surface
 from tenure.core.events import Cited, Recalled
 from tenure.skills.drafts import prepare
 from tenure.skills.own import PROMPT_BYTES
@@ -51,7 +52,7 @@ async def test_no_other_agent_can_reach_them(system, model, home, sandboxed):
         looks = [call("load_skill", name=name) for name in ("zebra-lore", "zebra-note", "how to answer", "other")]
         model.add([*looks, call("run_skill", name="zebra-lore"), call("shell", command="./look")], "Done.")
         settings = replace(await settings_of(system, agent), mode="auto")
-        launched = await launch.start(system, launch.Surface(), "Use the zebra notes skill: how to answer?", settings)
+        launched = await launch.start(system, Surface(), "Use the zebra notes skill: how to answer?", settings)
         result = await launched.done
         assert result.status == "done", result
         assert results(model.requests[-1])[-1].startswith("searched")

@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
-from tenure.app import approvals, launch
+from tenure.app import approvals, launch, locating, preparing
 from tenure.app.approvals import Answer, Approver
-from tenure.app.launch import Launched, Surface
+from tenure.app.live import Launched, Surface
 from tenure.app.result import Result
 from tenure.app.structured import Shape, shape_of
 from tenure.app.system import System
@@ -54,7 +54,7 @@ class Run:
 
     async def steer(self, text: str) -> bool:
         """Send the model a message with its next request. False if the run is already over."""
-        launch.check_text(text)
+        preparing.check_text(text)
         return await self._launched.run.steer(text)
 
     def cancel(self) -> None:
@@ -122,9 +122,9 @@ class Tenure:
         budget_tokens: int | None = None,
     ) -> Result:
         """Carry on a run that was killed, stopped or failed; by default the latest."""
-        run = run or launch.latest_unfinished(self._system).id
+        run = run or locating.latest_unfinished(self._system).id
         surface, shape = Surface(approver=self._approver), self._shapes.get(run)
-        change = await launch.changes(self._system, model=model, budget=budget, budget_tokens=budget_tokens)
+        change = await preparing.changes(self._system, model=model, budget=budget, budget_tokens=budget_tokens)
         resuming = launch.resume(self._system, surface, run, shape=shape, change=change)
         return await (await self._track(resuming, shape)).finish()
 
@@ -154,16 +154,16 @@ class Tenure:
         budget_tokens: int | None = None,
     ) -> Launched:
         system, surface = self._system, Surface(watch, self._approver)
-        launch.check_task(system, task, session)
+        preparing.check_task(system, task, session)
         shape = None if schema is None else shape_of(schema)
         paths = [
             self._workspace / Path(file).expanduser() for file in ([files] if isinstance(files, str | Path) else files)
         ]
-        attached = await asyncio.to_thread(launch.attach, system, paths)
-        settings = await launch.prepare(
+        attached = await asyncio.to_thread(preparing.attach, system, paths)
+        settings = await preparing.prepare(
             system, self._workspace, model=model, agent=agent, task=task, budget=budget, budget_tokens=budget_tokens
         )
-        terms = await asyncio.to_thread(launch.with_inputs, None, settings, paths)
+        terms = await asyncio.to_thread(preparing.with_inputs, None, settings, paths)
         starting = launch.start(system, surface, task, settings, session, attached, shape, terms=terms)
         return await self._track(starting, shape)
 

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
 from tenure.app import extracting
-from tenure.app.launch import Launched
+from tenure.app.live import Launched
 from tenure.app.result import Result
 from tenure.app.system import System
 from tenure.core.errors import TenureError

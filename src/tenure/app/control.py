@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from tenure.app import approvals, launch
+from tenure.app import approvals, launch, locating, preparing
 from tenure.app.system import System
 from tenure.core.errors import InputError, RunLostError, TenureError
 from tenure.core.events import RunEnded
@@ -37,7 +37,7 @@ def processes(system: System) -> list[Process]:
     roots: list[Process] = []
     asked, used, parents = approvals.pending(system), system.meter.used_by_each(OPEN), system.journal.parents(OPEN)
     for info in reversed(system.journal.runs(status=OPEN)):
-        state, settings = launch.state_of(system, info), info.settings
+        state, settings = locating.state_of(system, info), info.settings
         found[info.id] = Process(
             info.id,
             settings.agent,
@@ -68,7 +68,7 @@ def named(system: System, given: str) -> RunInfo:
 
 async def send(system: System, info: RunInfo, text: str) -> bool:
     """True once the run has the message. False if it is kept for when the run is resumed."""
-    launch.check_text(text)
+    preparing.check_text(text)
     letter = Letter(info.id, system.redact(text))
     if await _delivered(system, info, letter):
         return True

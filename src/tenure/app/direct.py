@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tenure.app import launch
 from tenure.app.approvals import Answer
-from tenure.app.launch import Launched, Surface
+from tenure.app.live import Launched, Surface
 from tenure.app.system import System
 from tenure.core.effects import Effect
 from tenure.core.events import ApprovalRequested, Continued, Event, Replied, RunEnded, RunStarted

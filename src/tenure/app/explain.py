@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tenure.app.launch import last_run
+from tenure.app.locating import last_run
 from tenure.app.system import System
 from tenure.core.effects import Effect, Verdict
 from tenure.core.errors import InputError, ToolError

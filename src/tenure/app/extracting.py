@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tenure.app.budgets import today
 from tenure.app.direct import perform
-from tenure.app.launch import Launched, Surface
+from tenure.app.live import Launched, Surface
 from tenure.app.result import Result
 from tenure.app.system import System
 from tenure.core.runs import CHORE_SESSIONS, NOT_THE_USERS, RunSettings, SharedBudget

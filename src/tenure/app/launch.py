@@ -2,29 +2,27 @@
 
 import asyncio
 import secrets
-import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 from tenure.agents.terms import Terms
 from tenure.app import approvals
 from tenure.app.agents.articles import may_bind
 from tenure.app.agents.oversight import overseers
 from tenure.app.approvals import Answer
-from tenure.app.hazards import hazard
 from tenure.app.live import TURN, Launched, Surface
+from tenure.app.locating import is_promised, last_run, outermost
+from tenure.app.preparing import check_task
 from tenure.app.result import Result, result_of
 from tenure.app.structured import Shape, shape_of
 from tenure.app.system import System
 from tenure.core import events as ev
 from tenure.core.context import Context
-from tenure.core.errors import InputError, RunLostError, TenureError
+from tenure.core.errors import InputError, RunLostError
 from tenure.core.progress import Notice
-from tenure.core.runs import ASSISTANT, BATCH_SESSIONS, NOT_THE_USERS, Mode, Parent, RunSettings
+from tenure.core.runs import ASSISTANT, Parent, RunSettings
 from tenure.kernel.gate import abandon
 from tenure.kernel.loop import drive
 from tenure.kernel.run import Run, cleaned
@@ -34,12 +32,6 @@ from tenure.kernel.state import State
 from tenure.store import locks
 from tenure.store.journal import Record, RunInfo
 from tenure.store.writer import Writer
-
-__all__ = ["Launched", "Surface"]
-
-LONGEST_TASK = 1_000_000  # characters
-LARGEST_INPUTS = 200_000_000  # bytes
-STALE_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -51,115 +43,6 @@ class Birth:
     parent: Parent
     worktree: bool
     claim: Callable[[], Awaitable[None]]  # called once nothing can refuse the task, and before it starts
-
-
-def check_text(text: str) -> None:
-    if not text.strip():
-        raise InputError("The message is empty. Say what you want done.")
-    if len(text) > LONGEST_TASK:
-        raise InputError(f"The message is longer than {LONGEST_TASK:,} characters. Put it in a file and name the file.")
-
-
-def check_task(system: System, task: str, session: str | None) -> None:
-    """Everything that can be refused before a model is opened, which may take a download."""
-    check_text(task)
-    if session is not None:
-        last_run(system, session)
-    check_set_up(system)
-
-
-def check_set_up(system: System) -> None:
-    _ = system.toolbox, system.policy
-    if system.config.sandbox.kind != "auto":
-        _ = system.sandbox.gap  # raises if the chosen kind does not work
-
-
-def attach(system: System, paths: Iterable[Path]) -> list[ev.Attached]:
-    from tenure.tools import files
-
-    return [files.attach(path, system.installer) for path in paths]
-
-
-def with_inputs(terms: Terms | None, settings: RunSettings, attached: Sequence[Path]) -> Terms | None:
-    """Attachments are a task's inputs, for its checks and its case."""
-    if not attached or not (terms or settings.agent != ASSISTANT):
-        return terms
-    if sum(path.stat().st_size for path in attached) > LARGEST_INPUTS:
-        raise InputError(
-            f"A checked task takes {LARGEST_INPUTS // 10**6} MB of attachments. Name the file in the task instead."
-        )
-    return replace(terms or Terms(), files={path.name: path.read_bytes() for path in attached})
-
-
-async def prepare(
-    system: System,
-    workspace: Path,
-    *,
-    model: str | None = None,
-    agent: str | None = None,
-    task: str = "",
-    budget: float | None = None,
-    budget_tokens: int | None = None,
-) -> RunSettings:
-    """The settings of a new run. This opens its model, which may take a download. `task` is for the agent `auto`."""
-    named = model or system.flag("model")
-    if agent is None or agent.strip().lower() == ASSISTANT:
-        settings = replace(await prepare_base(system, workspace, model), one_off_model=bool(named))
-    else:
-        from tenure.app.agents.appointing import appoint, available
-
-        specialist = available(system, agent, task)
-        base = await prepare_base(system, workspace, model if named else specialist.position.model)
-        settings = appoint(system, specialist, replace(base, one_off_model=bool(named)), system.mode_is_given)
-        settings = replace(settings, max_steps=system.config.max_steps) if system.flag("max_steps") else settings
-    changes_files = settings.mode in ("auto", "accept-edits") and settings.tier not in ("student", "intern")
-    if changes_files and (warning := hazard(workspace)):
-        system.announce(f"Warning: {warning}")
-    return with_budget(settings, budget, budget_tokens)
-
-
-async def prepare_base(system: System, workspace: Path, model: str | None) -> RunSettings:
-    if not model and (own := system.config_at(workspace).model) != system.config.model:
-        model = own
-    try:
-        name = (await (system.models.open(model) if model else system.models.default())).name
-    except TenureError:
-        if not (system.config.fallback and (name := model or system.config.model or "")):
-            raise  # with a fallback, the run itself reports the fault and goes on down the chain
-    return system.settings(workspace, name)
-
-
-def check_budget(usd: float | None, tokens: int | None) -> None:
-    if not (usd is None or 0 <= usd <= 1e9) or not (tokens is None or tokens > 0):
-        raise InputError("A budget is a number of US dollars from 0 up, or of tokens from 1 up.")
-
-
-def with_budget(settings: RunSettings, usd: float | None, tokens: int | None) -> RunSettings:
-    check_budget(usd, tokens)
-    given: dict[str, Any] = {"budget_usd": usd, "budget_tokens": tokens}
-    return replace(settings, **{key: value for key, value in given.items() if value is not None})
-
-
-async def changes(
-    system: System,
-    *,
-    model: str | None = None,
-    mode: Mode | None = None,
-    max_steps: int | None = None,
-    budget: float | None = None,
-    budget_tokens: int | None = None,
-) -> Callable[[RunSettings], RunSettings]:
-    """What the user asks to have different when a run is resumed or forked."""
-    given: dict[str, Any] = {key: value for key, value in (("mode", mode), ("max_steps", max_steps)) if value}
-    if model:
-        name = (await system.models.open(model)).name
-        given |= {"model": name, "base_url": system.models.address_to_store(name), "route_easy_turns": False}
-
-    def change(had: RunSettings) -> RunSettings:
-        one_off = had.one_off_model or given.get("model", had.model) != had.model
-        return with_budget(replace(had, **given, one_off_model=one_off), budget, budget_tokens)
-
-    return change
 
 
 async def start(
@@ -300,12 +183,6 @@ async def answer(
     return await resume(system, replace(surface, answers={approval: given}), top.id, shape=shape)
 
 
-def outermost(system: System, info: RunInfo) -> RunInfo:
-    """The furthest run that waits for this one and is not at work; or else itself."""
-    above = system.journal.run(info.delegator) if info.delegator else None
-    return outermost(system, above) if above and (above.status == "waiting" or is_dead(system, above)) else info
-
-
 async def close(system: System, info: RunInfo, ended: ev.RunEnded) -> None:
     """End a run without carrying it on. A process that still has it can append no more."""
     records = system.journal.records(run=info.id)
@@ -317,43 +194,6 @@ async def close(system: System, info: RunInfo, ended: ev.RunEnded) -> None:
         from tenure.app.services.endings import tell
 
         await tell(system, info.settings.service, writer, approvals.result_on_record(system, info))
-
-
-def last_run(system: System, session: str) -> RunInfo:
-    if found := system.journal.runs(session=session, limit=1):
-        return found[0]
-    raise InputError(f"There is no session {session!r}. `tenure runs list` shows them; name none to start a new one.")
-
-
-def is_dead(system: System, info: RunInfo) -> bool:
-    return state_of(system, info) == "dead"
-
-
-def state_of(system: System, info: RunInfo) -> str:
-    """Its status; or, if that is running and no process has it, queued or dead."""
-    if info.status != "running" or locks.is_held(system.locks, info.session):
-        return info.status
-    if _is_promised(system, info.id):
-        return "queued"
-    now = system.journal.run(info.id)  # it may have ended since `info` was read
-    return "dead" if now.status == "running" else now.status
-
-
-def latest_unfinished(system: System) -> RunInfo:
-    """The run that `resume` means when it names none. Old work and a batch's rows are revived only by name."""
-    unfinished = partial(system.journal.runs, status=("running", "waiting", "stopped", "failed"), last_of_session=True)
-    for info in unfinished(without=NOT_THE_USERS, joined=True, limit=100):
-        if locks.is_held(system.locks, info.session) or state_of(system, info) == "queued":
-            continue
-        if (idle := time.time() - info.updated) > STALE_SECONDS:
-            raise InputError(
-                f"The latest unfinished run ({info.task[:60]!r}) has been idle for {idle / 3600:.0f} hours. "
-                f"If you still want it, name it: tenure resume {info.id}"
-            )
-        return info
-    if any(info.session.startswith(BATCH_SESSIONS) for info in unfinished(limit=1)):
-        raise InputError("Only rows of a batch are unfinished. Run the same `tenure batch` command again.")
-    raise InputError("There is no unfinished run to resume.")
 
 
 async def _screened(system: System, context: Context, history: Sequence[Record], task: str) -> list[ev.Event]:
@@ -382,12 +222,6 @@ async def _admit(
     if birth:
         await birth.claim()
     return settings, [assigned] if assigned else []
-
-
-def _is_promised(system: System, run: str) -> bool:
-    from tenure.app.services.jobs import jobs_of
-
-    return jobs_of(system).will_carry(run)
 
 
 def _fitted(system: System, writer: Writer, settings: RunSettings, queued: bool = False) -> Writer:
@@ -437,7 +271,7 @@ async def _supersede(system: System, context: Context, history: list[Record]) ->
     events = [record.event for record in history]
     if not history or (info := system.journal.run(history[-1].run)).status not in ("running", "waiting"):
         return events
-    if info.status == "running" and _is_promised(system, info.id):
+    if info.status == "running" and is_promised(system, info.id):
         raise locks.BusyError(f"Run {info.id} of this session is queued. Wait for it, or: tenure kill {info.id}")
     if any(isinstance(event, ev.Delegated) for event in events):
         from tenure.app.control import end_children

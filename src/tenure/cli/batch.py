@@ -62,11 +62,12 @@ def batch(
     as_json: AsJson = False,
 ) -> None:
     """Run a task for each row of a file. The same command again carries on where it stopped."""
-    from tenure.app import launch
+    from tenure.app import preparing
     from tenure.app.batch import runner
     from tenure.app.batch.output import check_output
     from tenure.app.batch.source import open_source
     from tenure.app.batch.tasks import bind, tasks_of, wanted_columns
+    from tenure.app.live import Surface
     from tenure.app.structured import load_shape
     from tenure.core.runs import SharedBudget
 
@@ -79,23 +80,23 @@ def batch(
     shape = load_shape(schema) if schema else None
 
     async def work(system: "System") -> int:
-        launch.check_set_up(system)
+        preparing.check_set_up(system)
         if queue:
             from tenure.app.services.working import warning
 
             if warning(system):
                 raise InputError("No worker is running. Start one with `tenure worker`, or leave out --queue.")
-        settings = await launch.prepare(
+        settings = await preparing.prepare(
             system, Path.cwd(), agent=agent, budget=row_budget, budget_tokens=row_budget_tokens
         )
-        launch.with_budget(settings, budget, budget_tokens)  # refuses a senseless one
+        preparing.with_budget(settings, budget, budget_tokens)  # refuses a senseless one
         settings = replace(settings, schema=shape.schema if shape else None, tools=not no_tools, untrusted_task=True)
         name = runner.batch_name(system, str(file.resolve()) if file.is_file() else "-", text, settings)
         with runner.alone(system, name):
             id, earlier = runner.latest_round(system, name, fresh)
             settings = replace(settings, shared_budget=SharedBudget(id, budget, budget_tokens))
             tally = Tally(source.count, quiet=as_json)
-            surface = launch.Surface(tally.watch)
+            surface = Surface(tally.watch)
             job = runner.Batch(system, surface, id, earlier, settings, shape, parallel, interval, tally.add, queue)
             return await _follow(job, tasks, tally, output, as_json, fresh)
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tenure.app import launch, trusting
+from tenure.app import launch, preparing, trusting
 from tenure.app.chores import Chores
 from tenure.app.hazards import hazard
 from tenure.app.system import System
@@ -21,8 +21,8 @@ from tenure.store.outbox import Outbox
 async def converse(
     system: System, workspace: Path, session: str | None, agent: str | None, budget: float | None, as_json: bool
 ) -> int:
-    launch.check_set_up(system)
-    await launch.prepare(system, workspace, agent=agent)  # a download shows its progress before the screen opens
+    preparing.check_set_up(system)
+    await preparing.prepare(system, workspace, agent=agent)  # a download shows its progress before the screen opens
     async with open_front(system, as_json, slash.descriptions()) as front:
         front.say(f"{paint('Tenure', 'bold')} in {inert(str(workspace))}. {paint('/help lists commands.', 'dim')}\n")
         if new := Outbox(system.database, system.principal.user).count_unread():
@@ -30,7 +30,7 @@ async def converse(
         unasked = front.surface.approver and not system.mode_is_given and not system.workspaces.standing(workspace)
         if unasked and not await _offer_trust(system, front, workspace):
             return 0
-        chat = Chat(system, front, await launch.prepare(system, workspace, agent=agent, budget=budget))
+        chat = Chat(system, front, await preparing.prepare(system, workspace, agent=agent, budget=budget))
         if session:
             slash.enter_session(chat, session)
         chores = Chores(system, lambda text: chat.show(paint(text, "dim")))

@@ -35,16 +35,16 @@ def evolve(
     as_json: AsJson = False,
 ) -> None:
     """Breed variants of a skill, and put the best on trial. The same command again carries on where it stopped."""
-    from tenure.app import launch
+    from tenure.app import preparing
     from tenure.app.learning.evolving import Evolution
     from tenure.app.learning.studbook import Limits, subject
     from tenure.cli.stopping import unless_stopped
 
     async def work(system: "System") -> int:
         agent, stored = subject(system, name, skill)
-        launch.check_set_up(system)
-        settings = await launch.prepare(system, Path.cwd(), agent=agent)
-        launch.with_budget(settings, budget, budget_tokens)  # refuses a senseless one
+        preparing.check_set_up(system)
+        settings = await preparing.prepare(system, Path.cwd(), agent=agent)
+        preparing.with_budget(settings, budget, budget_tokens)  # refuses a senseless one
         evolution = Evolution(system, settings, stored, concurrency=concurrency)
         progress, code, error = _Progress(evolution), 0, ""
         if not as_json:

@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from typing import Protocol
 
 from tenure.app.approvals import Answer
-from tenure.app.launch import Launched, Surface
+from tenure.app.live import Launched, Surface
 from tenure.app.result import Result
 from tenure.app.system import System
 from tenure.cli import view

@@ -37,7 +37,7 @@ def ps(everything: AllOption = False, as_json: AsJson = False) -> None:
 
 def kill(run: RunId, as_json: AsJson = False) -> None:
     """Stop a run and its children, in whichever terminal they are. `resume` can carry it on."""
-    from tenure.app import control, launch
+    from tenure.app import control, locating
     from tenure.app.services.workflows import naming
 
     async def work(system: "System") -> int:
@@ -48,7 +48,7 @@ def kill(run: RunId, as_json: AsJson = False) -> None:
         info = control.named(system, run)
         await control.kill(system, info)
         status = system.journal.run(info.id).status
-        top = launch.outermost(system, info).id
+        top = locating.outermost(system, info).id
         hint = f" To carry on the run that waits for it: tenure resume {top}" * (top != info.id)
         out_json({"run": info.id, "status": status}) if as_json else out(f"Run {info.id} is {status}.{hint}")
         return 0

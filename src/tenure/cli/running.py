@@ -17,7 +17,7 @@ from tenure.core.runs import NOT_THE_USERS
 
 if TYPE_CHECKING:
     from tenure.app.approvals import Answer
-    from tenure.app.launch import Launched, Surface
+    from tenure.app.live import Launched, Surface
     from tenure.app.result import Result
     from tenure.app.system import System
 
@@ -56,26 +56,26 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a task in the current folder and print the answer."""
-    from tenure.app import launch
+    from tenure.app import launch, preparing
     from tenure.app.structured import load_shape
 
-    text = sys.stdin.read(launch.LONGEST_TASK + 1).removeprefix("\ufeff") if task == "-" else task
+    text = sys.stdin.read(preparing.LONGEST_TASK + 1).removeprefix("\ufeff") if task == "-" else task
 
     async def work(system: "System") -> int:
         workspace = Path.cwd()
         chosen = chosen_session(system, workspace, session, latest)
-        launch.check_task(system, text, chosen)
-        attached, shape = launch.attach(system, file or ()), load_shape(schema) if schema else None
+        preparing.check_task(system, text, chosen)
+        attached, shape = preparing.attach(system, file or ()), load_shape(schema) if schema else None
         terms = None
         if check or check_files or expect is not None or retries is not None:
             from tenure.app.agents.checkfile import terms_from
 
             terms = terms_from(check, expect, files=check_files, retries=retries)
         who = chosen_agent(system, agent, chosen)
-        settings = await launch.prepare(
+        settings = await preparing.prepare(
             system, workspace, agent=who, task=text, budget=budget, budget_tokens=budget_tokens
         )
-        terms = launch.with_inputs(terms, settings, file or ())
+        terms = preparing.with_inputs(terms, settings, file or ())
         return await (leave if queue else follow)(
             system,
             as_json,
@@ -98,7 +98,7 @@ def resume(
     as_json: AsJson = False,
 ) -> None:
     """Carry on a run or workflow that was killed, stopped or failed, with its settings unless others are given."""
-    from tenure.app import launch
+    from tenure.app import launch, locating, preparing
     from tenure.app.services.workflows import naming
 
     async def work(system: "System") -> int:
@@ -109,12 +109,12 @@ def resume(
                 raise InputError("A workflow keeps the models and step limits that it began with.")
             follower = Follower(system, as_json, queue)
             return await follower.rerun(flow, system.config.mode if mode else None, budget, budget_tokens)
-        chosen = run or launch.latest_unfinished(system).id
+        chosen = run or locating.latest_unfinished(system).id
         limits: dict[str, Any] = {"max_steps": max_steps, "budget": budget, "budget_tokens": budget_tokens}
         if run and not (model or mode or any(each is not None for each in limits.values())):
             info = system.journal.run(run)
-            chosen = launch.outermost(system, info).id if info.status in ("running", "waiting") else run
-        change = await launch.changes(system, model=model, mode=system.config.mode if mode else None, **limits)
+            chosen = locating.outermost(system, info).id if info.status in ("running", "waiting") else run
+        change = await preparing.changes(system, model=model, mode=system.config.mode if mode else None, **limits)
         return await (leave if queue else follow)(
             system, as_json, partial(launch.resume, system, run_id=chosen, change=change, queued=queue)
         )
@@ -179,7 +179,7 @@ def chosen_session(system: "System", workspace: Path, session: str | None, lates
 
 def chosen_agent(system: "System", agent: str | None, session: str | None) -> str | None:
     """A conversation goes on with the agent that it had."""
-    from tenure.app.launch import last_run
+    from tenure.app.locating import last_run
 
     return last_run(system, session).settings.agent if session and not agent else agent
 

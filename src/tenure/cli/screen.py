@@ -14,7 +14,7 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from tenure.app.approvals import Answer
-from tenure.app.launch import Launched, Surface
+from tenure.app.live import Launched, Surface
 from tenure.app.memory import TYPED
 from tenure.app.result import Result
 from tenure.app.system import System

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import cast, get_args
 
 from tenure.agents.rights import held_to
-from tenure.app import launch
+from tenure.app import launch, locating, preparing
+from tenure.app.live import Launched
 from tenure.app.skills import catalog_at
 from tenure.app.system import System
 from tenure.cli import markdown, undo, view
@@ -41,7 +42,7 @@ class Chat:
         own = takewhile(lambda event: not (isinstance(event, RunStarted) and event.forked), reversed(self.events))
         return sum((event.usage for event in own if isinstance(event, Replied | Spent)), Usage())
 
-    async def follow(self, launched: launch.Launched) -> None:
+    async def follow(self, launched: Launched) -> None:
         self.session = launched.run.context.session
         result = await self.front.follow(launched)
         self.events, self.code = list(launched.run.context.events), self.code or exit_code(result)
@@ -55,7 +56,7 @@ class Chat:
 
 
 def enter_session(chat: Chat, session: str) -> None:
-    last = launch.last_run(chat.system, session)
+    last = locating.last_run(chat.system, session)
     chat.session, chat.events = session, [record.event for record in chat.system.journal.records(session=session)]
     chat.show(paint(f"Continuing from {view.moment(last.updated)}: {one_line(last.task)}", "dim"))
     if isinstance(end := chat.events[-1], RunEnded) and end.output:
@@ -82,7 +83,7 @@ async def _new(chat: Chat, _: str) -> None:
 async def _sessions(chat: Chat, session: str) -> None:
     """List this folder's conversations, or go to one: /sessions ID"""
     if session:
-        if (agent := launch.last_run(chat.system, session).settings.agent) != chat.settings.agent:
+        if (agent := locating.last_run(chat.system, session).settings.agent) != chat.settings.agent:
             raise InputError(f"That conversation is with {agent}. Open it with: tenure --session {session}")
         enter_session(chat, session)
         return
@@ -96,10 +97,10 @@ async def _sessions(chat: Chat, session: str) -> None:
 
 async def _resume(chat: Chat, _: str) -> None:
     """Carry on the turn that was stopped, failed or left waiting, in the present mode and model."""
-    last = launch.last_run(chat.system, chat.session) if chat.session else None
+    last = locating.last_run(chat.system, chat.session) if chat.session else None
     if not last or last.status == "done":
         raise InputError("This conversation has no unfinished turn. /sessions lists the others.")
-    change = await launch.changes(chat.system, model=chat.settings.model, mode=chat.settings.mode)
+    change = await preparing.changes(chat.system, model=chat.settings.model, mode=chat.settings.mode)
     await chat.follow(await launch.resume(chat.system, chat.front.surface, last.id, change=change))
 
 
@@ -133,7 +134,7 @@ async def _file(chat: Chat, name: str) -> None:
     if not name:
         raise InputError("Name the file: /file PATH")
     async with chat.front.suspended():
-        chat.attached += await asyncio.to_thread(launch.attach, chat.system, [Path(name.strip("'\"")).expanduser()])
+        chat.attached += await asyncio.to_thread(preparing.attach, chat.system, [Path(name.strip("'\"")).expanduser()])
     chat.show(paint(f"Your next message carries {', '.join(each.name for each in chat.attached)}.", "dim"))
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from tenure.agents import rights
-from tenure.app import approvals, control, launch
+from tenure.app import approvals, control, launch, locating
 from tenure.app.agents import reports
 from tenure.app.live import MAIL_SECONDS, TURN, Launched, Surface
 from tenure.app.system import System
@@ -46,7 +46,7 @@ async def room(system: System, parent: Launched) -> None:
 
 def _is_under_way(system: System, info: RunInfo) -> bool:
     """A queued child is waited for only briefly: its parent may hold the very place in the worker that it needs."""
-    state = launch.state_of(system, info)
+    state = locating.state_of(system, info)
     return state == "running" or (state == "queued" and time.time() - info.updated < QUEUED_SECONDS)
 
 

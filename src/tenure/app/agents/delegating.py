@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from tenure.agents import rights
-from tenure.app import launch
+from tenure.app import launch, preparing
 from tenure.app.agents import appointing, children
 from tenure.app.agents.plugins import How
 from tenure.app.agents.prompts import say
@@ -97,7 +97,7 @@ def delegated(context: Context) -> list[ev.Delegated]:
 
 def _check_limits(system: System, parent: Launched, order: Order, *, new: bool) -> None:
     limits, settings = system.config.delegation, parent.run.context.settings
-    launch.check_text(order.task)
+    preparing.check_text(order.task)
     if len(settings.ancestors) >= limits.depth:
         raise ToolError(f"Work can be delegated {limits.depth} deep at most (delegation.depth). Do this yourself.")
     if new and len(parent.run.state.children) >= limits.children:
@@ -131,7 +131,7 @@ async def _settings(system: System, context: Context, name: str, order: Order) -
     else:
         specialist = appointing.available(system, name)
         if specialist.position.model or above.agent != ASSISTANT:
-            base = await launch.prepare_base(system, Path(above.workspace), specialist.position.model)
+            base = await preparing.prepare_base(system, Path(above.workspace), specialist.position.model)
         else:  # the model in use, which the process that resumes this run may not have as its default
             base = system.settings(Path(above.workspace), above.model)
             base = replace(base, base_url=above.base_url, one_off_model=above.one_off_model)

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tenure.agents.terms import Terms
-from tenure.app import launch
+from tenure.app import launch, preparing
 from tenure.app.approvals import state_of
-from tenure.app.launch import Launched, Surface
+from tenure.app.live import Launched, Surface
 from tenure.app.result import Result
 from tenure.app.system import System
 from tenure.core.errors import InputError, RunLostError
@@ -41,10 +41,10 @@ def assign(system: System, name: str, task: str, workspace: Path, files: Sequenc
     """The files are kept as they are now. Blocks."""
     if (specialist := system.staff.get(name)).standing.state == "retired":
         raise InputError(f"{specialist.position.name} is retired, and takes no tasks.")
-    launch.check_text(task)
+    preparing.check_text(task)
     if storable(str(workspace)) != str(workspace):
         raise InputError(f"The path of the workspace {workspace} is not valid UTF-8. Rename the folder.")
-    launch.attach(system, files)  # refuses now what could not be attached later
+    preparing.attach(system, files)  # refuses now what could not be attached later
     if len({path.name for path in files}) < len(set(files)):
         raise InputError("Two of the files have the same name. Rename one.")
     if sum(path.stat().st_size for path in files) > MOST_BYTES:
@@ -114,7 +114,7 @@ async def _begin(system: System, inbox: Inbox, item: Item, surface: Surface, shi
             return await launch.resume(system, surface, runs[0].id)
         files = inbox.files(item.id)
         attached = await asyncio.to_thread(_attached, system, files)
-        settings = await launch.prepare(system, Path(item.workspace), agent=inbox.agent)
+        settings = await preparing.prepare(system, Path(item.workspace), agent=inbox.agent)
         terms = Terms(files=files)
         return await launch.start(
             system, surface, item.task, settings, None, attached, new_session=session, terms=terms
@@ -128,5 +128,5 @@ def _attached(system: System, files: Mapping[str, bytes]) -> list[Attached]:
     with tempfile.TemporaryDirectory() as folder:
         for name, data in files.items():
             Path(folder, name).write_bytes(data)
-        attached = launch.attach(system, [Path(folder, name) for name in files])
+        attached = preparing.attach(system, [Path(folder, name) for name in files])
     return [replace(each, name=name) for each, name in zip(attached, files, strict=True)]

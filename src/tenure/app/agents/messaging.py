@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from tenure.app import launch
+from tenure.app import preparing
 from tenure.app.agents import children, delegating
 from tenure.app.agents.prompts import say
 from tenure.app.system import System
@@ -19,7 +19,7 @@ LONGEST_WAIT = 300  # seconds
 
 
 async def message(system: System, context: Context, to: str, text: str, wait: bool) -> ToolResult:
-    launch.check_text(text)
+    preparing.check_text(text)
     me, to = system.live.runs[context.run], to.strip().lower()
     target, mine = _addressee(system, context, to)
     words = say("message", agent=context.settings.agent, run=context.run, text=text)

@@ -15,6 +15,7 @@ from typing import Any, Literal
 from tenure.app import launch
 from tenure.app.approvals import state_of
 from tenure.app.batch.tasks import Task
+from tenure.app.live import Surface
 from tenure.app.result import Result, result_of
 from tenure.app.structured import Shape
 from tenure.app.system import System
@@ -87,7 +88,7 @@ def seconds_apart(rate: str | None) -> float:
 @dataclass
 class Batch:
     system: System
-    surface: launch.Surface
+    surface: Surface
     id: str
     earlier: dict[str, str]  # run by session
     settings: RunSettings

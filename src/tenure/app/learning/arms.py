@@ -9,10 +9,10 @@ from pathlib import Path
 
 from tenure.agents.checks import inputs
 from tenure.app.direct import perform
-from tenure.app.launch import Surface
 from tenure.app.learning.scripts import accepts_in
 from tenure.app.learning.shelves import Overlay, laid_over
 from tenure.app.learning.sitting import Attempt, sit
+from tenure.app.live import Surface
 from tenure.app.system import System
 from tenure.core.errors import TenureError
 from tenure.core.runs import ASSISTANT, CASE_SESSIONS, Desk, RunSettings

@@ -6,7 +6,7 @@ import secrets
 from dataclasses import replace
 from pathlib import Path
 
-from tenure.app import launch, skills
+from tenure.app import preparing, skills
 from tenure.app.direct import put_on_record
 from tenure.app.learning import craft, entering, hiding
 from tenure.app.learning.casefile import read_cases
@@ -46,12 +46,12 @@ async def try_folder(
     files = await asyncio.to_thread(_candidate, system, workspace, agent, name, folder)
     cases = await asyncio.to_thread(_cases, system, agent, cases_file, files)
     settings = replace(system.settings(workspace, ""), agent=agent)
-    launch.with_budget(settings, budget, budget_tokens)
+    preparing.with_budget(settings, budget, budget_tokens)
     judgement = await asyncio.to_thread(entering.enter, system, Candidate(agent, {name: files}, "manual"))
     if not (judgement.waits or judgement.state == "probation"):
         return judgement
     if await asyncio.to_thread(needs_model, system, settings, judgement):
-        settings = await launch.prepare(system, workspace, agent=agent)
+        settings = await preparing.prepare(system, workspace, agent=agent)
     settings = replace(settings, shared_budget=SharedBudget(f"trial-{secrets.token_hex(6)}", budget, budget_tokens))
     sources = [cases_file, folder, *await asyncio.to_thread(_homes, system, agent, name)]
     settings = await asyncio.to_thread(hiding.shielded, system, settings, cases, sources)

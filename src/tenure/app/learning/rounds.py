@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 
-from tenure.app import launch
+from tenure.app import preparing
 from tenure.app.budgets import today
 from tenure.app.learning import craft
 from tenure.app.learning.exploring import explore
@@ -49,10 +49,10 @@ async def learn_all(
 ) -> AsyncIterator[Round]:
     """A round for one specialist, or for each that is active. A budget takes the place of the day's allowance."""
     own = SharedBudget(f"learning-{secrets.token_hex(6)}", usd, tokens) if (usd, tokens) != (None, None) else None
-    launch.check_budget(usd, tokens)
+    preparing.check_budget(usd, tokens)
     everyone = [system.staff.get(agent)] if agent else [e for e in system.staff.all() if e.standing.state == "active"]
     for name in (each.position.name for each in everyone):
-        settings = replace(await launch.prepare(system, workspace, agent=name), shared_budget=own)
+        settings = replace(await preparing.prepare(system, workspace, agent=name), shared_budget=own)
         yield await learn(system, settings, tell=tell, watch=watch)
 
 

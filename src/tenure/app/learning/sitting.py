@@ -11,7 +11,7 @@ from pathlib import Path
 from tenure.agents.checks import declared, inputs, seal
 from tenure.agents.desks.files import remove
 from tenure.agents.terms import Terms
-from tenure.app import launch
+from tenure.app import launch, preparing
 from tenure.app.agents.assigning import assign, discard_inputs
 from tenure.app.approvals import Answer
 from tenure.app.learning.recording import record_sitting
@@ -142,7 +142,7 @@ def _lay_out(
     for path in (folder / name for name, data in laid.items() if data.startswith(b"#!")):  # a case keeps no modes
         path.chmod(0o755)
     names = case.attached if attach else ()
-    sent = launch.attach(system, [folder / name for name in names]) if names else []
+    sent = preparing.attach(system, [folder / name for name in names]) if names else []
     return files, [replace(each, name=name) for each, name in zip(sent, names, strict=True)]
 
 

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tenure.app import launch
+from tenure.app import launch, locating
 from tenure.app.learning.bank import bank
 from tenure.app.learning.sitting import MOST_FAULTS, Attempt, sit
 from tenure.app.learning.together import together
+from tenure.app.live import Surface
 from tenure.app.system import System
 from tenure.core.errors import InputError
 from tenure.core.events import RunEnded
@@ -28,7 +29,7 @@ class Training:
 
     system: System
     settings: RunSettings
-    surface: launch.Surface = field(default_factory=launch.Surface)
+    surface: Surface = field(default_factory=Surface)
     report: Callable[[Case, Attempt], None] = lambda case, attempt: None
     total: int = 0
     earlier: int = 0  # done by another training on this model
@@ -44,7 +45,7 @@ class Training:
         due = (await asyncio.to_thread(self._enrol, cases))[:limit]
         self.due, queue = len(due), iter(due)
         for info in self.system.journal.runs(status=["running"]):
-            if info.session.startswith(self._sessions) and launch.is_dead(self.system, info):
+            if info.session.startswith(self._sessions) and locating.is_dead(self.system, info):
                 await launch.close(self.system, info, RunEnded("superseded"))
         await together([self._work(queue) for _ in range(concurrency)])
 

@@ -6,7 +6,7 @@ from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any
 
-from tenure.app import launch
+from tenure.app import launch, locating
 from tenure.app.learning import craft, entering, hiding
 from tenure.app.learning.arms import HaltedError, arm
 from tenure.app.learning.bank import bank
@@ -105,7 +105,7 @@ async def carry_on(
 async def _close_the_dead(system: System) -> None:
     """The runs of a trial that was killed cannot be resumed: their cases are run afresh."""
     for info in await asyncio.to_thread(lambda: system.journal.runs(status=["running"])):
-        if info.settings.trying and launch.is_dead(system, info):
+        if info.settings.trying and locating.is_dead(system, info):
             with suppress(RunLostError):
                 await launch.close(system, info, RunEnded("interrupted", error="Its trial was killed."))
 

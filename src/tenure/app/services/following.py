@@ -4,8 +4,8 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from tenure.app import control, launch
-from tenure.app.live import Surface
+from tenure.app import control, locating
+from tenure.app.live import Launched, Surface
 from tenure.app.result import Result
 from tenure.app.services import working
 from tenure.app.services.carrying import LOOK_SECONDS, carry, recorded
@@ -24,12 +24,12 @@ async def follow(system: System, run: str, surface: Surface, stopped: Callable[[
         elif time.monotonic() - looked > ALONE_SECONDS:
             looked = time.monotonic()
             if await asyncio.to_thread(
-                lambda: launch.state_of(system, system.journal.run(run)) != "running" and working.warning(system)
+                lambda: locating.state_of(system, system.journal.run(run)) != "running" and working.warning(system)
             ):
                 return await carry(system, run, _never, surface)
         await asyncio.sleep(LOOK_SECONDS)
     return await recorded(system, info)
 
 
-async def _never() -> launch.Launched:
+async def _never() -> Launched:
     raise TenureError("The run has vanished from the journal. `tenure audit verify` checks it.")

@@ -4,9 +4,9 @@ import asyncio
 import time
 from pathlib import Path
 
-from tenure.app import launch
+from tenure.app import preparing
 from tenure.app.budgets import today
-from tenure.app.live import Surface
+from tenure.app.live import Launched, Surface
 from tenure.app.result import Result
 from tenure.app.services.jobs import Job, LaterError, submit
 from tenure.app.services.notifying import notify
@@ -43,7 +43,7 @@ async def work_inbox(system: System, job: Job) -> None:
     if name not in await asyncio.to_thread(_active, system):
         return
 
-    async def follow(launched: launch.Launched) -> Result:
+    async def follow(launched: Launched) -> Result:
         result = await launched.finish()
         text = result.output or result.error or "It waits for an approval. See `tenure approvals`."
         title = f"{name}: {launched.run.state.task[:80]}"
@@ -109,7 +109,7 @@ async def queue_learning(
     system: System, workspace: Path, agent: str | None, usd: float | None, tokens: int | None
 ) -> list[str]:
     """Returns whose rounds were queued."""
-    launch.check_budget(usd, tokens)
+    preparing.check_budget(usd, tokens)
     names = [system.staff.get(agent).position.name] if agent else _active(system)
     if len(names) > 1 and (usd, tokens) != (None, None):
         raise InputError("Queued rounds cannot share a budget of their own. Name one specialist, or give no budget.")

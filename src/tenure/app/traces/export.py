@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tenure.app.launch import last_run
+from tenure.app.locating import last_run
 from tenure.app.result import result_of
 from tenure.app.system import System
 from tenure.app.traces.past import Past, check_step, find

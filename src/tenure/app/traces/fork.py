@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from tenure.agents.terms import Terms
-from tenure.app import launch
+from tenure.app import launch, preparing
 from tenure.app.agents.assigning import inputs_of
+from tenure.app.live import Launched, Surface
 from tenure.app.system import System
 from tenure.app.traces.past import Past, check_step
 from tenure.app.traces.tree import Step, tree_of
@@ -23,7 +24,7 @@ _CONVERSATION = (ev.RunStarted, ev.Attached, ev.Recalled, ev.Steered, ev.Replied
 
 async def fork(
     system: System,
-    surface: launch.Surface,
+    surface: Surface,
     info: RunInfo,
     *,
     step: int | None = None,
@@ -32,9 +33,9 @@ async def fork(
     mode: Mode | None = None,
     max_steps: int | None = None,
     budget: float | None = None,
-) -> launch.Launched:
+) -> Launched:
     """By default it starts just before the run's answer, with the settings that the run last had."""
-    launch.check_task(system, info.task if message is None else message, None)
+    preparing.check_task(system, info.task if message is None else message, None)
     history = system.journal.history(info.id)
     if problems := verify_runs(system.journal, dict.fromkeys(record.run for record in history)):
         raise TenureError(f"{problems[0]} A fork would build on that. `tenure audit verify` checks the rest.")
@@ -47,7 +48,7 @@ async def fork(
     if message is None and _ends_in_an_answer(past):
         raise InputError(f"Step {step} is an answer, so the model has nothing to go on with. Add a message.")
     had = [each.event.settings for each in own if isinstance(each.event, ev.RunStarted | ev.RunResumed)]
-    change = await launch.changes(system, model=model, mode=mode, max_steps=max_steps, budget=budget)
+    change = await preparing.changes(system, model=model, mode=mode, max_steps=max_steps, budget=budget)
     settings = change([each for each in had if each][-1])
     if not settings.fallback:  # a missing key should not leave a failed run behind
         await system.models.open(settings.model, settings.base_url)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tenure.app.launch import state_of
+from tenure.app.locating import state_of
 from tenure.app.system import System
 from tenure.core import events as ev
 from tenure.core.effects import Effect

@@ -36,7 +36,7 @@ def apply(run: RunId, as_json: AsJson = False) -> None:
     """Apply the changes that a run left in its copy to its workspace: all of them, or none."""
     from tenure.app.agents import desks
     from tenure.app.direct import perform
-    from tenure.app.launch import Surface
+    from tenure.app.live import Surface
     from tenure.cli import view
     from tenure.cli.front import Plain
     from tenure.cli.running import exit_code

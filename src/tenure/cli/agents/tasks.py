@@ -12,7 +12,7 @@ from tenure.cli.terminal import out, out_json, paint, table
 from tenure.core.text import counted, one_line
 
 if TYPE_CHECKING:
-    from tenure.app.launch import Launched
+    from tenure.app.live import Launched
     from tenure.app.result import Result
     from tenure.app.system import System
 
@@ -25,7 +25,7 @@ def assign(
 ) -> None:
     """Put a task in a specialist's inbox, for `work` to run."""
     from tenure.app.agents import inbox
-    from tenure.app.launch import LONGEST_TASK
+    from tenure.app.preparing import LONGEST_TASK
 
     text = sys.stdin.read(LONGEST_TASK + 1).removeprefix("\ufeff") if task == "-" else task
     with open_system() as system:

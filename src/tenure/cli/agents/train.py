@@ -35,20 +35,21 @@ def train(
     """Let a specialist earn a tier on past work. The same command again carries on where it stopped."""
     import secrets
 
-    from tenure.app import launch
+    from tenure.app import preparing
     from tenure.app.learning.casefile import read_cases
     from tenure.app.learning.training import Training
+    from tenure.app.live import Surface
     from tenure.core.runs import SharedBudget
 
     async def work(system: "System") -> int:
         agent, read = system.staff.get(name).position.name, read_cases(cases)
-        launch.check_set_up(system)
-        settings = await launch.prepare(system, Path.cwd(), agent=agent)
-        launch.with_budget(settings, budget, budget_tokens)  # refuses a senseless one
+        preparing.check_set_up(system)
+        settings = await preparing.prepare(system, Path.cwd(), agent=agent)
+        preparing.with_budget(settings, budget, budget_tokens)  # refuses a senseless one
         shared = SharedBudget(f"train-{secrets.token_hex(6)}", budget, budget_tokens)
         training = Training(system, replace(settings, shared_budget=shared))
         if not as_json:
-            training.report, training.surface = partial(_progress, training), launch.Surface(_watch)
+            training.report, training.surface = partial(_progress, training), Surface(_watch)
         ended = await unless_stopped(training.run(read, limit=limit, concurrency=concurrency))
         return _conclude(training, ended, as_json)
 

@@ -13,7 +13,7 @@ from tenure.core.errors import InputError
 from tenure.core.memory import Memory, Priority, Scope, space_of
 
 if TYPE_CHECKING:
-    from tenure.app.launch import Launched
+    from tenure.app.live import Launched
     from tenure.app.result import Result
     from tenure.app.system import System
     from tenure.memory.forgetting import Plan
@@ -63,7 +63,7 @@ def forget(
 ) -> None:
     """Erase memories for good: their versions, their index entries, and the sentences that state them in past runs."""
     from tenure.app.direct import perform
-    from tenure.app.launch import Surface
+    from tenure.app.live import Surface
     from tenure.cli import view
     from tenure.cli.front import Plain
     from tenure.cli.running import exit_code
@@ -153,7 +153,7 @@ def mark(
 
 def extract(as_json: AsJson = False) -> None:
     """Draw facts from recent conversations now, as a chat does in the background."""
-    from tenure.app import extracting, launch
+    from tenure.app import extracting, preparing
     from tenure.cli.front import stopped_by_signals
     from tenure.memory import paths
 
@@ -164,7 +164,7 @@ def extract(as_json: AsJson = False) -> None:
     async def work(system: "System") -> int:
         if not extracting.is_on(system):
             raise InputError("Extraction is turned off in config.yaml, by memory.extract_tokens or by `disable`.")
-        settings = await launch.prepare(system, Path.cwd())
+        settings = await preparing.prepare(system, Path.cwd())
         sessions = extracting.finished(system, settings, lambda _: True)
         cited, error = await extracting.extract(system, settings, sessions, follow)
         if error:

@@ -27,7 +27,7 @@ def list_runs(
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    from tenure.app.launch import state_of
+    from tenure.app.locating import state_of
     from tenure.cli import view
 
     hidden = [RECORD_SESSIONS] if every else [RECORD_SESSIONS, CASE_SESSIONS, CHORE_SESSIONS]

@@ -72,7 +72,7 @@ def _call(
     verb: str, given: dict[str, object], show: Show, as_json: bool, mode: str | None = None, yes: bool = False
 ) -> None:
     from tenure.app.direct import perform
-    from tenure.app.launch import Surface
+    from tenure.app.live import Surface
     from tenure.app.skill_programs import sends_no_secret
     from tenure.cli import view
     from tenure.cli.front import Plain, stopped_by_signals

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tenure.agents.position import Position
-from tenure.app import launch
+from tenure.app import preparing
 from tenure.app.budgets import Meter
 from tenure.app.learning import hiding
 from tenure.app.system import System
@@ -64,7 +64,7 @@ async def hire(system: System, agent: str, families: Sequence[Family], max_steps
         system.staff.hire(Position(name=agent, charter=charter, tools=TOOLS, retries=0, review=0, max_steps=max_steps))
     keep_tier(system, agent)
     (workspace := system.home / "work" / "empty").mkdir(0o700, parents=True, exist_ok=True)
-    settings = await launch.prepare(system, workspace, agent=agent)
+    settings = await preparing.prepare(system, workspace, agent=agent)
     shield = hiding.shielded(system, settings, [case for family in families for case in family.cases]).hidden
     hidden = tuple(each for each in shield if each != settings.workspace)  # it reflects there
     # A lesson from untrusted files would wait for a person, and nothing that is learned here leaves this home.

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
-from tenure.app import launch
+from tenure.app import preparing
 from tenure.app.learning import bank
 from tenure.app.learning.experiment import homes
 from tenure.app.learning.experiment.lane import Lane
@@ -39,7 +39,7 @@ async def make_plan(
     tokens: int | None,
 ) -> Plan:
     """`usd` and `tokens` are for the whole experiment. This opens the model, which may take a download."""
-    launch.check_set_up(system)
+    preparing.check_set_up(system)
     most = most_tasks(families, held_out)
     if tasks and most and tasks > most:
         raise InputError(f"These cases make {most} tasks at most, with none repeated and some held out. Lower --tasks.")
@@ -48,7 +48,7 @@ async def make_plan(
     if learn_every >= tasks:
         raise InputError(f"Nothing could be learned in {tasks} tasks. --learn-every must be less than --tasks.")
     model = (await system.models.default()).name
-    launch.with_budget(system.settings(system.home, model), usd, tokens)  # refuses a senseless one
+    preparing.with_budget(system.settings(system.home, model), usd, tokens)  # refuses a senseless one
     if usd is not None and await likely_cost(system, model, 1) is None:
         raise InputError(
             f"The price of {model} is unknown, so a budget in money cannot be kept. Use --budget-tokens, or give its "

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from tenure.agents.rights import strictest
-from tenure.app import launch
+from tenure.app import launch, preparing
 from tenure.app.direct import perform
 from tenure.app.hooking import SERVICE
 from tenure.app.live import Launched, Surface
@@ -151,7 +151,7 @@ async def _command(system: System, hook: Hook, firing: Firing) -> Launched:
 
 
 async def _ask(system: System, hook: Hook, firing: Firing) -> Launched:
-    base = await launch.prepare(
+    base = await preparing.prepare(
         system, Path(firing.workspace), agent=hook.specialist, task=hook.what, budget=hook.budget
     )
     mode = strictest(_mode(system, hook, firing), system.staff.get(base.agent).position.mode if base.tier else None)

@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 
 from tenure.agents.rights import strictest
 from tenure.agents.terms import Terms
-from tenure.app import launch
-from tenure.app.launch import Launched, Surface
+from tenure.app import launch, locating, preparing
+from tenure.app.live import Launched, Surface
 from tenure.app.services import jobs
 from tenure.app.services.carrying import carry, recorded
 from tenure.app.services.schedules import keeping, outcomes
@@ -106,7 +106,7 @@ async def standing(system: System, firing: Firing, now: float) -> Report | None:
         return await asyncio.to_thread(flows.standing, system, plan, firing.run)
     if not (info := await asyncio.to_thread(system.journal.find, firing.run)):
         return None
-    if slots.too_late(plan, info.updated, now) and await asyncio.to_thread(launch.is_dead, system, info):
+    if slots.too_late(plan, info.updated, now) and await asyncio.to_thread(locating.is_dead, system, info):
         await launch.close(system, info, RunEnded("interrupted", error=say("died")))
         info = await asyncio.to_thread(system.journal.run, info.id)
     if info.status == "running":
@@ -157,7 +157,7 @@ async def _begin(system: System, schedule: Schedule, firing: Firing, surface: Su
 
 async def _settings(system: System, plan: Plan) -> RunSettings:
     """The mode is the one that was approved, whatever this worker's own may be."""
-    settings = await launch.prepare(
+    settings = await preparing.prepare(
         system, Path(plan.workspace), model=plan.model, agent=plan.agent, budget=plan.budget
     )
     own = None if plan.agent == ASSISTANT else system.staff.get(plan.agent).position.mode

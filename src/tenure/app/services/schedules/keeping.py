@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 from zoneinfo import ZoneInfo
 
-from tenure.app import launch
+from tenure.app import preparing
 from tenure.app.direct import put_on_record
 from tenure.app.services import notifying
 from tenure.app.system import System
@@ -200,7 +200,7 @@ def _planned(system: System, had: Plan, wishes: Wishes, now: float) -> Plan:
         if given["model"]:
             check_name(given["model"])
     if wishes.budget is not None:
-        launch.check_budget(wishes.budget, None)
+        preparing.check_budget(wishes.budget, None)
         given["budget"] = wishes.budget
     if wishes.deliver is not None:
         given["deliver"] = notifying.destination(system, wishes.deliver, Path(plan.workspace))
@@ -247,7 +247,7 @@ def _with_work(system: System, plan: Plan, wishes: Wishes) -> Plan:
         plan = replace(plan, task="", workflow=wishes.workflow or "", copy="", inputs=inputs)
         plan = replace(plan, learn=wishes.learn or bool(wishes.evolve), evolve=wishes.evolve or "")
     if wishes.task is not None:
-        launch.check_text(wishes.task)
+        preparing.check_text(wishes.task)
         system.secrets.refresh()
         plan = replace(plan, task=system.redact(valid_unicode(wishes.task)), untrusted=False)
     if wishes.agent is not None:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
-from tenure.app import launch
+from tenure.app import preparing
 from tenure.app.learning.evolving import Evolution
 from tenure.app.learning.rounds import learn_all
 from tenure.app.learning.studbook import Limits, subject
@@ -28,7 +28,7 @@ async def _evolve(system: System, schedule: Schedule) -> Report:
     """It carries on where it stopped, but not after a failure, which may have been the end of its budget."""
     plan = schedule.plan
     _, skill = await asyncio.to_thread(subject, system, plan.agent, plan.evolve)
-    evolution = Evolution(system, await launch.prepare(system, Path(plan.workspace), agent=plan.agent), skill)
+    evolution = Evolution(system, await preparing.prepare(system, Path(plan.workspace), agent=plan.agent), skill)
     await evolution.run(Limits(usd=plan.budget), fresh=schedule.failures > 0)
     return _report([evolution.judgement] if evolution.judgement else [], evolution.cut_short)
 

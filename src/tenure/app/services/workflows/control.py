@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from tenure.agents.rights import strictest
-from tenure.app import launch
+from tenure.app import preparing
 from tenure.app.direct import put_on_record
 from tenure.app.live import Surface
 from tenure.app.services.workflows import attempts, queueing, records
@@ -44,7 +44,7 @@ async def rerun(
     leased: bool | None = None,
 ) -> None:
     """Go on from what failed, or was cancelled or interrupted, and keep what is done."""
-    launch.check_budget(budget, budget_tokens)
+    preparing.check_budget(budget, budget_tokens)
     limits = {key: value for key, value in (("usd", budget), ("tokens", budget_tokens)) if value is not None}
 
     def edit(standing: Standing, sheet: Sheet) -> None:

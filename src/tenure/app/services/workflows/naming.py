@@ -4,7 +4,7 @@ import time
 import zlib
 from contextlib import suppress
 
-from tenure.app import control, launch
+from tenure.app import control, locating
 from tenure.app.system import System
 from tenure.app.task_calls import SERVICE
 from tenure.core.errors import InputError
@@ -64,9 +64,9 @@ def to_resume(system: System, given: str | None) -> str | None:
     if not (head := next(idle, None)):
         return None
     with suppress(InputError):
-        if launch.latest_unfinished(system).updated > head.updated:
+        if locating.latest_unfinished(system).updated > head.updated:
             return None
-    if (seconds := time.time() - head.updated) > launch.STALE_SECONDS:
+    if (seconds := time.time() - head.updated) > locating.STALE_SECONDS:
         raise InputError(
             f"The latest unfinished workflow ({head.name}) has been idle for {seconds / 3600:.0f} hours. "
             f"If you still want it, name it: tenure resume {head.id}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tenure.agents.rights import may_use, strictest
-from tenure.app import launch, skills
+from tenure.app import preparing, skills
 from tenure.app.services.workflows import library, naming, queueing, reading, records, tools
 from tenure.app.services.workflows.library import Definition
 from tenure.app.services.workflows.records import Plan
@@ -91,8 +91,8 @@ async def start(
     if await asyncio.to_thread(naming.runs_of(system).has, id):
         return id
     found = workflow if isinstance(workflow, Definition) else await asyncio.to_thread(find, system, workflow, workspace)
-    launch.check_budget(budget, budget_tokens)
-    launch.check_set_up(system)
+    preparing.check_budget(budget, budget_tokens)
+    preparing.check_set_up(system)
     base = system.settings(workspace, system.config.model or "")
     system.context(base, id, id)  # refuses a folder that no run could work in
     given = values.settled(found.workflow, inputs or {})
@@ -131,7 +131,7 @@ async def _agents(
             raise InputError(f"The task `{task.id}` of {workflow.name} cannot run: {misfit}") from None
         agent = task.target.lower() if task.type == "agent" else ASSISTANT
         key = agent, str(task.arguments["prompt"]) if agent == "auto" else ""
-        settings = prepared[key] = prepared.get(key) or await launch.prepare(
+        settings = prepared[key] = prepared.get(key) or await preparing.prepare(
             system, workspace, agent=agent, task=key[1]
         )
         if mode:
