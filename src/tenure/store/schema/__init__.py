@@ -44,4 +44,4 @@ __all__ = [
     "workflows",
 ]
 
-REVISION = "0017"
+REVISION = "0022"

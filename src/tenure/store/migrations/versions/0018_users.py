@@ -1,0 +1,8 @@
+"""Users, their tokens, and what they share."""
+
+revision = "0018"
+down_revision = "0017"
+
+
+def upgrade() -> None:
+    pass

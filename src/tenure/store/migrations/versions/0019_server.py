@@ -1,0 +1,8 @@
+"""What the server keeps of requests and conversations."""
+
+revision = "0019"
+down_revision = "0018"
+
+
+def upgrade() -> None:
+    pass

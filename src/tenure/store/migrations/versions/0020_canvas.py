@@ -1,0 +1,8 @@
+"""The canvas's blocks."""
+
+revision = "0020"
+down_revision = "0019"
+
+
+def upgrade() -> None:
+    pass

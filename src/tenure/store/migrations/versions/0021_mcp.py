@@ -1,0 +1,8 @@
+"""What is known of MCP servers' tools."""
+
+revision = "0021"
+down_revision = "0020"
+
+
+def upgrade() -> None:
+    pass
