@@ -10,6 +10,7 @@ from contextlib import aclosing
 from pathlib import Path
 
 import httpx
+import jsonschema
 import pytest
 
 from tenure import Tenure
@@ -105,7 +106,7 @@ async def test_the_small_model_makes_valid_records_of_log_lines(small, workspace
         for line in lines:
             result = await tenure.run(f"Extract the fields from this log line: {line}", schema=schema)
             assert result.status == "done", result.error
-            assert result.data["time"] in line
+            jsonschema.validate(result.data, schema, format_checker=jsonschema.FormatChecker())
 
 
 async def test_the_server_is_private_and_comes_back_after_a_crash(small):
