@@ -21,6 +21,10 @@ class ForbiddenError(InputError):
     """The user's role does not allow it."""
 
 
+class ConflictError(InputError):
+    """It has changed since the caller looked, or is in no state for that."""
+
+
 class ToolError(TenureError):
     """A tool could not do what was asked. The message goes to the model."""
 
