@@ -83,7 +83,7 @@ async def test_a_damaged_event_is_reported_in_its_place(system, conforms):
     system.journal.begin("a", "s").append([STARTED, ev.RunEnded("answered")])
     with system.database.write() as connection:
         connection.execute(text("UPDATE events SET payload = '{' WHERE seq = 1"))
-    damaged, ended = map(json.loads, ocsf.export(system.trail, ["a"]))
+    (_, damaged), (_, ended) = ocsf.records(system.trail, "a")
     conforms(damaged), conforms(ended)
     assert (damaged["severity"], ended["message"]) == ("High", "Run done")
 
@@ -93,5 +93,5 @@ async def test_the_largest_record_is_one_line_that_fits_a_datagram(system, chara
     big = character * 5000
     asked = ev.ApprovalRequested("i", big, big, {}, Effect.WRITE, big, big, paths=(big,) * 99, dangers=(big,) * 99)
     system.journal.begin("a", "s").append([STARTED, asked])
-    *_, line = ocsf.export(system.trail, ["a"])
+    *_, line = (ocsf.line(record) for _, record in ocsf.records(system.trail, "a"))
     assert len(line) < 65_000 and line.isascii() and line.isprintable()

@@ -24,7 +24,7 @@ def configure(**options):
 
 
 def everything(system):
-    lines = list(ocsf.export(system.trail, system.trail.runs()))
+    lines = [ocsf.line(each) for run in system.trail.runs() for _, each in ocsf.records(system.trail, run)]
     assert lines
     return lines
 

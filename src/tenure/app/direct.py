@@ -10,7 +10,7 @@ from tenure.app.approvals import Answer
 from tenure.app.live import Launched, Surface
 from tenure.app.system import System
 from tenure.core.effects import Effect
-from tenure.core.events import ApprovalRequested, Continued, Event, Replied, RunEnded, RunStarted
+from tenure.core.events import Administered, ApprovalRequested, Continued, Event, Replied, RunEnded, RunStarted
 from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Usage
 from tenure.core.runs import CALL_SESSIONS, RECORD_SESSIONS, RunSettings
@@ -63,3 +63,8 @@ def put_on_record(system: System, title: str, *events: Event, session: str = "")
     whole = [RunStarted(title, settings), *events, RunEnded("answered")]
     system.journal.begin(run := secrets.token_hex(6), session).append(cleaned(whole, system.redact))
     system.hooks.on_record(run, events)
+
+
+def note_change(system: System, action: str, detail: str, title: str = "") -> None:
+    """Journal a change to the set-up, in words that an audit export shows. Blocks."""
+    put_on_record(system, title or f"{action}: {detail}", Administered("", action, detail, system.principal.user))

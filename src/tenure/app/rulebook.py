@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -33,6 +34,20 @@ class _Entry(BaseModel):
     workspace: Path | None = None
     matches: Texts = []
     not_matches: Texts = []
+
+
+@dataclass(frozen=True)
+class ShownRule:
+    verdict: Verdict
+    pattern: str
+    reason: str
+    role: str | None
+    expires_in: float | None  # seconds
+    workspace: Path | None
+
+
+def shown(rule: Rule) -> ShownRule:
+    return ShownRule(**vars(rule) | {"pattern": str(rule.pattern)})
 
 
 class Rulebook:

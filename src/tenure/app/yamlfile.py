@@ -4,13 +4,14 @@ import codecs
 import difflib
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from tenure.core.errors import InputError
+from tenure.core.text import valid_unicode
 
 if TYPE_CHECKING:
     import yaml
@@ -21,18 +22,27 @@ MOST_VALUES = 100_000  # after aliases are expanded
 Place = tuple[str | int, ...]
 
 
+class LineError(InputError):
+    """A fault at one line of a file."""
+
+    def __init__(self, path: Path, line: int, problem: str) -> None:
+        super().__init__(f"{path}, line {line}: {problem}")
+        self.line, self.problem = line, problem
+
+
 @dataclass
 class Document:
     path: Path
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
+    on_disk: bool = True  # text that was sent can name no file beside it
 
     def line(self, place: Place) -> int:
         """Of the nearest thing that the file has."""
         return next((self.lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in self.lines), 1)
 
     def error(self, place: Place, problem: str) -> InputError:
-        return InputError(f"{self.path}, line {self.line(place)}: {problem}")
+        return LineError(self.path, self.line(place), problem)
 
     def invalid(self, error: ValidationError, within: Place = (), keys: Iterable[str] = ()) -> InputError:
         """`keys` are those allowed where the model starts."""
@@ -105,6 +115,18 @@ def load(path: Path) -> Document:
     return parse(path, text) if text else Document(path)
 
 
+def as_saved(name: str, text: str) -> str:
+    """Text that was sent, as `read_text` would give it."""
+    if len(text) > LARGEST_FILE or len((text := valid_unicode(text)).encode()) > LARGEST_FILE:
+        raise InputError(f"{name} is larger than the limit of {LARGEST_FILE:,} bytes.")
+    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+
+
+def from_text(name: str, text: str) -> Document:
+    """For text that was sent. `name` stands for it in errors."""
+    return replace(parse(Path(name), as_saved(name, text)), on_disk=False)
+
+
 def parse(path: Path, text: str) -> Document:
     import yaml
 
@@ -116,7 +138,7 @@ def parse(path: Path, text: str) -> Document:
         # For something left open, the parser's own position is wherever it gave up.
         opened = error.context and re.search("quoted|flow|simple key", error.context)
         mark = error.context_mark if opened else error.problem_mark
-        raise InputError(f"{path}, line {mark.line + 1 if mark else 1}: {_advice(error.problem or '')}") from None
+        raise LineError(path, mark.line + 1 if mark else 1, _advice(error.problem or "")) from None
     except (yaml.YAMLError, RecursionError):
         raise InputError(f"{path} is not YAML text, or is nested too deeply.") from None
     return document

@@ -1,7 +1,7 @@
 """Journal events as OCSF API Activity. A SIEM learns who did what, and nothing of what was said, read or written."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -115,13 +115,12 @@ class Translator:
         )
 
 
-def export(trail: Trail, runs: Iterable[str], since: float = 0) -> Iterator[str]:
-    for run in runs:
-        translator = Translator()
-        for entry in trail.entries(run):
-            record = translator.translate(entry)
-            if entry.at >= round(since * 1e6):
-                yield line(record)
+def records(trail: Trail, run: str, since: float = 0) -> Iterator[tuple[Entry, Json]]:
+    translator = Translator()
+    for entry in trail.entries(run):
+        record = translator.translate(entry)
+        if entry.at >= round(since * 1e6):
+            yield entry, record
 
 
 def line(record: Json) -> str:
@@ -185,7 +184,7 @@ def _of_staff(event: ev.Event) -> _Facts | None:
             )
         case ev.Administered():
             return _Facts(
-                message=f"Agent {event.agent}: {event.action}",
+                message=f"Agent {event.agent}: {event.action}" if event.agent else event.action.capitalize(),
                 activity={"hired": "Create", "exported": "Read", "retired": "Delete"}.get(event.action, "Update"),
                 severity="Low",
                 code=event.action,

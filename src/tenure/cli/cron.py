@@ -4,7 +4,6 @@ import asyncio
 import os
 import time
 from collections.abc import Callable
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 from zoneinfo import ZoneInfo
@@ -15,7 +14,6 @@ from tenure.cli import command
 from tenure.cli.command import AsJson, ModeOption, open_system, with_system
 from tenure.cli.running import AgentOption, BudgetOption, ModelOption
 from tenure.cli.terminal import announce, err, inert, out, out_json, paint, table
-from tenure.core.errors import InputError
 from tenure.core.text import one_line
 
 if TYPE_CHECKING:
@@ -40,21 +38,6 @@ Deliver = Annotated[str | None, typer.Option(metavar="TO", help="inbox, desktop,
 Overlap = Annotated[str | None, typer.Option(metavar="skip|queue|allow", help="While the last run is not over.")]
 Missed = Annotated[str | None, typer.Option(metavar="skip|run", help="What to do after the grace period.")]
 Grace = Annotated[str | None, typer.Option(metavar="TIME", help="How late a run may start; by default 4h.")]
-
-_SETTINGS: tuple[str, ...] = (
-    "task",
-    "workflow",
-    "inputs",
-    "learn",
-    "evolve",
-    "agent",
-    "mode",
-    "allow",
-    "model",
-    "budget",
-    "deliver",
-)
-_SETTINGS += ("overlap", "missed", "grace", "workspace")
 
 
 @app.callback(invoke_without_command=True)
@@ -123,13 +106,12 @@ def edit(
 @app.command("list")
 def list_schedules(as_json: AsJson = False) -> None:
     """List the schedules."""
-    from tenure.app.services.schedules import keeping
+    from tenure.app.services.schedules import keeping, showing
 
     with open_system() as system:
-        store = keeping.store(system)
-        found = [(each, next(iter(store.history(each.id, 1)), None)) for each in store.find()]
+        found = showing.with_latest(system)
         if as_json:
-            out_json([_as_json(each) | {"last": last and last.outcome} for each, last in found])
+            out_json([showing.listed(*each) for each in found])
         elif found:
             rows = (
                 [
@@ -164,16 +146,10 @@ def next_runs(
     as_json: AsJson = False,
 ) -> None:
     """Show when a schedule would run, without making it."""
-    from tenure.triggers import phrases, zones
+    from tenure.triggers import preview, zones
 
     place = zones.zone_named(zone, os.environ)
-    try:
-        start = time.time() if after is None else phrases.moment(after, place)
-    except (ValueError, OverflowError):
-        raise InputError(
-            "--after is an ISO time from 1971 on, such as 2030-12-31T09:00 or 2030-12-31T08:00Z."
-        ) from None
-    found = list(islice(phrases.parse(when, place, start).slots(place, start), count))
+    found = preview.coming(when, place, after, count)
     if as_json:
         out_json([zones.local(each, place).isoformat() for each in found])
     else:
@@ -213,7 +189,7 @@ def run(which: Which, as_json: AsJson = False) -> None:
     """Run a schedule now, just as a worker would. Its next run stays where it is."""
     from tenure.app.live import Surface
     from tenure.app.services import notifying
-    from tenure.app.services.schedules import firing, keeping
+    from tenure.app.services.schedules import firing, keeping, showing
     from tenure.cli.stopping import unless_stopped
 
     async def work(system: "System") -> int:
@@ -225,9 +201,8 @@ def run(which: Which, as_json: AsJson = False) -> None:
         came = running.result()
         sent = next(iter(notifying.outbox(system).find([came.notification])), None)
         if as_json:
-            out_json(
-                _firing_json(schedule, came, sent) | {"output": sent.text if sent and came.outcome == "done" else ""}
-            )
+            output = sent.text if sent and came.outcome == "done" else ""
+            out_json(vars(showing.slot(schedule, came, sent)) | {"output": output})
         else:
             (out if came.outcome == "done" else err)(inert(sent.text if sent else came.detail))
             announce(" · ".join(filter(None, [_outcome(came), came.run and f"run {came.run}", _delivery(sent)])))
@@ -243,25 +218,23 @@ def history(
     which: Which, limit: Annotated[int, typer.Option(min=1, max=10_000, metavar="N")] = 20, as_json: AsJson = False
 ) -> None:
     """Show what came of each slot, newest first, and of its delivery."""
-    from tenure.app.services import notifying
-    from tenure.app.services.schedules import keeping
+    from tenure.app.services.schedules import keeping, showing
 
     with open_system() as system:
         schedule = keeping.get(system, which)
-        found = keeping.store(system).history(schedule.id, limit)
-        sent = {each.id: each for each in notifying.outbox(system).find([each.notification for each in found])}
+        found = showing.history(system, schedule, limit)
     if as_json:
-        out_json([_firing_json(schedule, each, sent.get(each.notification)) for each in found])
+        out_json([showing.slot(schedule, *each) for each in found])
         return
     rows = [
         [
             _spelled(schedule, each.slot),
             _outcome(each),
             each.run,
-            _delivery(sent.get(each.notification)) if each.outcome == "done" else "",
+            _delivery(sent) if each.outcome == "done" else "",
             f"Through {_spelled(schedule, each.through)}. " * (each.slots > 1) + each.detail,
         ]
-        for each in found
+        for each, sent in found
     ]
     out(table(["SLOT", "OUTCOME", "RUN", "DELIVERY", "NOTE"], rows) if rows else "It has not run yet.")
 
@@ -294,21 +267,10 @@ def _warn(system: "System", matters: bool) -> None:
         err(paint(warning, "yellow"))
 
 
-def _as_json(schedule: "Schedule") -> dict[str, Any]:
-    from tenure.triggers import slots
+def _as_json(schedule: "Schedule") -> object:
+    from tenure.app.services.schedules.showing import shown
 
-    plan, coming = schedule.plan, [_iso(schedule, each) for each in slots.upcoming(schedule, 3)]
-    found = {"id": schedule.id, "name": schedule.name, "schedule": plan.when, "timezone": plan.zone}
-    state = {"enabled": schedule.state == "active", "state": schedule.state, "why": schedule.why}
-    times = {"next": coming[0] if coming else None, "upcoming": coming}
-    return {**found, **state, **times, **{name: getattr(plan, name) for name in _SETTINGS}}
-
-
-def _firing_json(schedule: "Schedule", firing: "Firing", sent: "Notification | None") -> dict[str, Any]:
-    delivery = sent and {name: getattr(sent, name) for name in ("id", "destination", "state", "attempts", "error")}
-    times = {"slot": _iso(schedule, firing.slot), "through": _iso(schedule, firing.through), "slots": firing.slots}
-    came = {"outcome": firing.outcome, "detail": firing.detail, "run": firing.run or None}
-    return {**times, **came, "session": (sent and sent.session) or None, "delivery": delivery}
+    return shown(schedule)
 
 
 def _outcome(firing: "Firing") -> str:
@@ -325,9 +287,3 @@ def _spelled(schedule: "Schedule", at: float) -> str:
     from tenure.triggers.zones import spelled
 
     return spelled(at, ZoneInfo(schedule.plan.zone))
-
-
-def _iso(schedule: "Schedule", at: float) -> str:
-    from tenure.triggers.zones import local
-
-    return local(at, ZoneInfo(schedule.plan.zone)).isoformat()

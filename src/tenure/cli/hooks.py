@@ -22,23 +22,14 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="From `tenure hooks li
 @app.command("list")
 def list_hooks(as_json: AsJson = False) -> None:
     """List your hooks, and this folder's own."""
-    from tenure.app.services.hooks import managing
+    from tenure.app.services.hooks import showing
 
     with open_system() as system:
-        listed = managing.listing(system, Path.cwd())
-        rows = [
-            {"name": hook.name, "on": hook.on, "action": hook.action, "what": system.redact(hook.what)}
-            | {"workspace": hook.workspace, "own": bool(hook.source), "state": each.state, "why": each.why}
-            for each in listed
-            for hook in [each.hook]
-        ]
+        rows = showing.listing(system, Path.cwd())
     if as_json:
         out_json(rows)
     elif rows:
-        cells = [
-            (row["name"], row["on"], one_line(f"{row['action']}: {row['what']}", 50), row["workspace"], row["state"])
-            for row in rows
-        ]
+        cells = [(e.name, e.on, one_line(f"{e.action}: {e.what}", 50), e.workspace, e.state) for e in rows]
         out(table(["Name", "On", "Does", "Where", "State"], ([str(c or "everywhere") for c in row] for row in cells)))
     else:
         out(inert(f"There are no hooks. They go in {system.home / 'hooks.yaml'}, or in .tenure/hooks.yaml here."))
@@ -47,13 +38,13 @@ def list_hooks(as_json: AsJson = False) -> None:
 @app.command()
 def check(as_json: AsJson = False) -> None:
     """Find what is wrong with the hooks, without running any."""
-    from tenure.app.services.hooks import managing
+    from tenure.app.services.hooks import showing
 
     with open_system() as system:
-        count = len(managing.listing(system, Path.cwd()))
-        doubts = list(map(system.redact, managing.doubts(system, Path.cwd())))
+        found = showing.check(system, Path.cwd())
+    count, doubts = found.hooks, found.problems
     if as_json:
-        out_json({"hooks": count, "problems": doubts})
+        out_json(found)
     else:
         out("\n".join(paint(each, "yellow") for each in doubts) or f"{count} hook{'s' * (count != 1)}, and no problem.")
     raise typer.Exit(FAILED if doubts else 0)
@@ -89,14 +80,13 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """Show what hooks did, the latest first."""
-    from tenure.app.services.hooks import managing
+    from tenure.app.services.hooks import showing
     from tenure.cli.view import moment
 
     with open_system() as system:
-        firings = managing.history(system, name, limit)
+        firings = showing.history(system, name, limit)
     if as_json:
-        shown = ("id", "hook", "event", "action", "workspace", "state", "detail", "run", "chain", "created", "ended")
-        out_json([{key: getattr(each, key) for key in shown} for each in firings])
+        out_json(firings)
     elif firings:
         rows = [(moment(each.created), each.hook, each.event, each.state, each.run, each.detail) for each in firings]
         out(table(["When", "Hook", "On", "Outcome", "Run", "Detail"], rows))

@@ -59,10 +59,12 @@ def check(
 @app.command("list")
 def list_rules(as_json: AsJson = False) -> None:
     """List the standing rules in policy.yaml."""
+    from tenure.app.rulebook import shown
+
     with open_system() as system:
         rules = system.rulebook.rules()
     if as_json:
-        out_json([{**vars(rule), "pattern": str(rule.pattern)} for rule in rules])
+        out_json(list(map(shown, rules)))
     elif rules:
         rows = [(str(rule), str(rule.workspace or "everywhere"), rule.role or "", rule.reason) for rule in rules]
         out(table(["Rule", "Where", "Role", "Reason"], rows))

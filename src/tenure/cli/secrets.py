@@ -22,15 +22,14 @@ def bare(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command("list")
 def list_secrets(as_json: AsJson = False) -> None:
     """List the names of the stored secrets."""
+    from tenure.app import keyring
     from tenure.app.secrets import key_trouble
 
     with open_system() as system:
-        readable = {name: value is not None for name, value in system.vault.read().items()}
-    if as_json:
-        out_json([{"name": name, "readable": is_readable} for name, is_readable in readable.items()])
-    else:
-        out(inert("\n".join(readable)) or "There are no secrets yet. Add one with: tenure secrets set NAME")
-    if unreadable := [name for name in readable if not readable[name]]:
+        found = keyring.names(system)
+    none = "There are no secrets yet. Add one with: tenure secrets set NAME"
+    out_json(found) if as_json else out(inert("\n".join(each.name for each in found)) or none)
+    if unreadable := [each.name for each in found if not each.readable]:
         err(paint(key_trouble(system.vault.key_file, unreadable), "yellow"))
 
 
@@ -38,31 +37,27 @@ def list_secrets(as_json: AsJson = False) -> None:
 @app.command("set", context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
 def set_secret(context: typer.Context, name: str, as_json: AsJson = False) -> None:
     """Store a secret, or replace it. The value comes from a hidden prompt, or from stdin."""
-    from tenure.app.secrets import LONGEST_VALUE, check_name, value_of
-    from tenure.policy.redaction.values import can_hide
+    from tenure.app import keyring
+    from tenure.app.secrets import LONGEST_VALUE, check_name
 
     if context.args:
         raise InputError("Give only the name. Type the value at the prompt or pipe it in, to keep it out of history.")
     check_name(name)
     with open_system() as system:
-        replaced = name in system.vault.read()
-        value = value_of(_typed(name) if sys.stdin.isatty() else sys.stdin.buffer.read(LONGEST_VALUE + 1))
-        system.vault.put(name, value)
-        system.secrets.refresh()  # which names any others that the key does not open
-    if as_json:
-        out_json({"name": name, "replaced": replaced, "redacted": can_hide(value)})
-    else:
-        out(f"{'Replaced' if replaced else 'Stored'} {name}.")
-    if not can_hide(value):
+        value = _typed(name) if sys.stdin.isatty() else sys.stdin.buffer.read(LONGEST_VALUE + 1)
+        stored = keyring.put(system, name, value)
+    out_json(stored) if as_json else out(f"{'Replaced' if stored.replaced else 'Stored'} {name}.")
+    if not stored.redacted:
         err(paint(f"{name} is too short to tell from ordinary text, so it is not hidden when printed.", "yellow"))
 
 
 @app.command()
 def remove(name: str, as_json: AsJson = False) -> None:
     """Delete a secret."""
+    from tenure.app import keyring
+
     with open_system() as system:
-        if not system.vault.remove(name):
-            raise InputError(f"There is no secret named {name!r}. `tenure secrets` lists them.")
+        keyring.remove(system, name)
     out_json({"name": name, "removed": True}) if as_json else out(f"Removed {name}.")
 
 

@@ -1,6 +1,5 @@
 """`tenure usage`."""
 
-import datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,6 +17,7 @@ class By(StrEnum):
     DAY = "day"
     AGENT = "agent"
     RUN = "run"
+    USER = "user"
 
 
 def usage(
@@ -26,36 +26,14 @@ def usage(
     as_json: AsJson = False,
 ) -> None:
     """Show spend, cache hits and what is left of each budget."""
-    from tenure.app.budgets import today
-    from tenure.core.model import Usage
-    from tenure.store.spending import Line, Scope
+    from tenure.app.usage import statement
 
-    since = str(today() - datetime.timedelta(days - 1))
-    with open_system() as system, system.meter.spending.reading() as books:
-        lines = books.lines(by, Scope(since))
-        budgets = [(budget, system.meter.taken(books, budget)) for budget in system.meter.standing("assistant")]
-    total = Line("total", sum((line.usage for line in lines), Usage()), sum(line.unpriced_calls for line in lines))
+    with open_system() as system:
+        found = statement(system, days, by.value, everyone=by is By.USER)
     if as_json:
-        limits = [
-            {
-                "budget": budget.name,
-                "usd": budget.usd,
-                "tokens": budget.tokens,
-                "used_usd": used.nano_usd / 1e9,
-                "used_tokens": used.tokens,
-            }
-            for budget, (gone, held) in budgets
-            for used in [gone + held]
-        ]
-        out_json(
-            {
-                "since": since,
-                **_fields(total),
-                "rows": [{by: line.key, **_fields(line)} for line in lines],
-                "budgets": limits,
-            }
-        )
+        out_json(found.as_json())
         return
+    since, lines, total = found.since, found.lines, found.total
     header = [by.capitalize(), "Calls", "Tokens in", "Cache hits", "Tokens out", "Cost"]
     out(table(header, map(_row, [*lines, total])) if lines else f"No model was called since {since}.")
     if total.unpriced_calls:
@@ -64,21 +42,13 @@ def usage(
                 f"{total.unpriced_calls:,} calls have no known price. Set one under `models` in config.yaml.", "yellow"
             )
         )
-    for budget, (gone, held) in budgets:
-        out(f"Budget ({budget.name}): {budget.describe(gone + held)} used of {budget.describe(budget.limit)}")
-
-
-def _hit_rate(line: "Line") -> float:
-    return line.usage.cache_read_tokens / max(line.usage.input_tokens, 1)
-
-
-def _fields(line: "Line") -> dict[str, object]:
-    known = line.usage.cost_usd
-    money = {"cost_usd": None if line.unpriced_calls else known, "known_cost_usd": known}
-    return {**vars(line.usage), **money, "unpriced_calls": line.unpriced_calls, "cache_hit_rate": _hit_rate(line)}
+    for budget, used in found.budgets:
+        out(f"Budget ({budget.name}): {budget.describe(used)} used of {budget.describe(budget.limit)}")
 
 
 def _row(line: "Line") -> list[str]:
+    from tenure.app.usage import hit_rate
+
     used = line.usage
     cost = (
         "unknown"
@@ -89,7 +59,7 @@ def _row(line: "Line") -> list[str]:
         line.key,
         f"{used.model_calls:,}",
         f"{used.input_tokens:,}",
-        f"{_hit_rate(line):.0%}",
+        f"{hit_rate(line):.0%}",
         f"{used.output_tokens:,}",
         cost,
     ]

@@ -5,19 +5,25 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, and_, func, select, text
+from sqlalchemy import Connection, and_, case, desc, func, select, text, union
 
 from tenure.core.errors import TenureError
 from tenure.core.plugins import Entry
 from tenure.store.codec import decode
 from tenure.store.database import Database
-from tenure.store.schema import cursors, events, runs
+from tenure.store.schema import cursors, events, owners, runs
 
 PAGE = 100
 _ADVANCE = text(
     "INSERT INTO cursors (owner, reader, run, seq) VALUES (:owner, :reader, :run, :seq) "
     "ON CONFLICT (owner, reader, run) DO UPDATE SET seq = excluded.seq WHERE cursors.seq < excluded.seq"
 )
+
+
+def all_owners(database: Database) -> list[str]:
+    """Whoever has a journal, even if they are no longer a user."""
+    with database.read() as connection:
+        return sorted(connection.scalars(union(*(select(table.c.owner) for table in (owners, runs)))))
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,15 @@ class StoredTrail:
         while rows := self._page(query.where(runs.c.number > after).order_by(runs.c.number)):
             yield from (row.id for row in rows)
             after = rows[-1].number
+
+    def latest(self, until: int, limit: int) -> list[tuple[int, str]]:
+        """The runs that had begun by then, each with the time of its last event up to then, the latest first."""
+        last = select(func.max(events.c.at)).where(events.c.run == runs.c.id, events.c.at <= until).scalar_subquery()
+        at = case((runs.c.updated <= until, runs.c.updated), else_=last)
+        query = select(at.label("last"), runs.c.id).where(runs.c.owner == self.owner, at.is_not(None))
+        with self.database.read() as connection:
+            rows = connection.execute(query.order_by(desc("last"), runs.c.id.desc()).limit(limit))
+            return [(row.last, row.id) for row in rows]
 
     def entries(self, run: str, after: int = 0) -> Iterator[Entry]:
         query = select(events, runs.c.session).join(runs).where(runs.c.owner == self.owner, runs.c.id == run)

@@ -173,6 +173,8 @@ def _schema(document: Document, place: Place, value: Any) -> str:
     try:
         if isinstance(value, str):
             value = json.loads(value) if value.lstrip().startswith("{") else document.path.parent / value
+        if isinstance(value, Path) and not document.on_disk:
+            raise InputError("write the JSON Schema here: text that was sent can name no file.")
         if not isinstance(value, dict | Path):
             raise InputError("expected a JSON Schema here, or the name of its file.")
         return json.dumps(

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
@@ -15,12 +14,10 @@ from typing import Any, TextIO
 
 from tenure.app.batch.runner import Outcome
 from tenure.app.batch.source import WORKBOOKS
+from tenure.app.spreadsheets import BOM, cell
 from tenure.core.errors import InputError
-from tenure.core.text import valid_unicode
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
-_FORMULA = re.compile(r"[\t\r\0]|\s*[=+@\uff1d\uff0b\uff0d\uff20-]")
-_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?")
 
 
 @dataclass
@@ -36,9 +33,9 @@ class Results:
         if separator := _SEPARATORS.get(self.suffix):
             cells, writer = _cells(record, self.schema or {}), csv.writer(self.file, delimiter=separator)
             if not self._count:
-                self.file.write("\ufeff")  # without it Excel does not take the file for UTF-8
-                writer.writerow(map(_safe, cells))
-            writer.writerow(map(_safe, cells.values()))
+                self.file.write(BOM)
+                writer.writerow(map(cell, cells))
+            writer.writerow(map(cell, cells.values()))
         elif self.suffix == ".json":
             self.file.write(f"{',' if self._count else '['}\n{json.dumps(record, default=vars)}")
         else:
@@ -111,9 +108,3 @@ def _cells(outcome: Outcome, schema: Mapping[str, Any]) -> dict[str, Any]:
         "approvals": " ".join(each.id for each in outcome.approvals),
         **{name: getattr(outcome.usage, name) for name in ("model_calls", "input_tokens", "output_tokens", "cost_usd")},
     }
-
-
-def _safe(value: Any) -> str:
-    """A leading apostrophe makes a spreadsheet show a cell instead of running it."""
-    text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
-    return valid_unicode(f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tenure.app.services.channels import INBOX, TIMEOUT, channel
 from tenure.app.system import System
-from tenure.core.errors import InputError, TenureError
+from tenure.core.errors import InputError, NotFoundError, TenureError
 from tenure.core.text import one_line, valid_unicode
 from tenure.store.outbox import Notification, Outbox
 
@@ -92,7 +92,7 @@ async def retry(system: System, id: str) -> Notification:
 def get(system: System, id: str) -> Notification:
     if found := outbox(system).find([id.strip().lower()]):
         return found[0]
-    raise InputError(f"There is no notification {id!r}. `tenure notifications --all` lists them.")
+    raise NotFoundError(f"There is no notification {id!r}. `tenure notifications --all` lists them.")
 
 
 async def tick(system: System, now: float | None = None) -> None:

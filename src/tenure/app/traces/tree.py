@@ -230,7 +230,8 @@ def _staffing(event: ev.Event) -> str:
         case ev.TierChanged():
             return f"{event.agent} went from {event.was} to {event.tier}{event.by and f', by {event.by}'}: {event.why}"
         case ev.Administered():
-            return f"{event.agent}: {event.action}{event.by and f', by {event.by}'}. {event.detail}".strip()
+            whom, by = event.agent and f"{event.agent}: ", event.by and f", by {event.by}"
+            return f"{whom}{event.action}{by}. {event.detail}".strip()
     return ""
 
 

@@ -1,9 +1,8 @@
 """The commands that check, draw and store workflows."""
 
 import sys
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -22,11 +21,15 @@ Grant = Annotated[bool, typer.Option("--grant", help="Approve the rules that it 
 
 def check(given: Given, as_json: AsJson = False) -> None:
     """Say what is wrong with a workflow, and at which line, without running it."""
+    from tenure.app.services.workflows import showing
+
     with open_system() as system:
         found = named(system, given)
     workflow = found.workflow
     asks = f" It asks you to allow: {', '.join(found.ungranted)}." * bool(found.ungranted)
-    out_json(_shown(found)) if as_json else out(inert(f"{workflow.name} is valid. Tasks: {len(workflow.tasks)}.{asks}"))
+    out_json(showing.shown(found)) if as_json else out(
+        inert(f"{workflow.name} is valid. Tasks: {len(workflow.tasks)}.{asks}")
+    )
 
 
 def graph(
@@ -35,15 +38,14 @@ def graph(
     as_json: AsJson = False,
 ) -> None:
     """Draw which task waits for which."""
+    from tenure.app.services.workflows import showing
     from tenure.cli.workflow.view import drawing
     from tenure.workflows import graph as graphs
 
     with open_system() as system:
         workflow = named(system, given).workflow
     if as_json:
-        edges = graphs.needs(workflow)
-        drawn = {"mermaid": graphs.mermaid(workflow), "dot": graphs.dot(workflow)}
-        out_json({"name": workflow.name, "needs": edges, "stages": graphs.stages(edges), **drawn})
+        out_json(showing.drawing(workflow))
     else:
         out({"text": drawing, "mermaid": graphs.mermaid, "dot": graphs.dot}[form](workflow))
 
@@ -52,19 +54,19 @@ def add(
     file: Annotated[Path, typer.Argument(help="YAML or Python.")], grant: Grant = False, as_json: AsJson = False
 ) -> None:
     """Store a workflow under its name. If it has changed, it becomes a new version."""
-    from tenure.app.services.workflows import library
+    from tenure.app.services.workflows import library, showing
 
     with open_system() as system:
         found = named(system, str(file.absolute()))
-        same = [each for each in library.current(system) if each.workflow == found.workflow and not each.ungranted]
+        same = library.holds(system, found)
         stored = library.add(system, found, None if same else granted(found, grant, (), as_json) or None)
     said = f"Stored {(name := stored.workflow.name)}, version {stored.version}. Run it with: tenure workflow run {name}"
-    out_json(_shown(stored)) if as_json else out(said)
+    out_json(showing.shown(stored)) if as_json else out(said)
 
 
 def listing(as_json: AsJson = False) -> None:
     """List the stored workflows."""
-    from tenure.app.services.workflows import library
+    from tenure.app.services.workflows import library, showing
 
     with open_system() as system:
         found = library.current(system)
@@ -73,7 +75,7 @@ def listing(as_json: AsJson = False) -> None:
         for each in found
     ]
     if as_json:
-        out_json([_shown(each) for each in found])
+        out_json([showing.shown(each) for each in found])
     else:
         out(
             table(["Name", "Version", "Tasks", "Description"], rows)
@@ -84,12 +86,12 @@ def listing(as_json: AsJson = False) -> None:
 
 def show(name: Name, version: Annotated[int | None, typer.Option(min=1)] = None, as_json: AsJson = False) -> None:
     """Print a stored workflow as it was written."""
-    from tenure.app.services.workflows import library
+    from tenure.app.services.workflows import library, showing
 
     with open_system() as system:
         found = library.get(system, name, version)
     if as_json:
-        out_json(_shown(found) | {"source": found.source})
+        out_json(showing.written(found))
     else:
         err(paint(f"Version {found.version}. Granted: {', '.join(found.granted) or 'nothing'}.", "dim"))
         out(inert(found.source.rstrip("\n")))
@@ -97,7 +99,7 @@ def show(name: Name, version: Annotated[int | None, typer.Option(min=1)] = None,
 
 def history(name: Name, as_json: AsJson = False) -> None:
     """List a workflow's versions."""
-    from tenure.app.services.workflows import library
+    from tenure.app.services.workflows import library, showing
     from tenure.cli.view import moment
 
     with open_system() as system:
@@ -111,7 +113,7 @@ def history(name: Name, as_json: AsJson = False) -> None:
         ]
         for each in found
     ]
-    out_json([_shown(each) for each in found]) if as_json else out(
+    out_json([showing.shown(each) for each in found]) if as_json else out(
         table(["Version", "Added", "Tasks", "Granted"], rows)
     )
 
@@ -147,8 +149,3 @@ def granted(found: "Definition", grant: bool, allowed: tuple[str, ...], as_json:
             return asked
     err(paint("Not granted, so those calls will ask. --grant approves the rules.", "yellow"))
     return ()
-
-
-def _shown(found: "Definition") -> dict[str, Any]:
-    facts = {"version": found.version, "granted": found.granted, "added": found.at or None, "removed": found.removed}
-    return asdict(found.workflow) | facts

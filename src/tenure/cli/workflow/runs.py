@@ -109,20 +109,15 @@ def runs(
     as_json: AsJson = False,
 ) -> None:
     """List the runs of workflows, latest first."""
-    from tenure.app.services.workflows.naming import runs_of
+    from tenure.app.services.workflows import showing
     from tenure.cli.view import moment
 
     with open_system() as system:
-        found = runs_of(system).heads(name=(name or "").lower(), limit=limit)
+        found = showing.runs(system, name, limit)
     if as_json:
-        out_json(
-            [
-                {"run": e.id, "name": e.name, "status": e.status, "created": e.created, "updated": e.updated}
-                for e in found
-            ]
-        )
+        out_json(found)
     else:
-        rows = [[each.id, each.name, each.status, moment(each.created), moment(each.updated)] for each in found]
+        rows = [[each.run, each.name, each.status, moment(each.created), moment(each.updated)] for each in found]
         out(table(["Run", "Workflow", "Status", "Started", "Changed"], rows) if rows else "No workflow has run yet.")
 
 

@@ -15,14 +15,14 @@ from typing import Any
 from tenure.app import approvals
 from tenure.app.direct import put_on_record
 from tenure.app.own_files import HOOKS
-from tenure.app.services import notifying, working
+from tenure.app.services import jobs, notifying, working
 from tenure.app.services.hooks import acting, awaited, commands, occasions
 from tenure.app.services.hooks.file import read_hooks
 from tenure.app.services.hooks.firing import log_of, new_firing
 from tenure.app.system import System
 from tenure.app.yamlfile import did_you_mean
 from tenure.core.context import Context
-from tenure.core.errors import InputError, TenureError, ToolError
+from tenure.core.errors import InputError, NotFoundError, TenureError, ToolError
 from tenure.core.events import CallFinished
 from tenure.core.plugins import ProposedCall
 from tenure.core.runs import ASSISTANT
@@ -106,8 +106,13 @@ def resume(system: System, workspace: Path, name: str) -> None:
             turn.set_pause("")
 
 
-async def try_out(system: System, workspace: Path, name: str, subject: str, tool: str | None) -> Tried:
-    """Runs its action on a made-up event, if that matches. `subject` is a command, arguments, a file or text."""
+async def try_out(
+    system: System, workspace: Path, name: str, subject: str, tool: str | None, *, queued: bool = False
+) -> Tried:
+    """Runs its action on a made-up event, if that matches. `subject` is a command, arguments, a file or text.
+
+    With `queued`, an action that no run would wait for is left to a worker.
+    """
     found = _named(system, workspace, name)[-1]
     if found.state == "untrusted":
         raise InputError(system.workspaces.why_off(workspace))
@@ -123,6 +128,9 @@ async def try_out(system: System, workspace: Path, name: str, subject: str, tool
         return Tried(True, event, {"allow": "passed", "ask": "asked", "deny": "blocked"}[said.verdict], said.text)
     with log_of(system).turn(hook.source, hook.name) as turn:
         turn.add(firing := replace(new_firing(hook, occasion), data=event))
+    if queued:
+        await jobs.submit(system, jobs.Job("hook", firing.id, workspace=firing.workspace))
+        return Tried(True, event, firing.state)
     done = await acting.carry_out(system, firing.id) or firing
     if not (info := system.journal.find(done.run)):
         return Tried(True, event, done.state, done.detail, done.run)
@@ -135,7 +143,7 @@ def _named(system: System, workspace: Path, name: str) -> list[Listed]:
     if found := [each for each in listed if each.hook.name.casefold() == name.strip().casefold()]:
         return found
     hint = did_you_mean(name, (each.hook.name for each in listed)) if listed else "There are none here."
-    raise InputError(f"There is no hook {name!r}. {hint}")
+    raise NotFoundError(f"There is no hook {name!r}. {hint}")
 
 
 def _context(system: System, hook: Hook, workspace: Path) -> Context:

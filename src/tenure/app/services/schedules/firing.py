@@ -58,7 +58,15 @@ async def run_now(system: System, name: str, surface: Surface) -> Firing:
     return await asyncio.to_thread(store.firing, firing.id) or firing
 
 
-def _claim_now(system: System, schedule: Schedule, now: float) -> Firing:
+async def queue_now(system: System, schedule: Schedule) -> Firing:
+    """The same, but left to a worker."""
+    await catch_up(system, schedule, time.time())
+    firing = await asyncio.to_thread(_claim_now, system, schedule, time.time(), 0)
+    system.bell.set()
+    return firing
+
+
+def _claim_now(system: System, schedule: Schedule, now: float, head_start: float = LOOK_SECONDS) -> Firing:
     with keeping.store(system).changing(schedule.id) as change:
         if not change:
             raise InputError(f"{schedule.name} has just been removed.")
@@ -68,7 +76,7 @@ def _claim_now(system: System, schedule: Schedule, now: float) -> Firing:
         if ahead:
             return replace(ahead[0], since=now)
         new = Firing(f"{schedule.id}-now-{secrets.token_hex(4)}", schedule.id, "due", now, now, now)
-        firing = outcomes.dispatch(system, change, new, now, not_before=now + LOOK_SECONDS)  # in case this process dies
+        firing = outcomes.dispatch(system, change, new, now, not_before=now + head_start)  # in case this process dies
     keeping.journal(system, schedule, "run")
     return firing
 

@@ -13,7 +13,7 @@ from tenure.app.direct import put_on_record
 from tenure.app.services import notifying
 from tenure.app.system import System
 from tenure.app.yamlfile import did_you_mean
-from tenure.core.errors import InputError
+from tenure.core.errors import InputError, NotFoundError
 from tenure.core.events import Administered
 from tenure.core.runs import ASSISTANT, Mode
 from tenure.core.text import one_line, valid_unicode
@@ -61,7 +61,7 @@ def get(system: System, name: str) -> Schedule:
         if name.strip().lower() in (each.id, each.name):
             return each
     hint = did_you_mean(name, [each.name for each in found]) if found else "`tenure cron add` makes one."
-    raise InputError(f"There is no schedule {name!r}. {hint}")
+    raise NotFoundError(f"There is no schedule {name!r}. {hint}")
 
 
 def draft(system: System, wishes: Wishes, workspace: Path, now: float) -> Schedule:

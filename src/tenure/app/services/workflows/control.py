@@ -7,7 +7,7 @@ from typing import Any
 
 from tenure.agents.rights import strictest
 from tenure.app import preparing
-from tenure.app.direct import put_on_record
+from tenure.app.direct import note_change
 from tenure.app.live import Surface
 from tenure.app.services.workflows import attempts, queueing, records
 from tenure.app.services.workflows.records import Standing
@@ -29,7 +29,7 @@ async def cancel(system: System, run: str) -> None:
         standing.board.hold = "cancelled"
 
     standing = await asyncio.to_thread(records.change, system, run, edit)
-    await asyncio.to_thread(put_on_record, system, f"workflow cancel {run}")
+    await asyncio.to_thread(note_change, system, "workflow cancelled", run, f"workflow cancel {run}")
     await asyncio.gather(*(attempts.see_through(system, run, e.key, e.attempts, Surface()) for e in standing.at_work))
     await queueing.tell(system, standing)
 
@@ -83,7 +83,8 @@ async def settle(
         planner.wake(standing.board)
 
     standing = await asyncio.to_thread(records.change, system, run, edit, leased)
-    await asyncio.to_thread(put_on_record, system, f"workflow settle {run} {name} {verdict}")
+    what = f"{run} {name} {verdict}"
+    await asyncio.to_thread(note_change, system, "workflow settled", what, f"workflow settle {what}")
     await queueing.hand_over(system, standing)
 
 

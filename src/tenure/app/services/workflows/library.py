@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tenure.app.direct import put_on_record
+from tenure.app.direct import note_change
 from tenure.app.services.workflows.records import decode, encode
 from tenure.app.system import System
 from tenure.app.yamlfile import did_you_mean
-from tenure.core.errors import InputError
+from tenure.core.errors import NotFoundError
 from tenure.store.workflows import Definitions, Version
 from tenure.workflows.definition import Workflow
 
@@ -31,17 +31,23 @@ def add(system: System, definition: Definition, granted: Sequence[str] | None = 
     """A change makes a new version, which has only the rules that are `granted` now."""
     name, rules = definition.workflow.name, None if granted is None else json.dumps(list(granted))
     version = _shelf(system).add(name, encode(definition.workflow), system.redact(definition.source), rules)
-    put_on_record(system, f"workflow add {name} v{version}" + f", allowing {', '.join(granted or ())}" * bool(granted))
+    what = f"{name} v{version}" + f", allowing {', '.join(granted or ())}" * bool(granted)
+    note_change(system, "workflow stored", what, f"workflow add {what}")
     return get(system, name, version)
+
+
+def holds(system: System, definition: Definition) -> bool:
+    """It is the current version already, with all the rules that it asks for."""
+    return any(each.workflow == definition.workflow and not each.ungranted for each in current(system))
 
 
 def get(system: System, name: str, version: int | None = None) -> Definition:
     """An old version is found even after a removal."""
     found = history(system, name)
     if version is None and found[-1].removed:
-        raise InputError(f"The workflow {name} was removed. `tenure workflow history {name}` has its versions.")
+        raise NotFoundError(f"The workflow {name} was removed. `tenure workflow history {name}` has its versions.")
     if not (chosen := [each for each in found if version in (None, each.version)]):
-        raise InputError(f"{name} has no version {version}. `tenure workflow history {name}` lists them.")
+        raise NotFoundError(f"{name} has no version {version}. `tenure workflow history {name}` lists them.")
     return chosen[-1]
 
 
@@ -51,7 +57,7 @@ def history(system: System, name: str) -> list[Definition]:
         return list(map(_definition, found))
     names = [each.name for each in _shelf(system).current()]
     advice = did_you_mean(name, names) if names else "`tenure workflow add FILE` stores one."
-    raise InputError(f"There is no file or stored workflow named {name[:200]!r}. {advice}")
+    raise NotFoundError(f"There is no file or stored workflow named {name[:200]!r}. {advice}")
 
 
 def knows(system: System, name: str) -> bool:
@@ -65,7 +71,7 @@ def current(system: System) -> list[Definition]:
 def remove(system: System, name: str) -> str:
     """Runs that have begun go on. Returns the name as it was stored."""
     _shelf(system).remove(name := get(system, name).workflow.name)
-    put_on_record(system, f"workflow remove {name}")
+    note_change(system, "workflow removed", name, f"workflow remove {name}")
     return name
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from tenure.app import control, locating
 from tenure.app.system import System
 from tenure.app.task_calls import SERVICE
-from tenure.core.errors import InputError
+from tenure.core.errors import InputError, NotFoundError
 from tenure.store import locks
 from tenure.store.workflow_runs import WorkflowRuns
 
@@ -42,7 +42,7 @@ def named(system: System, given: str | None) -> str:
         raise InputError(f"{given!r} could mean {', '.join(each.id for each in found)}. Give more of the id.")
     if not found:
         which = f" {given[:80]!r}" * bool(given)
-        raise InputError(f"There is no workflow run{which}. `tenure workflow runs` lists them.")
+        raise NotFoundError(f"There is no workflow run{which}. `tenure workflow runs` lists them.")
     return found[0].id
 
 

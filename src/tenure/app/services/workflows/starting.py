@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tenure.agents.rights import may_use, strictest
-from tenure.app import preparing, skills
+from tenure.app import preparing, skills, yamlfile
 from tenure.app.services.workflows import library, naming, queueing, reading, records, tools
 from tenure.app.services.workflows.library import Definition
 from tenure.app.services.workflows.records import Plan
@@ -40,7 +40,12 @@ def find(system: System, name_or_path: str | Path, workspace: Path) -> Definitio
     name, _, version = given.partition("@")
     if version and not (version.isdecimal() and len(version) < 9):
         raise InputError(f"A version is a number, as in {name}@2.")
-    definition = library.get(system, name, int(version) if version else None)
+    return stored(system, name, int(version) if version else None)
+
+
+def stored(system: System, name: str, version: int | None = None) -> Definition:
+    """As it would run. Blocks."""
+    definition = library.get(system, name, version)
     # What was approved for a version that has been replaced no longer holds.
     is_current = not (version and (definition.removed or definition != library.history(system, name)[-1]))
     return definition if is_current else replace(definition, granted=())
@@ -49,6 +54,12 @@ def find(system: System, name_or_path: str | Path, workspace: Path) -> Definitio
 def _is_bare_file(system: System, name: str, workspace: Path) -> bool:
     """A file never stands in for a stored workflow, even one that was removed."""
     return len(name) < 200 and (workspace / name).is_file() and not library.knows(system, name.partition("@")[0])
+
+
+def from_text(system: System, source: str, workspace: Path) -> Definition:
+    """A workflow that was sent. Blocks."""
+    name = "workflow.yaml"
+    return checked(system, yamlfile.from_text(name, source), yamlfile.as_saved(name, source), workspace)
 
 
 def checked(system: System, document: Document, source: str, workspace: Path) -> Definition:
