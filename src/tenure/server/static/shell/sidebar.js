@@ -1,0 +1,89 @@
+// The list of pages. On a phone it is a drawer, behind a bar at the top.
+
+import { del, onChange } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { COMMAND } from "../lib/keys.js";
+import { match } from "../lib/router.js";
+import { recall, setTheme } from "../lib/settings.js";
+import { avatar, icon, iconButton, logo, menu, segmented } from "../lib/ui.js";
+import { pages } from "../pages/index.js";
+import { waiting } from "../pages/inbox/waiting.js";
+import { showShortcuts } from "./keyboard.js";
+import { openPalette } from "./palette.js";
+
+const GROUPS = ["Work", "Workforce", "Automation", "Governance"];
+
+/** The pages that this person is offered. @param {any} me */
+export const listed = (me) => pages.filter((page) => page.title && (!page.admin || me.role === "admin"));
+
+export async function signOut() {
+  await del("/api/session");
+  sessionStorage.clear(); // drafts
+  location.assign("/sign-in");
+}
+
+/** @param {any} me */
+export function sidebar(me) {
+  const counts = [h("span.count"), h("span.count")];
+  const link = (page) => h("a", { href: page.path }, icon(page.icon), h("span.grow", page.title), page.path === "/inbox" && counts[0]);
+  const groups = GROUPS.map((name, i) => {
+    const links = listed(me).filter((page) => page.group === name).map(link);
+    return links.length > 0 && h("div.nav-group", { role: "group", "aria-label": name }, i > 0 && h("p", { "aria-hidden": true }, name), links);
+  });
+  const brand = () => h("a.brand", { href: "/chat" }, logo(), "Tenure");
+  const find = h("button.find", { type: "button", onclick: () => openPalette(me) }, icon("search"), h("span.grow", "Search"), h("kbd", `${COMMAND} K`));
+  const nav = h("nav", { "aria-label": "Pages" }, groups);
+  const aside = h("aside.sidebar", brand(), find, nav, footer(me));
+
+  const toggle = iconButton("menu", "Menu", { "aria-expanded": false, onclick: () => slide(true) });
+  const scrim = h("div.scrim", { onclick: () => slide(false) });
+  const inbox = h("a.button.ghost", { href: "/inbox", "aria-label": "Inbox" }, icon("inbox"), counts[1]);
+  const bar = h("header.top-bar", toggle, brand(), h("span.grow"), iconButton("search", "Search", { onclick: () => openPalette(me) }), inbox);
+
+  function slide(open) {
+    aside.classList.toggle("open", open);
+    toggle.ariaExpanded = String(open);
+    if (open) nav.querySelector("a").focus();
+  }
+  aside.addEventListener("keydown", (event) => event.key === "Escape" && aside.matches(".open") && (slide(false), toggle.focus()));
+
+  function markCurrent() {
+    const here = `${match(pages, location.pathname)?.page.under ?? location.pathname}/`;
+    for (const each of nav.querySelectorAll("a")) each.ariaCurrent = here.startsWith(`${each.pathname}/`) ? "page" : null;
+    slide(false);
+  }
+  addEventListener("navigated", markCurrent);
+  markCurrent();
+
+  async function count() {
+    const { length } = await waiting();
+    for (const each of counts) fill(each, length > 99 ? "99+" : length || "");
+  }
+  onChange(["approvals", "reviews", "conversations"], count, new AbortController().signal);
+  return [bar, aside, scrim];
+}
+
+function footer(me) {
+  const trigger = h(
+    "button.account",
+    { type: "button", "aria-label": `Account: ${me.name}` },
+    avatar(me.name),
+    h("span.grow.truncate", me.name),
+    h("span.muted.small", me.role),
+  );
+  const anchor = menu(
+    [
+      match(pages, "/account") && { label: "Account", icon: "user", href: "/account" },
+      { label: "Keyboard shortcuts", icon: "keyboard", onclick: () => void showShortcuts(me) },
+      { label: "Sign out", icon: "sign-out", onclick: signOut },
+    ],
+    { label: "Account", trigger },
+  );
+  const options = [{ value: "", label: "System" }, { value: "light", label: "Light" }, { value: "dark", label: "Dark" }];
+  const theme = h("div.theme");
+  const draw = () => theme.contains(document.activeElement) || fill(theme, segmented({ label: "Theme", options, value: recall("theme"), onchange: setTheme }));
+  addEventListener("storage", draw);
+  draw();
+  anchor.querySelector(".menu").append(theme, h("p.version", `Tenure ${me.version}`));
+  return h("footer", anchor);
+}
