@@ -1,0 +1,46 @@
+"""Chromium for tests: it talks to nobody but the server, and what goes wrong in a page is kept."""
+
+from urllib.parse import urlsplit
+
+from tests.support import REAL_ENV, program
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+PATIENCE = 30_000  # milliseconds
+# The browser logs these itself. They are what a refusal or a stopped server looks like, not faults of the page.
+EXPECTED = ("status of 4", "ERR_CONNECTION_", "ERR_INCOMPLETE_CHUNKED_ENCODING", "ERR_EMPTY_RESPONSE")
+
+
+def launch(playwright, home="/nonexistent"):
+    environ = {"PATH": REAL_ENV["PATH"], "HOME": str(home), "LANG": "C.UTF-8"}
+    return playwright.chromium.launch(executable_path=program("chromium"), args=QUIET, env=environ)
+
+
+def watch(context, url):
+    """A list that grows with each console error, uncaught exception, missing file and request to another host."""
+    faults = []
+
+    def logged(message):
+        if message.type == "error" and not any(each in message.text for each in EXPECTED):
+            faults.append(f"console: {message.text} ({message.location.get('url')})")
+
+    def requested(request):
+        if not request.url.startswith((f"{url}/", "data:", "blob:")):
+            faults.append(f"request to {request.url}")
+
+    def answered(response):
+        if response.status >= 400 and urlsplit(response.url).path.startswith("/static/"):
+            faults.append(f"{response.status} for {response.url}")
+
+    context.on("console", logged)
+    context.on("weberror", lambda error: faults.append(f"uncaught: {error.error.stack or error.error}"))
+    context.on("request", requested)
+    context.on("response", answered)
+    return faults
