@@ -18,6 +18,7 @@ from tenure.app.services.jobs import Job, LaterError, jobs_of, submit
 from tenure.app.services.overview import overview
 from tenure.app.services.working import warning, working
 from tenure.app.system import System
+from tenure.app.users import accounts
 from tenure.core.events import RunEnded
 from tenure.store.jobs import Line, Offer
 from tenure.testing import call
@@ -98,6 +99,7 @@ async def test_users_take_turns_and_failures_are_retried_then_shown(system, regi
     monkeypatch.setattr(socket.socket, "connect", lambda _, address: contacted.append(address))
     for number in range(15):
         await submit(system, Job("note", str(number)))
+    accounts.add(system, "ann")
     await submit(system.acting_for("ann"), Job("note", "0"))
     await submit(system, Job("crash", "bad", {"é": ["\0"]}))
     assert warning(system)

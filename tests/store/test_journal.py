@@ -48,6 +48,7 @@ ONE_OF_EACH = [
     ev.Violated("Never push.", "critical", "git push", "c1"),
     ev.TierChanged("coder", "student", "intern", "readiness 0.61"),
     ev.Administered("coder", "paused", by="ann"),
+    ev.AccountChanged("ann", "added", by="owner"),
     ev.RunEnded("approval"),
     ev.RunResumed(),
     ev.ApprovalAnswered("r-1", True, "owner"),
@@ -118,7 +119,8 @@ def test_an_owner_reaches_nothing_of_another(journal):
 
 
 def test_every_table_has_an_owner():
-    assert all(not table.c.owner.nullable for table in schema.metadata.tables.values())
+    tables = [each for each in schema.metadata.tables.values() if each is not schema.users.attempts]  # by strangers
+    assert all(not table.c.owner.nullable for table in tables)
 
 
 def test_the_migrations_arrive_at_the_schema(place):

@@ -2,16 +2,17 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tenure.app.result import Result, result_of
 from tenure.app.system import System
-from tenure.core.errors import InputError, TenureError
+from tenure.core.errors import ForbiddenError, InputError, TenureError
 from tenure.core.events import ApprovalAnswered, ApprovalRequested, CallFinished
 from tenure.core.runs import Status
 from tenure.kernel.state import State
 from tenure.store.journal import RunInfo
+from tenure.store.users import Account
 
 OPEN: tuple[Status, ...] = ("running", "waiting")
 
@@ -21,6 +22,13 @@ class Answer:
     approved: bool
     reason: str = ""  # the model is told the reason for a denial
     always: bool = False  # also save the request's `always` rules for this workspace
+
+
+@dataclass(frozen=True)
+class Signed(Answer):
+    """The answer of somebody other than the run's owner."""
+
+    by: Account = field(kw_only=True)
 
 
 # Returns None to leave the request open, which parks the run.
@@ -87,14 +95,17 @@ def open_request(state: State, approval: str) -> ApprovalRequested:
 
 
 def may_answer(system: System, request: ApprovalRequested) -> bool:
-    return request.role is None or request.role in system.principal.roles
+    return request.role is None or system.account.holds(request.role)
 
 
 def check(system: System, request: ApprovalRequested, answer: Answer) -> None:
-    """Anyone who can see a request may deny it."""
+    """A run's owner may deny any request of it."""
+    signer = answer.by if isinstance(answer, Signed) else None
+    if not (
+        request.role and signer.holds(request.role) if signer else may_answer(system, request) or not answer.approved
+    ):
+        raise ForbiddenError(f"{request.id} needs an approver with the role `{request.role}`, which you don't have.")
     if answer.approved:
-        if not may_answer(system, request):
-            raise InputError(f"{request.id} needs an approver with the role `{request.role}`, which you don't have.")
         if request.expires is not None and time.time() > request.expires:
             raise InputError(
                 f"{request.id} has expired. `tenure resume {run_of(request.id)}` goes on without the call."
@@ -108,4 +119,5 @@ def accept(system: System, request: ApprovalRequested, answer: Answer, workspace
     check(system, request, answer)
     if answer.approved and answer.always:
         system.rulebook.allow(request.always, Path(workspace))
-    return ApprovalAnswered(request.id, answer.approved, system.principal.user, answer.reason)
+    by = answer.by.name if isinstance(answer, Signed) else system.principal.user
+    return ApprovalAnswered(request.id, answer.approved, by, answer.reason)

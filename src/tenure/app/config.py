@@ -146,6 +146,15 @@ class Learning(Limit):
     idle: bool = True  # under `serve`, when nobody is at work
 
 
+class Members(_Section):
+    """What users who are no admins get, beyond their own workspace."""
+
+    readable: Annotated[list[str], _list] = []  # folders that their commands see, such as a toolchain's
+    network: Annotated[Literal["never", "ask-admin"], _word] = "never"
+    auto: bool = False  # they may choose the mode `auto`
+    models: Annotated[list[str], _list] = []  # globs of further models that they may name
+
+
 class Config(ModelConfig):
     model: ModelName | None = None
     small_model: ModelName | None = None
@@ -164,6 +173,7 @@ class Config(ModelConfig):
     database_url: str | None = Field(default=None, repr=False)
     auto_install: bool = True
     roles: Annotated[list[str], _list] = []
+    members: Members = Field(default_factory=Members.model_construct)
     approvals_expire: Duration | None = None
     sandbox: SandboxConfig = Field(default_factory=SandboxConfig.model_construct)
     memory: MemoryConfig = Field(default_factory=MemoryConfig.model_construct)

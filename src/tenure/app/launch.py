@@ -18,6 +18,7 @@ from tenure.app.preparing import check_task
 from tenure.app.result import Result, result_of
 from tenure.app.structured import Shape, shape_of
 from tenure.app.system import System
+from tenure.app.users.confinement import check_may_act
 from tenure.core import events as ev
 from tenure.core.context import Context
 from tenure.core.errors import InputError, RunLostError
@@ -65,6 +66,7 @@ async def start(
     `opening` is stored with the task: its attachments, say. `terms` add to what judges it.
     A `queued` run is recorded and left to a worker. Its result comes at once, and says that it is running.
     """
+    check_may_act(system)
     check_task(system, task, session)
     if session and (had := last_run(system, session).settings.agent) not in (ASSISTANT, settings.agent):
         raise InputError(
@@ -100,6 +102,7 @@ async def branch(
     terms: Terms | None = None,
 ) -> Launched:
     """Begin a new session with a fork, whose conversation so far is `past`."""
+    check_may_act(system)
     run_id, session = (birth.run, birth.session) if birth else (_new_id(), _new_id())
     settings, assigned = replace(started.settings, service=""), list[ev.Event]()
     if terms or settings.tier or birth:
@@ -132,6 +135,7 @@ async def resume(
 
     With `only_open`, one that has ended or parked meanwhile is left alone.
     """
+    check_may_act(system)
     info = system.journal.run(run_id)
     with ExitStack() as held:
         held.enter_context(locks.hold(system.locks, info.session))

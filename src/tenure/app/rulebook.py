@@ -51,8 +51,9 @@ def shown(rule: Rule) -> ShownRule:
 
 
 class Rulebook:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, above: "Rulebook | None" = None) -> None:
+        """The ask and deny rules of the one `above` hold too."""
+        self.path, self.above = path, above
         self._seen: tuple[int, int] | None = None
         self._rules: Sequence[Rule] = ()
 
@@ -62,7 +63,8 @@ class Rulebook:
         stamp = (stat.st_mtime_ns, stat.st_size) if stat else None
         if stamp != self._seen:
             self._rules, self._seen = _rules(yamlfile.load(self.path)), stamp
-        return self._rules
+        binding = [rule for rule in self.above.rules() if rule.verdict != "allow"] if self.above else None
+        return [*binding, *self._rules] if binding else self._rules
 
     def allow(self, patterns: Sequence[str], workspace: Path) -> None:
         """Add to the end, leaving what the user wrote as it is."""

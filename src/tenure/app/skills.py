@@ -14,7 +14,7 @@ from tenure.core.context import Context
 from tenure.core.plugins import Plugin
 from tenure.core.runs import ASSISTANT
 from tenure.core.sandbox import Boundary, under
-from tenure.sandbox.boundary import boundary_for, is_hidden
+from tenure.sandbox.boundary import is_hidden
 from tenure.sandbox.ignoring import repository_root
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ def catalog_at(system: "System", workspace: Path, agent: str = ASSISTANT) -> "Ca
     if under(workspace, system.home):  # where no run can start
         boundary = Boundary(workspace, workspace, hidden=(system.home,))
     else:
-        boundary = boundary_for(workspace, "skills", system.home, system.environ, system.config.sandbox)
+        boundary = system.draw(workspace, "skills", system.config.sandbox)
     trusted = bool(standing and standing.trusted)
     if agent == ASSISTANT:
         return catalog(system, boundary, trusted)

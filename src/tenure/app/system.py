@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import replace
@@ -26,22 +27,23 @@ from tenure.app.routing import Router
 from tenure.app.rulebook import Rulebook
 from tenure.app.secrets import Secrets, WithStoredKeys, briefing
 from tenure.app.services.schedules import plugin as schedules
+from tenure.app.users.directory import OWNER, Directory
 from tenure.app.workspaces import Workspaces
 from tenure.core.context import Context
 from tenure.core.effects import Decision, Effects
-from tenure.core.errors import InputError
+from tenure.core.errors import ForbiddenError, InputError
 from tenure.core.plugins import Host, Plugin
 from tenure.core.runs import ASSISTANT, Principal, RunSettings, Tier, lowest
-from tenure.core.sandbox import Boundary, Sandbox
+from tenure.core.sandbox import Boundary, Sandbox, under
 from tenure.core.text import valid_unicode
 from tenure.core.tools import Tool
 from tenure.kernel.toolbox import Toolbox
 from tenure.memory import tools as memory_tools
 from tenure.memory.keeper import Keeper
 from tenure.policy.decide import Policy
-from tenure.sandbox.boundary import boundary_for
+from tenure.sandbox.boundary import boundary_for, real
 from tenure.sandbox.choose import open_sandbox
-from tenure.sandbox.config import SshConfig
+from tenure.sandbox.config import SandboxConfig, SshConfig
 from tenure.sandbox.guarded import guarding
 from tenure.store.chain import Chain
 from tenure.store.database import Database
@@ -52,12 +54,14 @@ from tenure.store.mail import Mail
 from tenure.store.rests import Rests
 from tenure.store.spending import Spending
 from tenure.store.trail import StoredTrail
+from tenure.store.users import Account, Role
 from tenure.store.vault import Vault
 
 if TYPE_CHECKING:
     from tenure.store.presence import Presence
 
-OWNER = "owner"  # the person whose home this is
+__all__ = ["OWNER", "SECRETS_KEY", "System"]
+
 SECRETS_KEY = "secrets.key"
 
 
@@ -81,21 +85,30 @@ class System:
         self._flags = flags or {}
         self._own_tools = list(tools)
         self._config_file = yamlfile.load(self.home / "config.yaml")
-        self._opened = AsyncExitStack()
-        self._last = self._opened.enter_context(ExitStack())  # plugins may use the database as they close
         self.config = load_config(self._config_file, self.environ, self._flags)
+        self.server: System = self  # the owner's, whose home has the config and the keys
         self.principal = Principal(OWNER, tuple(self.config.roles))
+        self.role: Role = "admin"  # the one that this was wired for
+        self.directory = Directory(lambda: self.database, self.config.roles)
         self.rulebook = Rulebook(self.home / "policy.yaml")
         self.workspaces = Workspaces(self.home / "workspaces.json", announce)
-        self.hooks = hooking.Hooking(self)
         self.locks = Locks(self.home / "locks", lambda: self.presence, bool(self.config.database_url))
         self.machine = self.config.machine or os.uname().nodename
         self.bell = asyncio.Event()  # tells the worker in this process, if there is one, to look for jobs
-        self._others: dict[str, System] = {OWNER: self}
+        self.secrets = Secrets(lambda: self.vault, (self.environ, self.config.model_dump()), announce)
+        self._others: dict[str, System] = {}
+        self._wiring = threading.Lock()
+        self._wire_own()
+
+    def _wire_own(self) -> None:
+        """What every user's system has of its own. See also `app.users.tenant`."""
+        self._opened = AsyncExitStack()
+        self._last = self._opened.enter_context(ExitStack())  # plugins may use the database as they close
+        self.hooks = hooking.Hooking(self)
         self.live = Live(lambda: self.mail)
         self._opened.push_async_callback(self.live.aclose)
         self.overlays: dict[str, Any] = {}  # of the trials under way; see app.learning.shelves
-        self.secrets = Secrets(lambda: self.vault, (self.environ, self.config.model_dump()), announce)
+        self._tenants = AsyncExitStack()  # closed first, since they borrow from this one
 
     async def __aenter__(self) -> Self:
         return self
@@ -104,25 +117,51 @@ class System:
         await self.aclose()
 
     async def aclose(self) -> None:
-        try:
+        async with self._opened, self._tenants:
             await self.hooks.finish()
-        finally:
-            await self._opened.aclose()
 
     def acting_for(self, owner: str) -> "System":
-        """The same home and process, with another owner's stores."""
-        if owner not in self._others:
-            other = System(announce=self.announce, home=self.home, flags=self._flags, tools=self._own_tools)
-            other.principal, other._others = Principal(owner), self._others
-            other.database, other.presence, other.locks, other.bell = (
-                self.database,
-                self.presence,
-                self.locks,
-                self.bell,
-            )
-            self._opened.push_async_callback(other.aclose)
-            self._others[owner] = other
-        return self._others[owner]
+        """The same process and database, with another user's stores, folders and rights.
+
+        Ask again for each request or job: a user whose role has changed gets a new one.
+        """
+        server = self.server
+        if owner == OWNER:
+            return server
+        from tenure.app.users.tenant import Tenant
+
+        account = self.directory.get(owner)
+        with server._wiring:
+            if (other := server._others.get(owner)) is None or other.role != account.role:
+                other = server._others[owner] = Tenant(server, account)
+                server._tenants.push_async_callback(other.aclose)
+        return other
+
+    @property
+    def account(self) -> Account:
+        """As it was at most a second ago."""
+        return self.directory.get(self.principal.user)
+
+    @property
+    def confined(self) -> bool:
+        """Whether this user is kept from the machine's files, variables and network."""
+        return self.role != "admin"
+
+    @cached_property
+    def workspace(self) -> Path:
+        """Where this user works unless they name a folder. A confined one works nowhere else."""
+        (place := self.server.home / "workspaces" / self.principal.user).mkdir(0o700, parents=True, exist_ok=True)
+        return place.resolve()
+
+    def workspace_at(self, relative: str | None) -> Path:
+        """A place in that workspace, which need not exist. Links are resolved, and none may lead out."""
+        try:
+            place = real(self.workspace / (relative or ""))
+        except (ValueError, OSError):
+            raise InputError(f"{(relative or '')[:200]!r} is not a usable path.") from None
+        if (relative or "").startswith("/") or not under(place, self.workspace):
+            raise ForbiddenError(f"{(relative or '')[:200]!r} is outside your workspace. Give a path within it.")
+        return place
 
     @property
     def installer(self) -> Callable[[str], None] | None:
@@ -166,7 +205,7 @@ class System:
 
     @cached_property
     def journal(self) -> Journal:
-        return Journal(self.database, Chain(load_key(self.home / "journal.key")), self.principal.user)
+        return Journal(self.database, Chain(load_key(self.server.home / "journal.key")), self.principal.user)
 
     @cached_property
     def trail(self) -> StoredTrail:
@@ -178,7 +217,7 @@ class System:
 
     @cached_property
     def vault(self) -> Vault:
-        return Vault(self.database, self.home / SECRETS_KEY, self.principal.user)
+        return Vault(self.database, self.server.home / SECRETS_KEY, self.principal.user)
 
     @cached_property
     def memory(self) -> Keeper:
@@ -208,7 +247,8 @@ class System:
         def of_position(agent: str) -> Sequence[Budget]:
             return () if agent == ASSISTANT else self.staff.get(agent).position.budgets
 
-        return Meter(Spending(self.database, self.principal.user), self.config.budgets, self.locks, of_position)
+        spending = Spending(self.database, self.principal.user)
+        return Meter(spending, self.config.budgets, self.server.locks, of_position)
 
     @cached_property
     def sandbox(self) -> Sandbox:
@@ -319,8 +359,11 @@ class System:
         places = self.config.sandbox
         if settings.hidden:
             places = places.model_copy(update={"hidden": (*places.hidden, *settings.hidden)})
-        drawn = boundary_for(Path(settings.place), session, self.home, self.environ, places, originals)
+        drawn = self.draw(Path(settings.place), session, places, originals)
         return replace(drawn, host=settings.host, writable=() if desk and desk.kind == "copy" else drawn.writable)
+
+    def draw(self, place: Path, session: str, places: SandboxConfig, originals: Sequence[Path] = ()) -> Boundary:
+        return boundary_for(place, session, self.home, self.environ, places, originals)
 
     def context(self, settings: RunSettings, run: str, session: str) -> Context:
         workspace = Path(settings.workspace)

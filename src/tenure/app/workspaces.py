@@ -33,6 +33,7 @@ class Standing:
 class Workspaces:
     path: Path
     announce: Callable[[str], None] = lambda _: None
+    own_files: bool = True  # a workspace's own hooks and config can be trusted
 
     def all(self) -> dict[str, Standing]:
         return self._parse(read_text(self.path))
@@ -50,7 +51,8 @@ class Workspaces:
     def offered(self, workspace: Path) -> OwnFiles | None:
         """Its own hooks and config, trusted or not. In the user's home folder, `.tenure` may be Tenure's home."""
         folder = workspace / OWN_FOLDER
-        return own_files.read(folder) if os.access(folder, os.X_OK) and folder.resolve() != self.path.parent else None
+        present = self.own_files and os.access(folder, os.X_OK) and folder.resolve() != self.path.parent
+        return own_files.read(folder) if present else None
 
     def approves(self, workspace: Path, offered: OwnFiles) -> bool:
         standing = self.standing(workspace)
@@ -79,7 +81,11 @@ class Workspaces:
                 draft.rename(place)
 
     def has_copy(self, workspace: Path) -> bool:
-        return self._copies.exists() and bool((standing := self.standing(workspace)) and standing.approved)
+        return (
+            self.own_files
+            and self._copies.exists()
+            and bool((standing := self.standing(workspace)) and standing.approved)
+        )
 
     def why_off(self, workspace: Path) -> str:
         subject, standing = f"The hooks and config in {workspace / OWN_FOLDER}", self.standing(workspace)
@@ -95,7 +101,7 @@ class Workspaces:
         return self.path.with_name("trusted")
 
     def _copy(self, workspace: Path) -> OwnFiles | None:
-        standing = self.standing(workspace)
+        standing = self.standing(workspace) if self.own_files else None
         files = own_files.read(self._copies / standing.approved) if standing and standing.approved else None
         return replace(files, outdated=True) if files else None
 

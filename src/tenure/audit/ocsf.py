@@ -192,6 +192,18 @@ def _of_staff(event: ev.Event) -> _Facts | None:
                 user=event.by,
                 more={"agent": event.agent},
             )
+        case ev.AccountChanged():
+            throttled = event.action == "sign-in throttled"
+            return _Facts(
+                message=f"User {event.user}: {event.action}",
+                activity={"added": "Create", "removed": "Delete"}.get(event.action, "Update"),
+                severity="Medium" if throttled else "Low",
+                status="Failure" if throttled else "Success",
+                code=event.action,
+                detail=event.detail,
+                user=event.by or event.user,
+                more={"account": event.user},
+            )
         case ev.Delegated():
             more = {"agent": event.agent, "child": event.run, "call": event.call_id}
             return _Facts(message=f"Task delegated to {event.agent}", code=event.how, more=more)

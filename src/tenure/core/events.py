@@ -330,6 +330,17 @@ class Administered(Event):
 
 
 @dataclass(frozen=True)
+class AccountChanged(Event):
+    """A user was added, changed or removed, signed in, or had a token issued or revoked; or shared something."""
+
+    kind = "account_changed"
+    user: str
+    action: str
+    detail: str = ""
+    by: str = ""
+
+
+@dataclass(frozen=True)
 class RunResumed(Event):
     kind = "run_resumed"
     settings: RunSettings | None = None  # if the user changed them

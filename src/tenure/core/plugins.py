@@ -78,6 +78,9 @@ class Host:
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
     announce: Callable[[str], None] = lambda _: None  # tells the user, also between runs
     trail: Callable[[], Trail] | None = None  # opens the database when called
+    user: str = "owner"  # each user has their own home, secrets and instance of each plugin
+    confined: bool = False  # the user is no admin, and must not reach this machine's files, variables or network
+    server: "Host | None" = None  # the owner's, unless this is it: for what the plugin does on the server's behalf
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,6 +20,7 @@ class Boundary:
     originals: tuple[Path, ...] = ()  # what the workspace stands in for; not even an approval makes them writable
     host: str = ""  # the registered SSH host on which its commands run
     guarded: tuple[str, ...] = ()  # the names and globs that checks declare; what they match now is `protected` too
+    shown: tuple[Path, ...] | None = None  # if given, nothing else exists but the workspace and the scratch folder
 
 
 @dataclass(frozen=True, kw_only=True)

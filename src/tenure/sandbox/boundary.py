@@ -201,6 +201,8 @@ def is_hidden(boundary: Boundary, path: Path) -> bool:
     if any(within(path, place) for place in boundary.hidden):
         return True
     own = [place for place in (boundary.workspace, boundary.scratch) if path.is_relative_to(place)]
+    if boundary.shown is not None and not own and not any(under(path, place) for place in boundary.shown):
+        return True
     veils = (veil for veil in (*boundary.veiled, *_NOT_SHOWN) if within(path, veil))
     return any(not any(place.is_relative_to(veil) for place in own) for veil in veils)
 

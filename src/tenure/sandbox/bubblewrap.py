@@ -19,6 +19,7 @@ KERNEL_FOLDERS = ("--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc")
 _AS_USER = ("--unshare-user",)
 # A user namespace would shut root out of a workspace that another user owns.
 _AS_ROOT = ("--cap-add", "CAP_CHOWN", "--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER")
+_RESOLVER = (Path("/etc/hosts"), Path("/etc/nsswitch.conf"), Path("/etc/resolv.conf"))
 
 
 class Bubblewrap:
@@ -59,13 +60,25 @@ class Bubblewrap:
         )
 
     async def start(self, command: Command, output: Sink, pinned: Sequence[Path]) -> Process:
-        planned = mounts.plan(command, pinned, shown=[Path("/")])
-        root = [] if planned[0][0] == Path("/") else ["--ro-bind", "/", "/"]
+        if (shown := command.boundary.shown) is None:
+            planned = mounts.plan(command, pinned, shown=[Path("/")])
+            view = ([] if planned[0][0] == Path("/") else ["--ro-bind", "/", "/"]) + options(planned)
+        else:
+            view = _only(command, pinned, [*shown, *(_RESOLVER if command.network else ())])
         launch = plain_launch(command, self._shell, self._config, self._environ)
-        return self._launcher.start(self._wrap(launch, root + options(planned), network=command.network), output)
+        return self._launcher.start(self._wrap(launch, view, network=command.network), output)
 
     async def aclose(self) -> None:
         self._launcher.close()
+
+
+def _only(command: Command, pinned: Sequence[Path], shown: Sequence[Path]) -> list[str]:
+    """A root that has nothing but these."""
+    present = [place for place in shown if place.exists()]
+    planned: dict[Path, mounts.Access] = dict.fromkeys(present, "read")
+    planned |= dict(mounts.plan(command, pinned, shown=present))
+    mounted = options(sorted(planned.items(), key=lambda each: len(each[0].parts)))
+    return ["--hostname", "sandbox", "--unshare-cgroup-try", *mounted, "--remount-ro", "/"]
 
 
 def options(planned: Iterable[tuple[Path, mounts.Access]], source: Callable[[Path], str] = str) -> list[str]:

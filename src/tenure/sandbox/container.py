@@ -12,6 +12,7 @@ from tenure.sandbox import mounts
 from tenure.sandbox.backend import ANY_SHELL, UnavailableError, trusted_program
 from tenure.sandbox.boundary import expand, is_hidden, real
 from tenure.sandbox.config import SandboxConfig
+from tenure.sandbox.confined import system_places
 from tenure.sandbox.environment import portable_environment
 from tenure.sandbox.launcher import Launcher
 from tenure.sandbox.warden import Launch
@@ -75,6 +76,8 @@ class Container:
     def _mounts(self, command: Command, pinned: Sequence[Path]) -> list[str]:
         boundary = command.boundary
         named = [real(boundary.workspace / expand(each, boundary.user_home)) for each in self._config.readable]
+        if boundary.shown is not None:  # the image has programs of its own
+            named = [place for place in boundary.shown if place not in system_places()]
         shown = [place for place in named if place.exists() and not is_hidden(boundary, place)]
         planned = dict.fromkeys(shown, "read") | dict(mounts.plan(command, pinned, shown=shown))
         options = [] if Path("/tmp") in planned else ["--tmpfs=/tmp:rw,exec,mode=1777"]

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tenure.core.sandbox import Command
+from tenure.sandbox import confined
 
 CACHE = ".cache"  # in the scratch folder
 
@@ -60,6 +61,8 @@ _INSTALLED = {
 def portable_environment(command: Command, environ: Mapping[str, str], passed: Sequence[str]) -> dict[str, str]:
     """For a container or another host, where this machine's paths mean nothing."""
     scratch = command.boundary.scratch
+    if command.boundary.shown is not None:
+        environ, passed = confined.environment(environ, ()), ()
     return {
         "LANG": "C.UTF-8",
         **{name: value for name, value in environ.items() if _ANYWHERE.fullmatch(name)},
@@ -75,16 +78,21 @@ def portable_environment(command: Command, environ: Mapping[str, str], passed: S
 
 
 def local_environment(command: Command, environ: Mapping[str, str], passed: Sequence[str]) -> dict[str, str]:
-    found = {}
+    if (shown := command.boundary.shown) is not None:
+        own = confined.environment(environ, shown) | {"HOME": str(command.boundary.scratch), "USER": "user"}
+        return own | _for_the_network(command, environ) | portable_environment(command, environ, passed)
+    found = _for_the_network(command, environ)
     cache = Path(environ.get("XDG_CACHE_HOME") or f"{environ.get('HOME', '')}/.cache")
     for name, folder in _INSTALLED.items():
         if os.access(cache / folder, os.X_OK):
             found[name] = str(cache / folder)
-    for name, value in environ.items():
-        wanted = command.network and _WITH_NETWORK.fullmatch(name) and not _LOGIN_IN_URL.search(value)
-        if wanted or _THIS_MACHINE.fullmatch(name):
-            found[name] = value
+    found |= {name: value for name, value in environ.items() if _THIS_MACHINE.fullmatch(name)}
     # A relative entry would let the workspace supply `ls`.
     path = [each for each in found.get("PATH", "").split(os.pathsep) if each.startswith("/")]
     found["PATH"] = os.pathsep.join(path) or "/usr/local/bin:/usr/bin:/bin"
     return found | portable_environment(command, environ, passed)
+
+
+def _for_the_network(command: Command, environ: Mapping[str, str]) -> dict[str, str]:
+    given = environ.items() if command.network else ()
+    return {name: value for name, value in given if _WITH_NETWORK.fullmatch(name) and not _LOGIN_IN_URL.search(value)}

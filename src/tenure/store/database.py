@@ -3,6 +3,7 @@
 Never open the SQLite file any other way: closing any descriptor of it drops this process's locks.
 """
 
+import copy
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from sqlalchemy import URL, Connection, Engine, Table, create_engine, make_url, 
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from tenure import extras
-from tenure.core.errors import DatabaseAwayError, InputError, TenureError
+from tenure.core.errors import DatabaseAwayError, ForbiddenError, InputError, TenureError
 from tenure.store.schema import REVISION
 from tenure.store.upgrade import revision, upgrade
 
@@ -37,6 +38,7 @@ class Database:
         self._sqlite = isinstance(place, Path)
         self.shared = not self._sqlite  # other machines may use it
         self.worker = ""  # this process, while it is one
+        self.refusal = ""  # why nothing may be written
         self._engine = _sqlite_engine(place) if isinstance(place, Path) else _postgres_engine(place)
         self.name = str(place) if self._sqlite else self._engine.url.set(query={}).render_as_string()
         with self.read() as connection:
@@ -44,6 +46,12 @@ class Database:
         if not current:
             with self.write(durable=True, lock=_MIGRATION_LOCK) as connection:
                 upgrade(connection)
+
+    def read_only(self, refusal: str) -> "Database":
+        """The same connections, for somebody who may change nothing."""
+        view = copy.copy(self)
+        view.refusal = refusal
+        return view
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -58,6 +66,8 @@ class Database:
 
         Transactions that name the same `lock` take turns. On SQLite all do.
         """
+        if self.refusal:
+            raise ForbiddenError(self.refusal)
         with self._connection() as connection:
             if self._sqlite:
                 if connection.info.get("durable") != durable:

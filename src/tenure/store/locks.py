@@ -35,10 +35,28 @@ class Locks:
     shared: bool  # other machines may use the database
     worker: str = ""  # this process, while it is one
 
+    def of(self, user: str) -> "Locks":
+        """The same, with names that are this user's alone."""
+        return _Named(self, user)
+
+
+class _Named(Locks):
+    def __init__(self, common: Locks, user: str) -> None:
+        self.folder, self.presence, self.shared = common.folder, common.presence, common.shared
+        self.common, self.user = common, user
+
+    @property
+    def worker(self) -> str:
+        return self.common.worker
+
+    @worker.setter
+    def worker(self, id: str) -> None:
+        self.common.worker = id
+
 
 @contextmanager
 def hold(place: Locks | Path, name: str) -> Iterator[None]:
-    shared = isinstance(place, Locks) and place.shared
+    shared, name = isinstance(place, Locks) and place.shared, _whole(place, name)
     with (
         _hold_here(place, name),
         place.presence().lease(name) if isinstance(place, Locks) and shared else nullcontext(),
@@ -47,6 +65,7 @@ def hold(place: Locks | Path, name: str) -> Iterator[None]:
 
 
 def is_held(place: Locks | Path, name: str) -> bool:
+    name = _whole(place, name)
     with suppress(FileNotFoundError), (_folder(place) / name).open() as file:
         if not _try(file, fcntl.LOCK_SH) and not _is_written_off(place, file.read()):
             return True
@@ -66,7 +85,9 @@ def number(name: str) -> int:
 
 
 def busy(name: str, process: str) -> BusyError:
-    return BusyError(f"Session {name} is at work in process {process or '?'}. Wait for it, or stop it first.")
+    return BusyError(
+        f"Session {name.rpartition('+')[2]} is at work in process {process or '?'}. Wait for it, or stop it first."
+    )
 
 
 @contextmanager
@@ -111,6 +132,10 @@ def _try(file: IO[str], how: int) -> bool:
         fcntl.flock(file, how | fcntl.LOCK_NB)
         return True
     return False
+
+
+def _whole(place: Locks | Path, name: str) -> str:
+    return f"{place.user}+{name}" if isinstance(place, _Named) else name
 
 
 def _folder(place: Locks | Path) -> Path:

@@ -232,6 +232,8 @@ def _staffing(event: ev.Event) -> str:
         case ev.Administered():
             whom, by = event.agent and f"{event.agent}: ", event.by and f", by {event.by}"
             return f"{whom}{event.action}{by}. {event.detail}".strip()
+        case ev.AccountChanged():
+            return f"user {event.user}: {event.action}{event.by and f', by {event.by}'}. {event.detail}".strip()
     return ""
 
 

@@ -13,6 +13,7 @@ from tenure.store.schema import (
     skill_places,
     skills,
     trials,
+    users,
     workflows,
 )
 from tenure.store.schema.base import metadata
@@ -41,6 +42,7 @@ __all__ = [
     "skills",
     "spend",
     "trials",
+    "users",
     "workflows",
 ]
 

@@ -1,0 +1,1 @@
+"""Accounts, how they sign in, what they may do, and what they share."""

@@ -1,0 +1,71 @@
+import pytest
+
+from tenure.app import launch
+from tenure.app.approvals import Answer
+from tenure.app.live import Surface
+from tenure.app.users import accounts, approving
+from tenure.core.errors import ForbiddenError, InputError, NotFoundError
+from tenure.core.events import ApprovalAnswered
+from tenure.testing import call
+from tests.support import write_home
+from tests.users.acting import run, user
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+async def asked(model, ann):
+    write_home("policy.yaml", "- ask: write_file\n  role: ciso\n- allow: write_file\n")
+    (ann.home / "policy.yaml").write_text("- allow: write_file\n")
+    model.add(call("write_file", path="note.txt", content="hello"), "Done.")
+    return (await run(ann)).approvals[0]
+
+
+async def test_a_request_for_a_role_is_for_its_holders_alone(database_url, server, ann, bob, asked):
+    cyd = user(server, "cyd", "viewer", approves=["ciso"])
+    assert [(each.owner, each.request, each.may_approve) for each in approving.waiting_for(cyd)] == [
+        ("ann", asked, True)
+    ]
+    assert [each.may_approve for each in approving.waiting_for(ann)] == [False]
+    for other in (bob, server, user(server, "dee", "admin", approves=["cis"])):
+        assert approving.waiting_for(other) == []
+        for approved in (True, False):
+            with pytest.raises(NotFoundError):
+                await approving.answer(other, Surface(), asked.id, Answer(approved))
+    with pytest.raises(ForbiddenError, match="ciso"):
+        await approving.answer(ann, Surface(), asked.id, Answer(True))
+    with pytest.raises(InputError, match="only once"):
+        await approving.answer(cyd, Surface(), asked.id, Answer(True, always=True))
+
+    assert await approving.answer(cyd, Surface(), asked.id, Answer(True, "fine")) is None
+    with pytest.raises(InputError, match="already approved by cyd"):
+        await approving.answer(cyd, Surface(), asked.id, Answer(False))
+    [info] = ann.journal.runs()
+    assert (await (await launch.resume(ann, Surface(), info.id)).finish()).status == "done"
+    assert (ann.workspace / "note.txt").read_text() == "hello"
+    assert ApprovalAnswered(asked.id, True, "cyd", "fine") in [each.event for each in ann.journal.records(run=info.id)]
+    assert cyd.journal.runs() == []
+
+
+async def test_a_role_that_is_taken_away_answers_no_more(server, asked):
+    cyd = user(server, "cyd", approves=["ciso"])
+    accounts.change(server, "cyd", approves=[])
+    assert approving.waiting_for(cyd) == []
+    with pytest.raises(NotFoundError):
+        await approving.answer(cyd, Surface(), asked.id, Answer(True))
+
+
+async def test_a_request_for_nobody_in_particular_stays_with_its_owner(server, model, ann):
+    model.add(call("write_file", path="note.txt", content="hello"), "Done.")
+    [asked] = (await run(ann)).approvals
+    with pytest.raises(NotFoundError):
+        await approving.answer(user(server, "cyd", "admin", approves=["ciso"]), Surface(), asked.id, Answer(True))
+    launched = await approving.answer(ann, Surface(), asked.id, Answer(True))
+    assert (await launched.finish()).status == "done"
+
+
+async def test_the_configs_roles_are_the_owners(open_server, asked):
+    write_home("config.yaml", "roles: [ciso]")
+    again = open_server()
+    assert [each.request for each in approving.waiting_for(again)] == [asked]
+    assert again.acting_for("ann").account.approves == ()
