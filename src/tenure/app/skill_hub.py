@@ -1,22 +1,71 @@
 """Wires the hub to the config, the library and the network."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 from urllib.parse import urljoin
 
 from tenure.app import skills
 from tenure.app.hosts import places
 from tenure.app.system import System
 from tenure.core.errors import InputError, TenureError
-from tenure.skills.hub.catalogue import Catalogue
-from tenure.skills.hub.installs import Installs
+from tenure.skills.diffs import diff
+from tenure.skills.hub.catalogue import Catalogue, ranked
+from tenure.skills.hub.installs import Installs, Outcome, Refusal, source_of
 from tenure.skills.hub.sources import Source, parse
 from tenure.tools.web.network import Network, Response
 from tenure.tools.web.urls import Url
 
 MOST_REDIRECTS = 5
+
+
+@dataclass(frozen=True)
+class OnOffer:
+    name: str
+    description: str
+    source: str
+    installed: bool
+
+
+def search(system: System, words: str, sources: Sequence[str] = ()) -> tuple[list[OnOffer], list[str]]:
+    """The best first, and why some sources could not be read. Without `sources`, the configured ones."""
+    with open_catalogue(system) as catalogue:
+        offers, failures = catalogue.gather(sources)
+        have = {source_of(each).whole for each in installs(system).installed()}
+    found = [OnOffer(e.name, e.description, str(e.source), e.source.whole in have) for e in ranked(offers, words)]
+    return found, list(map(system.redact, failures))
+
+
+def origins(system: System, name: str | None = None) -> list[dict[str, Any]]:
+    """Where installed skills came from. One that is named also has the `diff` of the user's edits."""
+    hub = installs(system)
+    found = hub.installed([name] if name else ())
+    rows = [
+        {"name": e.name, "source": str(source_of(e)), "revision": e.revision, "hash": e.digest, "pinned": e.pinned}
+        | {"edited": hub.stock.digest(e.name) != e.digest}
+        for e in found
+    ]
+    if name:
+        base, present = hub.sides(found[0])
+        rows[0]["diff"] = diff(base, present.files)
+    return rows
+
+
+def report(system: System, results: Sequence[Outcome | Refusal], dry_run: bool) -> dict[str, Any]:
+    done = [
+        {key: value for key, value in vars(each).items() if key != "changes"} | diffs_of(each)
+        for each in results
+        if isinstance(each, Outcome)
+    ]
+    refused = [{"name": e.name, "reason": system.redact(str(e.error))} for e in results if isinstance(e, Refusal)]
+    return {"skills": done, "refused": refused, "dry_run": dry_run}
+
+
+def diffs_of(outcome: Outcome) -> dict[str, str]:
+    return {key: diff(*pair) for key, pair in outcome.changes.items()}
 
 
 def installs(system: System, dry_run: bool = False) -> Installs:

@@ -4,18 +4,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from tenure.app import hosts, skills
 from tenure.app.agents.assigning import GIVEN, inputs_folder
 from tenure.app.system import System
 from tenure.core.context import Context
+from tenure.core.effects import Effect
+from tenure.core.errors import InputError
+from tenure.core.events import CallFinished
 from tenure.core.runs import ASSISTANT
 from tenure.sandbox.boundary import is_inside, real
 from tenure.skills.format import slug
 from tenure.skills.offering import cite
 from tenure.skills.programs.program import Launch, Program, program_of
 from tenure.skills.programs.service import Programs
+
+if TYPE_CHECKING:
+    from tenure.app.live import Launched, Surface
+    from tenure.app.result import Result
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,41 @@ def deployed(system: System, workspace: Path, name: str | None = None) -> list[D
     ]
 
 
-def sends_no_secret(system: System, name: str, host: str) -> bool:
+async def call(
+    system: System, surface: "Surface", workspace: Path, verb: str, given: Mapping[str, object], yes: bool = False
+) -> "Launched":
+    """Runs, tests or deploys a program, by one call through the gate. `yes` grants the network and its secrets."""
+    from tenure.app.direct import perform
+
+    if f"{verb}_skill" not in system.toolbox.tools:
+        raise InputError(f"The tool {verb}_skill is switched off by `disable` in {system.home / 'config.yaml'}.")
+    arguments, name, host = {key: each for key, each in given.items() if each}, given["name"], given["host"] or ""
+    task = f"skills {'undeploy' if 'remove' in given else verb} {name} {host and f'on {host}'}".strip()
+    approved = Effect.EXTERNAL if yes or (host and _sends_no_secret(system, str(name), str(host))) else Effect.EXECUTE
+    settings = system.settings(workspace, "")
+    return await perform(system, surface, task, settings, f"{verb}_skill", arguments, approved=approved)
+
+
+def finished(launched: "Launched") -> CallFinished | None:
+    """Its call, if that was made. Raises InputError if it made no sense."""
+    made = launched.run.state.result
+    if made and made.outcome == "invalid":
+        raise InputError(made.text)
+    return made if made and made.outcome in ("ok", "error") and made.display else None
+
+
+def report(result: "Result", made: CallFinished | None) -> dict[str, object]:
+    facts = {"run": result.run, "status": result.status, "error": result.error, "approvals": result.approvals}
+    if not made:
+        return dict(facts)
+    shown = dict(made.display)
+    note = shown.pop("note", "")
+    if made.tool == "run_skill":
+        shown.setdefault("stdout", made.text)
+    return facts | shown | {"error": note if made.outcome == "error" else ""}
+
+
+def _sends_no_secret(system: System, name: str, host: str) -> bool:
     found = hosts.places(system).deployments.get(skill=slug(name), host=host.lower())
     return bool(found and not Launch.load(found.launch).secrets)
 

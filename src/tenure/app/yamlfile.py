@@ -35,6 +35,7 @@ class Document:
     path: Path
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
+    sent: bool = False  # over the network, so that it may name no file of this machine
     on_disk: bool = True  # text that was sent can name no file beside it
 
     def line(self, place: Place) -> int:
@@ -100,6 +101,10 @@ def read_text(path: Path, largest: int = LARGEST_FILE) -> str | None:
         return None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    return decoded(path, raw, largest)
+
+
+def decoded(path: Path, raw: bytes, largest: int = LARGEST_FILE) -> str:
     if len(raw) > largest:
         raise InputError(f"{path} is larger than the limit of {largest:,} bytes.")
     try:

@@ -6,7 +6,6 @@ import typer
 
 from tenure.cli.command import AsJson, open_system
 from tenure.cli.terminal import inert, out, out_json, paint
-from tenure.core.runs import ASSISTANT
 
 if TYPE_CHECKING:
     from tenure.agents.constitution import Article
@@ -17,17 +16,12 @@ def constitution(
     as_json: AsJson = False,
 ) -> None:
     """Show and validate the rules that every run is checked against."""
-    from tenure.app.agents.articles import FILE
-    from tenure.app.agents.checkfile import load_constitution, write_articles
+    from tenure.app.agents import articles
 
     with open_system() as system:
-        path = system.home / FILE
-        found = [("everyone", each) for each in load_constitution(path)]
-        if agent and agent.strip().lower() != ASSISTANT:
-            position = system.staff.get(agent).position
-            found += [(position.name, each) for each in position.constitution]
+        path, found = system.home / articles.FILE, articles.in_force(system, agent)
     if as_json:
-        out_json([{**write_articles([each])[0], "binds": who, "enforced": each.enforced} for who, each in found])
+        out_json([articles.as_data(*each) for each in found])
     elif found:
         out("\n".join(_shown(who, each) for who, each in found))
     else:

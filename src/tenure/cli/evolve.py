@@ -36,6 +36,7 @@ def evolve(
 ) -> None:
     """Breed variants of a skill, and put the best on trial. The same command again carries on where it stopped."""
     from tenure.app import preparing
+    from tenure.app.learning import pedigree
     from tenure.app.learning.evolving import Evolution
     from tenure.app.learning.studbook import Limits, subject
     from tenure.cli.stopping import unless_stopped
@@ -60,7 +61,7 @@ def evolve(
             progress.clear()
         if not evolution.variants:
             raise TenureError(error) if code == command.FAILED else typer.Exit(code)
-        out_json(_fields(evolution, error)) if as_json else _conclude(evolution, error)
+        out_json(pedigree.of(evolution, error)) if as_json else _conclude(evolution, error)
         return code
 
     with_system(work)
@@ -154,30 +155,3 @@ def _conclude(evolution: "Evolution", error: str) -> None:
     if error:
         err(paint(error, "yellow"))
         announce("To carry on, run the same command again. Nothing is paid for twice.")
-
-
-def _fields(evolution: "Evolution", error: str) -> dict[str, object]:
-    from tenure.skills.diffs import diff
-
-    def described(variant: "Variant") -> dict[str, object]:
-        measured = variant.objectives(plan.sample.ids)._asdict() if variant.state == "measured" else {}
-        said = {key: getattr(variant, key) for key in ("number", "parents", "aim", "why", "state", "reason")}
-        figures = {key: measured.get(key) for key in ("accuracy", "tokens", "seconds")}
-        return said | figures | {"diff": diff(evolution.stored.files, evolution.files(variant))}
-
-    plan, judgement = evolution.plan, evolution.judgement
-    return {
-        "agent": evolution.settings.agent,
-        "skill": evolution.name,
-        "finished": plan.finished,
-        "resumed": evolution.resumed,
-        "cases": len(plan.sample.ids),
-        "variants": [described(each) for each in evolution.variants],
-        "front": [each.number for each in evolution.front],
-        "winner": plan.winner,
-        "verdict": judgement and judgement.verdict,
-        "evidence": judgement and judgement.evidence,
-        "trial": judgement,
-        "usage": evolution.usage(),
-        "error": error,
-    }

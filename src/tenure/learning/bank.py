@@ -10,7 +10,7 @@ from pathlib import PurePath
 from typing import Any
 
 from tenure.core.checks import Check
-from tenure.core.errors import InputError
+from tenure.core.errors import InputError, NotFoundError
 from tenure.core.text import map_text, storable
 from tenure.learning import likeness
 from tenure.learning.cases import Case, too_large
@@ -66,7 +66,8 @@ class Bank:
             meant = [each for each in cases if id.strip() and each.id.startswith(id.strip().lower())]
             if len(meant) != 1:
                 fault = f"{len(meant)} cases whose ids begin {id!r}" if meant else f"no case {id[:40]!r}"
-                raise InputError(f"{self.agent} has {fault}. `tenure cases list {self.agent}` shows them.")
+                kind = InputError if meant else NotFoundError
+                raise kind(f"{self.agent} has {fault}. `tenure cases list {self.agent}` shows them.")
             found[meant[0].id] = meant[0]
         return list(found.values())
 

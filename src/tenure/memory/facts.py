@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from tenure.core.errors import InputError
+from tenure.core.errors import ConflictError, InputError
 from tenure.core.memory import Memory, Priority, Scope, space_of
 from tenure.memory import lines, paths
 from tenure.memory.episodes import ERASED
@@ -26,11 +26,19 @@ class Kept:
 
 
 def keep(
-    keeper: Keeper, draft: Memory, scope: Scope, replaces: str = "", *, placed: bool = True, swayed: bool = False
+    keeper: Keeper,
+    draft: Memory,
+    scope: Scope,
+    replaces: str = "",
+    *,
+    placed: bool = True,
+    swayed: bool = False,
+    version: int | None = None,
 ) -> Kept:
     """`scope` is what its author may see. A correction stays where the old fact is, unless `placed` elsewhere.
 
-    An author is `swayed` by untrusted content, even if these words are the user's.
+    An author is `swayed` by untrusted content, even if these words are the user's. A correction with a `version`
+    is refused if the old fact has a later one.
     """
     text, now = keeper.redact(paths.storable(draft.text)), time.time()
     if not text.replace(ERASED, "").strip() or len(text) > LONGEST_FACT:
@@ -41,6 +49,8 @@ def keep(
         old, disputed = paths.current(change, replaces) if replaces else None, None
         if old and not replace(scope, archived=True).admits(old):
             raise InputError(f"There is no memory {replaces!r} that you may replace. Search for it, and give its path.")
+        if old and version not in (None, old.version):
+            raise ConflictError(f"{old.path} has been corrected since you opened it, so nothing was saved.")
         # Or else a page could talk a run into dropping one of the user's rules.
         if old and not old.tainted and (draft.tainted or (swayed and not may_conflict(old.text, text))):
             old, disputed = None, old

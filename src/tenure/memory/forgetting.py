@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from tenure.core.errors import InputError
+from tenure.core.errors import InputError, NotFoundError
 from tenure.core.memory import Memory
 from tenure.core.text import one_line
 from tenure.memory import copies, episodes, lines, paths
@@ -73,7 +73,7 @@ def _chosen(shelf: Shelf, wanted: str, recursive: bool) -> tuple[str, list[Memor
     elif found := paths.versions(shelf, wanted):
         path = found[-1].path
     else:
-        raise InputError(f"There is no memory {wanted!r}, so nothing was erased. Search for it, and give its path.")
+        raise NotFoundError(f"There is no memory {wanted!r}, so nothing was erased. Search for it, and give its path.")
     # A duplicate that was merged into one of them has no current version through which to reach it.
     twins = paths.history(shelf, [each for each in shelf.saying(each.text for each in found) if not each.thread])
     living = {each.name for each in twins if each.state != "superseded"}

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from tenure.core import text as core_text
 from tenure.core.context import Context
-from tenure.core.errors import InputError
+from tenure.core.errors import InputError, NotFoundError
 from tenure.core.memory import Memory, Scope
 from tenure.store.memories import Shelf
 
@@ -89,9 +89,9 @@ def history(shelf: Shelf, chosen: Collection[Memory]) -> list[Memory]:
 def current(shelf: Shelf, wanted: str) -> Memory:
     found = versions(shelf, wanted)
     if not found:
-        raise InputError(f"There is no memory {wanted!r}. Search for it, and give its path.")
+        raise NotFoundError(f"There is no memory {wanted!r}. Search for it, and give its path.")
     if found[-1].state == "superseded":
-        raise InputError(f"{found[-1].path} was merged into a memory that says the same. Search for that one.")
+        raise NotFoundError(f"{found[-1].path} was merged into a memory that says the same. Search for that one.")
     return found[-1]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tenure.core.encoding import detect
-from tenure.core.errors import InputError
+from tenure.core.errors import InputError, NotFoundError
 
 MAIN = "SKILL.md"
 MOST_FILES = 1000
@@ -22,6 +22,10 @@ _LITTER = re.compile(
 
 class SkillError(InputError):
     """Why something is not a usable skill."""
+
+
+class MissingError(SkillError, NotFoundError):
+    """There is no such skill, or no such version of it."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tenure.skills.bundle import SkillError
+from tenure.skills.bundle import MissingError, SkillError
 from tenure.skills.choice import nearest
 from tenure.skills.drafts import Card
 from tenure.skills.folders import Problem
@@ -104,7 +104,7 @@ class Catalog:
         for source, stock, head in sorted(heads, key=lambda each: each[2].removed):
             if head.removed and not removed:
                 back = f" `tenure skills rollback {name}` brings it back." * (source.kind == "user")
-                raise SkillError(f"The skill {name} was removed.{back}")
+                raise MissingError(f"The skill {name} was removed.{back}")
             if stored := source.library.get(name, version or head.version, stock):
                 return source, stored
         entry = self.find(name)
@@ -118,4 +118,4 @@ class Catalog:
             raise SkillError(f"The skill {slug(name)} cannot be used. {reason}")
         close = nearest(slug(name), [each for each, entry in self.entries.items() if not entry.untrusted])
         advice = f"Did you mean {' or '.join(close)}?" if close else "`tenure skills list` shows those there are."
-        raise SkillError(f"There is no skill named {name[:80]!r}. {advice}")
+        raise MissingError(f"There is no skill named {name[:80]!r}. {advice}")

@@ -18,7 +18,8 @@ class Imported:
     warnings: list[Problem] = field(default_factory=list)
 
 
-def import_tree(library: Library, path: Path) -> Imported:
+def import_tree(library: Library, path: Path, origin: str = "") -> Imported:
+    """`origin` is recorded in place of each skill's folder."""
     found, problems = folders.found_in(path)
     done, before = Imported(refused=problems), library.stock()
     first: dict[str, str] = {}
@@ -26,7 +27,8 @@ def import_tree(library: Library, path: Path) -> Imported:
     size = 0
     for each in found:
         try:
-            draft = prepare(folders.read(each.real), Path(each.real).name, origin=each.real, category=each.category)
+            files, source = folders.read(each.real), origin or each.real
+            draft = prepare(files, Path(each.real).name, origin=source, category=each.category)
             if first.setdefault(name := draft.skill.name, each.path) != each.path:
                 raise SkillError(f"{first[name]} has the same name, {name}, and was imported.")
         except SkillError as error:

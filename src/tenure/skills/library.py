@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from tenure.skills.bundle import MOST_BYTES, Bundle, File, SkillError
+from tenure.core.errors import ConflictError
+from tenure.skills.bundle import MOST_BYTES, Bundle, File, MissingError, SkillError
 from tenure.skills.copies import Copies, Copy
 from tenure.skills.drafts import RULES, Card, Draft, prepare
 from tenure.skills.folders import Problem
@@ -19,7 +20,7 @@ from tenure.store.skills import Change, Head, Shelf, Version
 MOST_AT_ONCE = 5 * MOST_BYTES  # of drafts that wait in memory, to be stored in one transaction
 
 
-class ChangedError(SkillError):
+class ChangedError(SkillError, ConflictError):
     """A skill is no longer what a change to it was based on."""
 
 
@@ -71,7 +72,7 @@ class Library:
             return None
         versions = {each.version: each for each in self.shelf.versions(name)}
         if not (chosen := versions.get(head.version if version is None else version)):
-            raise SkillError(f"{name} has no version {version}. `tenure skills history {name}` lists them.")
+            raise MissingError(f"{name} has no version {version}. `tenure skills history {name}` lists them.")
         files, copy = self.files(name, chosen.version), stock.copies.get(name)
         folder = Path(copy.path) if copy else None
         return Stored(chosen, parse(files, name), files, folder, bool(head.removed), stock.problem(name))
@@ -112,11 +113,14 @@ class Library:
                 self._delete(stock, name)
             return versions
 
-    def rollback(self, name: str, version: int | None = None) -> Version:
-        """Makes an earlier version the newest: by default the one before, or the last if it is removed or broken."""
+    def rollback(self, name: str, version: int | None = None, digest: str | None = None) -> Version:
+        """Makes an earlier version the newest: by default the one before, or the last if it is removed or broken.
+
+        `digest` is what the version in use must still have.
+        """
         name, stock = slug(name), self.stock()
         if not (head := stock.heads.get(name)):
-            raise SkillError(f"There is no skill named {name}.")
+            raise MissingError(f"There is no skill named {name}.")
         if version is None:
             version = head.version if head.removed or stock.problem(name) else head.version - 1
             if not version:
@@ -127,7 +131,8 @@ class Library:
         carried: dict[str, Any] = {"tainted": old.version.tainted, "approver": old.version.approver}
         if old.version.state == "proven":
             carried["state"] = "proven"
-        return self.add(draft, note=f"rolled back to version {version}", **carried)[0]
+        expect = None if digest is None else {name: digest}
+        return self.add(draft, expect=expect, note=f"rolled back to version {version}", **carried)[0]
 
     def remove(self, name: str) -> bool:
         """Its versions stay, for `rollback`."""

@@ -101,6 +101,16 @@ class Jobs:
     def find(self, id: str) -> Entry | None:
         return next(iter(_entries(self.database, jobs.c.owner == self.owner, jobs.c.id == storable(id))), None)
 
+    def of_kind(self, kind: str) -> list[Entry]:
+        """Oldest first."""
+        return _entries(self.database, jobs.c.owner == self.owner, jobs.c.kind == kind)
+
+    def call_off(self, id: str) -> bool:
+        """Make it done, if it is open. A handler that is at work on it must notice for itself."""
+        chosen = jobs.update().filter_by(owner=self.owner, id=storable(id)).where(jobs.c.state.in_(OPEN))
+        with self.database.write() as connection:
+            return bool(connection.execute(chosen.values(state="done", arguments="null", updated=_now())).rowcount)
+
     def will_carry(self, run: str) -> bool:
         query = select(jobs.c.id).filter_by(owner=self.owner, run=run).where(jobs.c.state.in_(OPEN))
         with self.database.read() as connection:

@@ -42,6 +42,23 @@ def binding(system: "System", settings: RunSettings) -> "list[Article]":
     return list(dict.fromkeys(articles))
 
 
+def in_force(system: "System", agent: str | None = None) -> "list[tuple[str, Article]]":
+    """The home's and a specialist's own, each with whom it binds. Blocks."""
+    from tenure.app.agents.checkfile import load_constitution
+
+    found = [("everyone", each) for each in load_constitution(system.home / FILE)]
+    if agent and agent.strip().lower() != ASSISTANT:
+        position = system.staff.get(agent).position
+        found += [(position.name, each) for each in position.constitution]
+    return found
+
+
+def as_data(binds: str, article: "Article") -> dict[str, Any]:
+    from tenure.app.agents.checkfile import write_articles
+
+    return {**write_articles([article])[0], "binds": binds, "enforced": article.enforced}
+
+
 def constitution(system: "System") -> Plugin:
     def sections(context: Context) -> dict[str, str]:
         lines = [_article(each) for each in binding(system, context.settings)]

@@ -171,6 +171,8 @@ def _timeout(document: Document, place: Place, value: Any) -> float:
 def _schema(document: Document, place: Place, value: Any) -> str:
     """The schema itself, its JSON as text, or a file beside the document, which is read now and not again."""
     try:
+        if isinstance(value, str) and document.sent and not value.lstrip().startswith("{"):
+            raise InputError("write the schema itself here. What is sent to the server cannot name a file on it.")
         if isinstance(value, str):
             value = json.loads(value) if value.lstrip().startswith("{") else document.path.parent / value
         if isinstance(value, Path) and not document.on_disk:

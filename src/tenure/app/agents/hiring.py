@@ -20,34 +20,35 @@ class Hired:
     luggage: Luggage
 
 
-def hire(system: System, name: str | None, given: Given, template: str | None, file: Path | None) -> Hired:
+def hire(system: System, name: str | None, given: Given, template: str | None, file: Path | Document | None) -> Hired:
     """Values go over the file, and that over the template: by default the one of that name, if there is no charter."""
     name = None if name is None else checked_name(name)
     if not (template or file or given.data.get("charter")) and name in positionfile.template_names():
         template = name
     position, brought = positionfile.template(template) if template else None, Luggage()
-    if file:
-        document = positionfile.load(file)
+    if document := _read(file):
         position, brought = applied(system, document, position), luggage.read(document)
     position = applied(system, given, position)
-    position = replace(position, name=name or position.name or checked_name(file.stem if file else ""))
-    origin = f"from {file.name}" if file else f"from the template {plain_name(template)}" if template else ""
+    position = replace(position, name=name or position.name or checked_name(document.path.stem if document else ""))
+    source = document.path.name if document else template and f"the template {plain_name(template)}"
+    origin = f"from {source}" if source else ""
     specialist = system.staff.hire(_whole(position), origin)
     luggage.unpack(system, position.name, brought)
     return Hired(specialist, brought)
 
 
-def edit(system: System, name: str, given: Given, file: Path | None) -> TierChanged | None:
-    """A file takes the place of the whole position, and the values go over that."""
+def edit(
+    system: System, name: str, given: Given, file: Path | Document | None, seen: str | None = None
+) -> TierChanged | None:
+    """A file takes the place of the whole position, and the values go over that. `seen` is as for `Staff.edit`."""
     old = position = system.staff.get(name).position
-    if file:
-        document = positionfile.load(file)
+    if document := _read(file):
         position = positionfile.read(document, Position(name=old.name, charter=""))
         if position.name != old.name:
             problem = f"this is {position.name}'s position. An agent keeps its name; `tenure agents new` hires another."
             raise document.error(("name",), problem)
         _check(system, document, position, old)
-    return system.staff.edit(_whole(applied(system, given, position)))
+    return system.staff.edit(_whole(applied(system, given, position)), seen)
 
 
 def export(system: System, name: str, *, memories: bool = False, skills: bool = False) -> str:
@@ -72,6 +73,10 @@ def applied(system: System, document: Document, base: Position | None) -> Positi
     position = positionfile.read(document, base)
     _check(system, document, position, base or Position(name="", charter=""))
     return position
+
+
+def _read(file: Path | Document | None) -> Document | None:
+    return positionfile.load(file) if isinstance(file, Path) else file
 
 
 def _check(system: System, document: Document, position: Position, old: Position) -> None:

@@ -14,7 +14,7 @@ from tenure.app.approvals import state_of
 from tenure.app.live import Launched, Surface
 from tenure.app.result import Result
 from tenure.app.system import System
-from tenure.core.errors import InputError, RunLostError
+from tenure.core.errors import InputError, NotFoundError, RunLostError
 from tenure.core.events import Attached, RunEnded
 from tenure.core.text import storable
 from tenure.store import locks
@@ -60,7 +60,7 @@ def drop(system: System, name: str, ids: Sequence[str]) -> None:
     """Blocks."""
     inbox = inbox_of(system, name)
     if unknown := set(ids) - {item.id for item in inbox.items()}:
-        raise InputError(f"{inbox.agent}'s inbox has no task {min(unknown)[:40]!r}, so nothing was dropped.")
+        raise NotFoundError(f"{inbox.agent}'s inbox has no task {min(unknown)[:40]!r}, so nothing was dropped.")
     for id in ids:
         if inbox.remove(id):
             system.staff.note(inbox.agent, "task dropped", id)

@@ -106,7 +106,8 @@ def _skill(document: Document, name: str, value: Any) -> tuple[Draft, bool]:
     except (KeyError, TypeError, AttributeError, ValueError):
         raise document.error(place, f"the skill {name} needs `files`: each path, with its text.") from None
     try:
-        return prepare(files, name, origin=str(document.path.absolute())), bool(value.get("untrusted"))
+        origin = document.path if document.sent else document.path.absolute()
+        return prepare(files, name, origin=str(origin)), bool(value.get("untrusted"))
     except SkillError as error:
         raise document.error(place, f"the skill {name} is refused, so nothing was imported. {error}") from None
 

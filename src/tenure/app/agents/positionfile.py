@@ -36,8 +36,9 @@ _BUDGET = re.compile(
 class Given(Document):
     """Values that came from no file. `label` turns a key into what its author calls it."""
 
-    def __init__(self, values: Mapping[str, object], label: Callable[[str], str] = str) -> None:
-        super().__init__(Path.cwd() / "-", {key: value for key, value in values.items() if value is not None})
+    def __init__(self, values: Mapping[str, object], label: Callable[[str], str] = str, *, sent: bool = False) -> None:
+        given = {key: value for key, value in values.items() if value is not None}
+        super().__init__(Path.cwd() / "-", given, sent=sent)
         self._label = label
 
     def error(self, place: Place, problem: str) -> InputError:
@@ -48,7 +49,16 @@ def load(path: Path) -> Document:
     """With its keys made plain."""
     if (text := yamlfile.read_text(path, LARGEST_FILE)) is None:
         raise InputError(f"There is no file {path}.")
-    document = yamlfile.parse(path, text)
+    return _plain(yamlfile.parse(path, text))
+
+
+def sent(name: str, data: bytes) -> Document:
+    """As `load`, for a file that came over the network."""
+    document = yamlfile.parse(Path(name), yamlfile.decoded(Path(name), data, LARGEST_FILE))
+    return _plain(replace(document, sent=True))
+
+
+def _plain(document: Document) -> Document:
     if not isinstance(document.data, dict):
         raise document.error((), "expected `key: value` lines, such as `charter: Reads logs.`")
     data = yamlfile.with_plain_keys(document, (), document.data)

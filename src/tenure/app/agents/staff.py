@@ -1,5 +1,6 @@
 """The owner's specialists, and what the owner can do about them. Every method blocks."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from pydantic import TypeAdapter
 
 from tenure.agents.position import Position, Specialist, Standing, checked_name, plain_name
 from tenure.app.yamlfile import did_you_mean
-from tenure.core.errors import InputError
+from tenure.core.errors import ConflictError, InputError, NotFoundError
 from tenure.core.events import Administered, TierChanged
 from tenure.core.runs import ASSISTANT, Tier
 from tenure.store.roster import Books, Post, Roster, Term
@@ -43,7 +44,7 @@ class Staff:
             raise InputError("The assistant is built in, and has no position or tier. Name a specialist.")
         known = [each.position.name for each in self.all()]
         advice = did_you_mean(plain_name(name), known) if known else "`tenure agents new` hires one."
-        raise InputError(f"There is no agent {name[:80]!r}. {advice}")
+        raise NotFoundError(f"There is no agent {name[:80]!r}. {advice}")
 
     @contextmanager
     def ledger(self, name: str, *, changing: bool = False) -> Iterator["Ledger"]:
@@ -60,16 +61,19 @@ class Staff:
                 advice = "change it with `tenure agents edit`"
                 if post.state == "retired":
                     advice = f"bring the retired one back with `tenure agents resume {name}`"
-                raise InputError(f"There is already an agent {name}. Choose another name, or {advice}.")
+                raise ConflictError(f"There is already an agent {name}. Choose another name, or {advice}.")
             books.create(stored)
             books.open(Term(term=1, tier="student", how="hired", why=origin, person=self._person))
         self.note(name, "hired", "; ".join(filter(None, [origin, _audited(position, Position(name="", charter=""))])))
         return self.get(name)
 
-    def edit(self, position: Position) -> TierChanged | None:
+    def edit(self, position: Position, seen: str | None = None) -> TierChanged | None:
+        """With `seen`, it is refused unless the position still has that `revision`."""
         old = self.get(position.name).position
         name, position = old.name, replace(position, name=old.name)
         with self.roster.changing(name) as books:
+            if seen is not None and (post := books.post()) and revision(_specialist(post).position) != seen:
+                raise ConflictError(f"{name}'s position has changed since you opened it, so nothing was saved.")
             books.update(position=_stored(position))
             model = position.model or self._system.config.model
             change = _ledger(books).change_model(model, self._person) if model and position.model != old.model else None
@@ -109,6 +113,10 @@ class Staff:
 
         done = Administered(name, action, detail, self._person)
         put_on_record(self._system, f"{name}: {action}", done, *([change] if change else []))
+
+
+def revision(position: Position) -> str:
+    return hashlib.sha256(_stored(position).encode()).hexdigest()[:16]
 
 
 def _ledger(books: Books) -> "Ledger":

@@ -12,7 +12,7 @@ from tenure.app.learning import craft, entering, hiding
 from tenure.app.learning.casefile import read_cases
 from tenure.app.learning.trial import Watch, carry_on, needs_model
 from tenure.app.system import System
-from tenure.core.errors import InputError
+from tenure.core.errors import ConflictError, InputError, NotFoundError
 from tenure.core.events import Administered
 from tenure.core.runs import ASSISTANT, SharedBudget
 from tenure.core.text import one_line
@@ -43,8 +43,7 @@ async def try_folder(
     """The budget is for all of this call's runs together."""
     agent, name = skills.agent_named(system, agent), checked_name(name)
     folder = folder.parent if is_main(folder.name) and folder.is_file() else folder
-    files = await asyncio.to_thread(_candidate, system, workspace, agent, name, folder)
-    cases = await asyncio.to_thread(_cases, system, agent, cases_file, files)
+    files, cases = await asyncio.to_thread(entry, system, workspace, agent, name, folder, cases_file)
     settings = replace(system.settings(workspace, ""), agent=agent)
     preparing.with_budget(settings, budget, budget_tokens)
     judgement = await asyncio.to_thread(entering.enter, system, Candidate(agent, {name: files}, "manual"))
@@ -58,13 +57,21 @@ async def try_folder(
     return await carry_on(system, settings, judgement, cases=cases, watch=watch)
 
 
+def entry(
+    system: System, workspace: Path, agent: str, name: str, folder: Path, cases_file: Path, sent: bool = False
+) -> tuple[Bundle, list[Case]]:
+    """The candidate and its cases, or the reason why they cannot be tried. Blocks."""
+    files = _candidate(system, workspace, agent, name, folder)
+    return files, _cases(system, agent, cases_file, files, sent)
+
+
 def publish(system: System, agent: str, name: str, to: str | None = None, *, overwrite: bool = False) -> Version:
     """Copies a specialist's proven skill to the owner's shelf, or to another specialist's. Blocks."""
     agent, to, name = system.staff.get(agent).position.name, skills.agent_named(system, to), slug(name)
     if to == agent:
         raise InputError(f"{agent} has its own skills already. Name another agent.")
     if not (stored := craft.library(system, agent).get(name)):
-        raise InputError(f"{agent} has no skill {name!r} of its own. `tenure agents craft {agent}` lists them.")
+        raise NotFoundError(f"{agent} has no skill {name!r} of its own. `tenure agents craft {agent}` lists them.")
     version = stored.version
     if version.state != "proven":
         how = "is on probation" if version.state == "probation" else "has not been proven in a trial"
@@ -74,7 +81,7 @@ def publish(system: System, agent: str, name: str, to: str | None = None, *, ove
     there = entering.incumbents(system, to, [name]).get(name)
     if there and there.base.digest != draft.digest and not overwrite:
         whose = "You have" if to == ASSISTANT else f"{to} has"
-        raise InputError(f"{whose} another skill named {name}. Add --replace to put this one in its place.")
+        raise ConflictError(f"{whose} another skill named {name}. Add --replace to put this one in its place.")
     made = craft.library(system, to).add(
         draft, note="published", state="proven", tainted=version.tainted, approver=version.approver
     )[0]
@@ -103,16 +110,16 @@ def _candidate(system: System, workspace: Path, agent: str, name: str, folder: P
         raise InputError(f"{folder} is not a usable skill. {error}") from None
     if named != name:
         raise InputError(f"The candidate in {folder} is named {named}, not {name}. Change the `name` in its SKILL.md.")
-    entry = skills.catalog_at(system, workspace, agent).entries.get(name)
-    if entry and entry.source.kind == "workspace" and agent == ASSISTANT:
+    there = skills.catalog_at(system, workspace, agent).entries.get(name)
+    if there and there.source.kind == "workspace" and agent == ASSISTANT:
         raise InputError(
             f"{name} is a workspace's skill. Make it yours with `tenure skills import`, and try it elsewhere."
         )
     return files
 
 
-def _cases(system: System, agent: str, file: Path, candidate: Bundle) -> list[Case]:
-    cases, data = read_cases(file), file.read_bytes() if file.is_file() else b""
+def _cases(system: System, agent: str, file: Path, candidate: Bundle, sent: bool) -> list[Case]:
+    cases, data = read_cases(file, sent=sent), file.read_bytes() if file.is_file() else b""
     if data and (copy := next((path for path, each in candidate.items() if each.data == data), None)):
         raise InputError(f"The candidate could read the answers, in its {copy}. Keep the cases outside its folder.")
     checked = agent != ASSISTANT and bool(system.staff.get(agent).position.checks)

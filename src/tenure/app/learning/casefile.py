@@ -24,14 +24,14 @@ _FILE_NAME = re.compile(r"(?a)(?<![\w./-])(?:\w[\w.-]{0,60}/){0,3}\w[\w.-]{0,60}
 _TOO_LARGE = f"A case can have {MOST_FILES:,} files and {MOST_BYTES // 10**6} MB at most."
 
 
-def read_cases(path: Path) -> list[Case]:
-    """A repeat is read once. One bad row refuses the whole file."""
+def read_cases(path: Path, *, sent: bool = False) -> list[Case]:
+    """A repeat is read once. One bad row refuses the whole file. `sent` is as for a `Document`."""
     cases: dict[str, tuple[int, Case]] = {}
     beside, origin = _Beside(path), str(path.resolve()) if path.is_file() else ""
     with open_source(path, (*INPUT, *EXPECTED), MOST_CASES) as source:
         for row in source.rows():
             try:
-                case = _case(row, beside)
+                case = _case(row, beside, sent)
                 line, first = cases.get(case.id, (row.line, case))
                 if first.expected != case.expected:
                     raise InputError(f"Line {line} has the same task, and expects another answer. Keep one of them.")
@@ -62,7 +62,7 @@ def _written(data: bytes) -> object:
         return {"base64": base64.b64encode(data).decode()}
 
 
-def _case(row: Row, beside: "_Beside") -> Case:
+def _case(row: Row, beside: "_Beside", sent: bool) -> Case:
     if row.problem:
         raise InputError(row.problem)
     said = {key: value for key, value in by_key(row.values).items() if value is not None}
@@ -85,18 +85,18 @@ def _case(row: Row, beside: "_Beside") -> Case:
         expected=valid_unicode(expected) if expected and expected.strip() else None,  # a table has empty cells
         files=files,
         attached=tuple(attached),
-        checks=_checks(said.get("check") or said.get("checks"), beside.file),
+        checks=_checks(said.get("check") or said.get("checks"), Document(beside.file, sent=sent)),
         correction=correction,
         passed=False if correction else None,
         pinned=_flag(said.get("pinned", said.get("pin", False))),
     )
 
 
-def _checks(value: object, path: Path) -> tuple[Check, ...]:
+def _checks(value: object, document: Document) -> tuple[Check, ...]:
     try:
-        return read_checks(Document(path), (), value or None)
+        return read_checks(document, (), value or None)
     except InputError as error:  # which names the file, but cannot know the line
-        raise InputError(str(error).removeprefix(f"{path}, line 1: ")) from None
+        raise InputError(str(error).removeprefix(f"{document.path}, line 1: ")) from None
 
 
 def _flag(value: object) -> bool:

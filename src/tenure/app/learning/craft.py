@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from tenure.app import skills
 from tenure.app.system import System
-from tenure.core.errors import InputError
+from tenure.core.errors import ConflictError
 from tenure.learning.betting import Pair
 from tenure.learning.candidates import Judgement, State
 from tenure.skills.bundle import Bundle, File
@@ -92,7 +92,7 @@ def add_result(system: System, judgement: Judgement, result: Result) -> None:
     _docket(system, judgement.agent).add_result(judgement.id, result.key, json.dumps(asdict(result)))
 
 
-class DecidedError(InputError):
+class DecidedError(ConflictError):
     """Another process has changed a candidate's state."""
 
 

@@ -3,12 +3,13 @@
 import asyncio
 import hashlib
 import math
+import secrets
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tenure.app import launch, locating
+from tenure.app import launch, locating, preparing
 from tenure.app.learning.bank import bank
 from tenure.app.learning.sitting import MOST_FAULTS, Attempt, sit
 from tenure.app.learning.together import together
@@ -17,8 +18,9 @@ from tenure.app.system import System
 from tenure.core.errors import InputError
 from tenure.core.events import RunEnded
 from tenure.core.model import Usage
-from tenure.core.runs import CASE_SESSIONS, RunSettings
-from tenure.core.text import one_line
+from tenure.core.runs import CASE_SESSIONS, RunSettings, SharedBudget
+from tenure.core.text import counted, one_line
+from tenure.learning.bank import Bank
 from tenure.learning.cases import Case
 from tenure.learning.outcomes import case_of
 
@@ -50,6 +52,16 @@ class Training:
         await together([self._work(queue) for _ in range(concurrency)])
 
     @property
+    def left(self) -> int:
+        return self.total - self.earlier - (self.counts.total() - self.counts["faults"])
+
+    @property
+    def summary(self) -> str:
+        counts = {each: self.counts[each] for each in ("passed", "failed", "declined")}
+        counts |= {"done earlier": self.earlier, "left": self.left}
+        return f"{counted(self.total, 'case')}: {', '.join(f'{n:,} {what}' for what, n in counts.items() if n)}"
+
+    @property
     def _sessions(self) -> str:
         name = hashlib.sha256(f"{self.settings.agent}\0{self.settings.model}".encode()).hexdigest()[:8]
         return f"{CASE_SESSIONS}{name}-"
@@ -57,11 +69,7 @@ class Training:
     def _enrol(self, cases: Sequence[Case]) -> list[Case]:
         """Puts them in the bank, and returns those that are still to do, with those that met a fault last."""
         own = bank(self.system, self.settings.agent)
-        if unjudged := [each for each in cases if not own.can_judge(each)]:
-            raise InputError(
-                f"Nothing could judge {len(unjudged):,} of the cases, such as {one_line(unjudged[0].input, 60)!r}. "
-                f"Give each an `expected` answer or a `check`, or give {self.settings.agent} a check."
-            )
+        check_cases(own, cases)
         stored = own.add(cases)
         files = (each for each in own.sources() if Path(each).is_file())
         self.settings = replace(self.settings, hidden=tuple(sorted({*self.settings.hidden, *files})))
@@ -102,3 +110,20 @@ class Training:
         with self.system.staff.ledger(self.settings.agent) as ledger:
             tally = ledger.tally()
         return (tally.successes_needed or 1) if tally.tier in ("student", "intern") else math.inf
+
+
+async def prepared(system: System, workspace: Path, agent: str, usd: float | None, tokens: int | None) -> Training:
+    """The budget is for all of its runs together."""
+    preparing.check_set_up(system)
+    settings = await preparing.prepare(system, workspace, agent=agent)
+    preparing.check_budget(usd, tokens)
+    shared = SharedBudget(f"train-{secrets.token_hex(6)}", usd, tokens)
+    return Training(system, replace(settings, shared_budget=shared))
+
+
+def check_cases(own: Bank, cases: Sequence[Case]) -> None:
+    if unjudged := [each for each in cases if not own.can_judge(each)]:
+        raise InputError(
+            f"Nothing could judge {len(unjudged):,} of the cases, such as {one_line(unjudged[0].input, 60)!r}. "
+            f"Give each an `expected` answer or a `check`, or give {own.agent} a check."
+        )

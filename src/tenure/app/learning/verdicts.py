@@ -9,7 +9,7 @@ from tenure.app.learning import craft
 from tenure.app.learning.bank import bank
 from tenure.app.learning.entering import Incumbent, incumbents, is_in_place, refreshed
 from tenure.app.system import System
-from tenure.core.errors import InputError
+from tenure.core.errors import ConflictError, NotFoundError
 from tenure.core.events import Administered
 from tenure.core.runs import ASSISTANT, Tier, lowest
 from tenure.learning.candidates import Judgement, State
@@ -161,9 +161,11 @@ def _install(system: System, judgement: Judgement, now: Mapping[str, Incumbent],
 def _proposal(system: System, agent: str, id: str) -> Judgement:
     found = [each for each in craft.history(system, agent) if each.id == id.strip().lower()]
     if not found:
-        raise InputError(f"{agent} has no proposal {id[:40]!r}. `tenure agents proposals {agent}` lists them.")
+        raise NotFoundError(f"{agent} has no proposal {id[:40]!r}. `tenure agents proposals {agent}` lists them.")
     if not ((judgement := refreshed(system, found[0])).waits and judgement.screened):
-        raise InputError(f"{judgement.id} does not wait for you: it is {judgement.state}. {judgement.reason}".strip())
+        raise ConflictError(
+            f"{judgement.id} does not wait for you: it is {judgement.state}. {judgement.reason}".strip()
+        )
     return judgement
 
 

@@ -18,6 +18,7 @@ HANDLERS: dict[str, str] = {
     "workflow": "tenure.app.services.workflows.queueing:handle",
     "inbox": "tenure.app.services.upkeep:work_inbox",
     "learn": "tenure.app.services.upkeep:learn",
+    "errand": "tenure.app.services.errands.book:handle",
     "hook": "tenure.app.services.hooks.acting:handle",
     "run": "tenure.app.services.carrying:carry_on",
     "ended": "tenure.app.services.carrying:tell_again",

@@ -53,7 +53,7 @@ async def notify(
 def compose(system: System, key: str, title: str, text: str, to: str = "", session: str = "") -> Notification:
     """For a caller that stores it in a transaction of its own, and then calls `deliver`."""
     system.secrets.refresh()
-    id, now = hashlib.sha256(valid_unicode(key).encode()).hexdigest()[:16], time.time()
+    id, now = id_of(key), time.time()
     to, text = to.strip() or system.config.notifications.to, system.redact(text)
     if len(text) > LONGEST_TEXT:
         text = f"{text[:LONGEST_TEXT]}\n[cut short: the whole has {len(text):,} characters]"
@@ -61,6 +61,10 @@ def compose(system: System, key: str, title: str, text: str, to: str = "", sessi
     if _parts(to) == (INBOX, ""):
         return replace(new, destination=INBOX, state="delivered", unread=True)
     return replace(new, due=now, unread=_parts(to)[0] == "desktop")  # which shows only its start
+
+
+def id_of(key: str) -> str:
+    return hashlib.sha256(valid_unicode(key).encode()).hexdigest()[:16]
 
 
 async def deliver(system: System, waiting: Notification, now: float | None = None) -> None:

@@ -1,6 +1,5 @@
 """`tenure agents diff`, `apply` and `discard`: what becomes of the changes that a run left in its copy."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,25 +16,22 @@ RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run that worked in 
 
 def diff(run: RunId, as_json: AsJson = False) -> None:
     """Show the changes that a run left in its copy."""
-    from tenure.app.agents import desks
+    from tenure.app.agents import leftovers
     from tenure.cli import view
 
     with open_system() as system:
-        info = desks.run_with_desk(system, run)
-        found = desks.changes(system, info.settings, longest=None)
-        text = system.redact(found.diff)
+        found = leftovers.of(system, run)
     if as_json:
-        out_json({"run": info.id, "folder": info.settings.place, "paths": found.paths, "diff": text})
-    elif found:
-        out("\n".join(view.painted_diff(text)))
+        out_json(found)
+    elif found.paths:
+        out("\n".join(view.painted_diff(found.diff)))
     else:
-        err(f"Run {info.id} has no changes left: it made none, or they were applied or discarded.")
+        err(f"Run {found.run} has no changes left: it made none, or they were applied or discarded.")
 
 
 def apply(run: RunId, as_json: AsJson = False) -> None:
     """Apply the changes that a run left in its copy to its workspace: all of them, or none."""
-    from tenure.app.agents import desks
-    from tenure.app.direct import perform
+    from tenure.app.agents import desks, leftovers
     from tenure.app.live import Surface
     from tenure.cli import view
     from tenure.cli.front import Plain
@@ -43,15 +39,7 @@ def apply(run: RunId, as_json: AsJson = False) -> None:
 
     async def work(system: "System") -> int:
         info = desks.run_with_desk(system, run)
-        if "apply_changes" not in system.toolbox.tools:
-            raise InputError(f"The tool apply_changes is switched off by `disable` in {system.home / 'config.yaml'}.")
-        surface, settings = (
-            Surface(approver=Plain(as_json).surface.approver),
-            system.settings(Path(info.settings.workspace), ""),
-        )
-        launched = await perform(
-            system, surface, f"agents apply {info.id}", settings, "apply_changes", {"run": info.id}
-        )
+        launched = await leftovers.apply(system, Surface(approver=Plain(as_json).surface.approver), info.id)
         result, call = await launched.done, launched.run.state.result
         if call and call.outcome == "invalid":
             raise InputError(call.text)
@@ -69,13 +57,8 @@ def apply(run: RunId, as_json: AsJson = False) -> None:
 
 def discard(run: RunId, as_json: AsJson = False) -> None:
     """Delete a run's copy, with the changes in it."""
-    from tenure.app.agents import desks
-    from tenure.store import locks
+    from tenure.app.agents import leftovers
 
     with open_system() as system:
-        info = desks.run_with_desk(system, run)
-        desks.check_idle(system, info)
-        with locks.hold(system.locks, info.session):
-            if not desks.discard(system, info.settings):
-                raise InputError(f"Run {info.id} has nothing left to discard.")
-    out_json({"discarded": info.id}) if as_json else out(f"Discarded the changes of run {info.id}.")
+        run = leftovers.discard(system, run)
+    out_json({"discarded": run}) if as_json else out(f"Discarded the changes of run {run}.")

@@ -1,6 +1,5 @@
 """`tenure agents train`."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,7 +11,7 @@ from tenure.cli.agents.records import labelled, moved, record
 from tenure.cli.command import AsJson, with_system
 from tenure.cli.stopping import unless_stopped
 from tenure.cli.terminal import announce, err, inert, out, out_json, paint
-from tenure.core.text import counted, one_line
+from tenure.core.text import one_line
 
 if TYPE_CHECKING:
     from tenure.app.learning.sitting import Attempt
@@ -33,21 +32,13 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Let a specialist earn a tier on past work. The same command again carries on where it stopped."""
-    import secrets
-
-    from tenure.app import preparing
     from tenure.app.learning.casefile import read_cases
-    from tenure.app.learning.training import Training
+    from tenure.app.learning.training import prepared
     from tenure.app.live import Surface
-    from tenure.core.runs import SharedBudget
 
     async def work(system: "System") -> int:
         agent, read = system.staff.get(name).position.name, read_cases(cases)
-        preparing.check_set_up(system)
-        settings = await preparing.prepare(system, Path.cwd(), agent=agent)
-        preparing.with_budget(settings, budget, budget_tokens)  # refuses a senseless one
-        shared = SharedBudget(f"train-{secrets.token_hex(6)}", budget, budget_tokens)
-        training = Training(system, replace(settings, shared_budget=shared))
+        training = await prepared(system, Path.cwd(), agent, budget, budget_tokens)
         if not as_json:
             training.report, training.surface = partial(_progress, training), Surface(_watch)
         ended = await unless_stopped(training.run(read, limit=limit, concurrency=concurrency))
@@ -79,15 +70,13 @@ def _conclude(training: "Training", ended: bool, as_json: bool) -> int:
     from tenure.cli.view import spend
 
     file, counts, halted = personnel_file(training.system, training.settings.agent), training.counts, training.halted
-    left = training.total - training.earlier - (counts.total() - counts["faults"])
+    left = training.left
     error = "Interrupted." if not ended else halted.fault if halted else ""
     if as_json:
         figures = {"cases": training.total, "earlier": training.earlier} | {each: counts[each] for each in _OUTCOMES}
         out_json(vars(file) | {"training": figures | {"left": left, "usage": training.usage, "error": error}})
     else:
-        parts = [f"{counts[each]:,} {each}" for each in _OUTCOMES[:3] if counts[each]]
-        parts += [f"{training.earlier:,} done earlier"] * bool(training.earlier) + [f"{left:,} left"] * bool(left)
-        out(inert(f"{counted(training.total, 'case')}: {', '.join(parts)} · {spend(training.usage)}"))
+        out(inert(f"{training.summary} · {spend(training.usage)}"))
         rows = (row for row in record(file) if row[0] in ("Readiness", "Next tier", "Notices"))
         out("\n".join(labelled([("Tier", file.tier.title()), *rows])))
         if error:

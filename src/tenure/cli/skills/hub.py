@@ -27,27 +27,17 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find skills to install, in the configured sources or in those named."""
-    from tenure.app.skill_hub import installs, open_catalogue
-    from tenure.skills.hub.catalogue import ranked
-    from tenure.skills.hub.installs import source_of
+    from tenure.app import skill_hub
 
-    with open_system() as system, open_catalogue(system) as catalogue:
-        offers, failures = catalogue.gather(source or ())
-        have = {source_of(each).whole for each in installs(system).installed()}
-        for failure in failures:
-            err(paint(system.redact(failure), "yellow"))
-    found = ranked(offers, " ".join(words or ()))
-    hits = [(each, each.source.whole in have) for each in found[:limit]]
+    with open_system() as system:
+        found, failures = skill_hub.search(system, " ".join(words or ()), source or ())
+    for failure in failures:
+        err(paint(failure, "yellow"))
     if as_json:
-        out_json(
-            [
-                {"name": each.name, "description": each.description, "source": str(each.source), "installed": installed}
-                for each, installed in hits
-            ]
-        )
+        out_json(found[:limit])
         return
-    for each, installed in hits:
-        out(f"{paint(each.name, 'bold')}{' (installed)' * installed}  {paint(str(each.source), 'dim')}")
+    for each in found[:limit]:
+        out(f"{paint(each.name, 'bold')}{' (installed)' * each.installed}  {paint(each.source, 'dim')}")
         out(f"    {inert(one_line(each.description, 200))}")
     if len(found) > limit or not found:
         err(f"{len(found) - limit:,} more; raise --limit to see them." if found else "No skill matches.")
@@ -112,21 +102,10 @@ def origin(
     name: Annotated[str | None, typer.Argument(help="Also show your edits.")] = None, as_json: AsJson = False
 ) -> None:
     """Show where installed skills came from, and their hashes."""
-    from tenure.app.skill_hub import installs
-    from tenure.skills.diffs import diff
-    from tenure.skills.hub.installs import source_of
+    from tenure.app import skill_hub
 
     with open_system() as system:
-        hub = installs(system)
-        origins, stock = hub.installed([name] if name else ()), hub.stock
-        rows = [
-            {"name": e.name, "source": str(source_of(e)), "revision": e.revision, "hash": e.digest, "pinned": e.pinned}
-            | {"edited": stock.digest(e.name) != e.digest}
-            for e in origins
-        ]
-        if name:
-            base, present = hub.sides(origins[0])
-            rows[0]["diff"] = diff(base, present.files)
+        rows = skill_hub.origins(system, name)
     if as_json:
         out_json(rows[0] if name else rows)
     elif name:
@@ -135,7 +114,8 @@ def origin(
     elif rows:
         states = [", ".join(key for key in ("pinned", "edited") if row[key]) for row in rows]
         lines = [
-            [e.name, e.digest[7:19], e.revision[:8], s, str(source_of(e))] for e, s in zip(origins, states, strict=True)
+            [row["name"], row["hash"][7:19], row["revision"][:8], state, row["source"]]
+            for row, state in zip(rows, states, strict=True)
         ]
         out(table(["SKILL", "HASH", "COMMIT", "STATE", "SOURCE"], lines))
     else:
@@ -144,23 +124,21 @@ def origin(
 
 def _each(system: "System", results: Iterable["Outcome | Refusal"], dry_run: bool, as_json: bool) -> int:
     """Returns the exit code."""
-    from tenure.skills.diffs import diff
+    from tenure.app import skill_hub
     from tenure.skills.hub.installs import Refusal
 
-    done, refused, code = [], [], 0
+    done, code = [], 0
     for outcome in results:
+        done.append(outcome)
         if isinstance(outcome, Refusal):
             code = max(code, BAD_INPUT if isinstance(outcome.error, InputError) else FAILED)
-            refused.append({"name": outcome.name, "reason": (reason := system.redact(str(outcome.error)))})
-            err(paint(f"{outcome.name}: {reason}", "red"))
+            err(paint(f"{outcome.name}: {system.redact(str(outcome.error))}", "red"))
             continue
         code = max(code, FAILED * (outcome.status == "conflict"))
-        diffs = {key: diff(*pair) for key, pair in outcome.changes.items()}
-        done.append({key: value for key, value in vars(outcome).items() if key != "changes"} | diffs)
         if not as_json:
-            out("\n".join(_report(outcome, diffs, dry_run)))
+            out("\n".join(_report(outcome, skill_hub.diffs_of(outcome), dry_run)))
     if as_json:
-        out_json({"skills": done, "refused": refused, "dry_run": dry_run})
+        out_json(skill_hub.report(system, done, dry_run))
     return code
 
 

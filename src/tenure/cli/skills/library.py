@@ -1,7 +1,10 @@
 """The commands that show and change the user's skills."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,10 +14,8 @@ from tenure.core.errors import InputError
 from tenure.core.text import one_line
 
 if TYPE_CHECKING:
-    from tenure.app.system import System
-    from tenure.skills.catalog import Catalog, Source
-    from tenure.skills.library import Library, Stored
-    from tenure.store.skills import Version
+    from tenure.app.skill_library import Shelves, SkillVersion
+    from tenure.skills.catalog import Catalog
 
 Number = Annotated[int | None, typer.Argument(metavar="[VERSION]", min=1)]
 NumberOption = Annotated[int | None, typer.Option("--version", min=1, help="Default: the one in use.")]
@@ -23,18 +24,8 @@ Whose = Annotated[str | None, typer.Option("--agent", metavar="NAME", help="A sp
 
 def list_skills(agent: Whose = None, as_json: AsJson = False) -> None:
     """List the skills that apply here, and those skipped, with the reason."""
-    with open_system() as system:
-        catalog = _catalog(system, agent)
-    if not as_json:
-        out(listing(catalog))
-        return
-    rows = [
-        {"name": name, "version": each.version, "source": each.source.kind, "path": each.path}
-        | {key: getattr(each.card, key) for key in ("description", "category", "manual")}
-        | {"untrusted": each.untrusted, "probation": each.on_probation}
-        for name, each in catalog.entries.items()
-    ]
-    out_json({"skills": rows, "skipped": catalog.skipped})
+    with _shelves(agent) as shelves:
+        out_json(shelves.listed()) if as_json else out(listing(shelves.catalog))
 
 
 def listing(catalog: "Catalog", words: str = "") -> str:
@@ -50,22 +41,16 @@ def listing(catalog: "Catalog", words: str = "") -> str:
 
 def show(name: str, version: NumberOption = None, agent: Whose = None, as_json: AsJson = False) -> None:
     """Show a skill."""
-    with open_system() as system:
-        source, stored = _open(system, agent, name, version)
-    skill, proven = stored.skill, stored.version.state == "proven"
-    state = "removed" if stored.removed else "blocked" if stored.problem else _fields(stored.version)["state"]
-    facts: dict[str, Any] = {"source": source.kind, "path": stored.folder, "problem": stored.problem}
-    facts |= {key: getattr(skill, key) for key in ("platforms", "allowed_tools", "permissions", "secrets", "entry")}
+    with _shelves(agent) as shelves:
+        skill = shelves.show(name, version)
     if as_json:
-        text = {"description": skill.description, "body": skill.body, "files": list(stored.files)}
-        category = skill.category or stored.version.category
-        out_json(_fields(stored.version) | text | facts | {"state": state, "category": category})
+        out_json(skill)
         return
-    out(paint(f"{skill.name}, version {stored.version.version} ({state}{', proven' * proven})", "bold"))
+    out(paint(f"{skill.name}, version {skill.version} ({skill.state}{', proven' * skill.proven})", "bold"))
     out(inert(skill.description))
-    for key, value in (facts | {"files": tuple(stored.files)}).items():
-        if value:
-            out(paint(f"{key.replace('_', '-')}: {', '.join(value) if isinstance(value, tuple) else value}", "dim"))
+    for key in ("source", "path", "problem", "platforms", "allowed_tools", "permissions", "secrets", "entry", "files"):
+        if value := getattr(skill, key):
+            out(paint(f"{key.replace('_', '-')}: {value if isinstance(value, str) else ', '.join(value)}", "dim"))
     out(f"\n{inert(skill.body)}")
 
 
@@ -73,8 +58,8 @@ def import_skills(path: Path, agent: Whose = None, as_json: AsJson = False) -> N
     """Copy a skill, or a tree of them, into your own. Each is scanned first."""
     from tenure.skills.importing import import_tree
 
-    with open_system() as system:
-        done = import_tree(_library(system, agent), path.expanduser())
+    with _shelves(agent) as shelves:
+        done = import_tree(shelves.own, path.expanduser())
     if as_json:
         out_json(done)
     else:
@@ -96,34 +81,27 @@ def new(
     as_json: AsJson = False,
 ) -> None:
     """Start a skill of your own, to edit."""
-    from tenure.app.skills import library
-    from tenure.skills.bundle import MAIN, File
-    from tenure.skills.drafts import prepare
-    from tenure.skills.format import checked_name
-    from tenure.skills.frontmatter import revised
+    from tenure.skills.bundle import MAIN
 
-    name = checked_name(name)
-    body = "The steps, the exact commands, and how to check the result."
-    text = revised(f"---\nname: {name}\n---\n", description or "What it does, and when to use it.", body)
-    with open_system() as system:
-        own = library(system)
-        if name in own.stock().copies:
-            raise InputError(f"You have a skill named {name} already. `tenure skills show {name}` says where.")
-        own.add(prepare({MAIN: File(text.encode(errors="replace"))}), expect={name: ""})
-        path = Path(own.stock().copies[name].path, MAIN)
-    out_json({"name": name, "path": path}) if as_json else out(inert(f"Now edit {path}"))
+    with _shelves(None) as shelves:
+        made = shelves.new(name, description)
+    path = Path(made.folder or "", MAIN)
+    out_json({"name": made.version.name, "path": path}) if as_json else out(inert(f"Now edit {path}"))
 
 
 def history(name: str, agent: Whose = None, as_json: AsJson = False) -> None:
     """List a skill's versions."""
     from tenure.cli import view
 
-    with open_system() as system:
-        versions = _open(system, agent, name, removed=True)[0].library.history(name)
+    with _shelves(agent) as shelves:
+        versions = shelves.history(name)
     if as_json:
-        out_json([_fields(each) for each in versions])
+        out_json(versions)
         return
-    rows = [(str(each.version), view.moment(each.created / 1e6), each.author, _story(each)) for each in versions]
+    rows = [
+        (str(each.version), view.moment(datetime.fromisoformat(each.created).timestamp()), each.author, _story(each))
+        for each in versions
+    ]
     out(table(["Version", "When", "Author", ""], rows))
 
 
@@ -136,35 +114,26 @@ def diff(
 ) -> None:
     """Show what changed between two versions."""
     from tenure.cli import view
-    from tenure.skills import diffs
 
-    with open_system() as system:
-        after = _open(system, agent, name, new, removed=True)[1]
-        old = old or after.version.version - 1
-        text = diffs.diff(_open(system, agent, name, old)[1].files if old else {}, after.files)
+    with _shelves(agent) as shelves:
+        found = shelves.diff(name, old, new)
     if as_json:
-        out_json({"name": after.version.name, "old": old, "new": after.version.version, "diff": text})
-        return
-    out("\n".join(view.painted_diff(text)) if text else "They are the same.")
+        out_json(found)
+    else:
+        out("\n".join(view.painted_diff(found.diff)) if found.diff else "They are the same.")
 
 
 def rollback(name: str, version: Number = None, agent: Whose = None, as_json: AsJson = False) -> None:
     """Bring back an earlier version, as a new one. It also brings back a removed skill."""
-    with open_system() as system:
-        _check_own(system, agent, name)
-        now = _library(system, agent).rollback(name, version)
-    out_json(_fields(now)) if as_json else out(inert(f"{now.name} is now at version {now.version}."))
+    with _shelves(agent) as shelves:
+        now = shelves.rollback(name, version)
+    out_json(now) if as_json else out(inert(f"{now.name} is now at version {now.version}."))
 
 
 def remove(name: str, agent: Whose = None, as_json: AsJson = False) -> None:
     """Remove one of your skills. Its versions are kept."""
-    from tenure.skills.format import slug
-
-    name = slug(name)
-    with open_system() as system:
-        if not _library(system, agent).remove(name):
-            _check_own(system, agent, name)
-            raise InputError(f"{name} is removed already.")
+    with _shelves(agent) as shelves:
+        name = shelves.remove(name)
     out_json({"name": name, "removed": True}) if as_json else out(inert(f"Removed {name}."))
 
 
@@ -178,8 +147,8 @@ def export(
     """Write a skill to FOLDER/NAME, for any agent that reads SKILL.md."""
     from tenure.skills import folders
 
-    with open_system() as system:
-        stored = _open(system, agent, name, version)[1]
+    with _shelves(agent) as shelves:
+        stored = shelves.open(name, version)[1]
         place = folder.expanduser().resolve() / stored.version.name
         try:
             if place.exists():
@@ -191,47 +160,19 @@ def export(
     out_json(facts) if as_json else out(inert(f"Wrote {place}"))
 
 
-def _library(system: "System", agent: str | None) -> "Library":
-    from tenure.app.skills import agent_named, library_of
+@contextmanager
+def _shelves(agent: str | None) -> Iterator["Shelves"]:
+    from tenure.app.skill_library import Shelves
 
-    return library_of(system, agent_named(system, agent))
-
-
-def _catalog(system: "System", agent: str | None) -> "Catalog":
-    from tenure.app.skills import agent_named, catalog_at
-
-    return catalog_at(system, Path.cwd(), agent_named(system, agent))
+    with open_system() as system:
+        yield Shelves(system, Path.cwd(), agent)
 
 
-def _open(
-    system: "System", agent: str | None, name: str, version: int | None = None, *, removed: bool = False
-) -> tuple["Source", "Stored"]:
-    return _catalog(system, agent).look_up(name, version, removed=removed or version is not None)
-
-
-def _check_own(system: "System", agent: str | None, name: str) -> None:
-    if _library(system, agent).history(name):
-        return
-    source, stored = _open(system, agent, name)
-    if source.kind == "user":
-        raise InputError(f"{stored.version.name} is one of your skills, and not {agent}'s own. Leave out --agent.")
-    advice = "Set `skills: {shipped: false}`, or give a skill of yours its name."
-    if source.kind == "workspace":
-        advice = f"Change its files in {stored.folder}."
-    raise InputError(f"{stored.version.name} is a {source.kind} skill, not one of your own. {advice}")
-
-
-def _fields(version: "Version") -> dict[str, Any]:
-    from datetime import UTC, datetime
-
-    created, proven = datetime.fromtimestamp(version.created / 1e6, UTC).isoformat(), version.state == "proven"
-    return vars(version) | {"created": created, "state": "active" if proven else version.state, "proven": proven}
-
-
-def _story(version: "Version") -> str:
+def _story(version: "SkillVersion") -> str:
     facts = (
         version.note,
-        {"proven": "proven", "probation": "on probation"}.get(version.state, ""),
+        "proven" * version.proven,
+        "on probation" * (version.state == "probation"),
         version.origin and f"from {version.origin}",
         version.run and f"in run {version.run}",
         "after untrusted content" * version.tainted,

@@ -10,7 +10,6 @@ import typer
 from tenure.cli.command import AsJson, ModeOption, open_system, with_system
 from tenure.cli.running import exit_code
 from tenure.cli.terminal import err, inert, out, out_json, paint, table
-from tenure.core.effects import Effect
 from tenure.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -71,31 +70,19 @@ def deployments(name: Annotated[str | None, typer.Argument()] = None, as_json: A
 def _call(
     verb: str, given: dict[str, object], show: Show, as_json: bool, mode: str | None = None, yes: bool = False
 ) -> None:
-    from tenure.app.direct import perform
+    from tenure.app import skill_programs
     from tenure.app.live import Surface
-    from tenure.app.skill_programs import sends_no_secret
     from tenure.cli import view
     from tenure.cli.front import Plain, stopped_by_signals
 
-    arguments = {key: value for key, value in given.items() if value}
-    name, host = str(given["name"]), str(given["host"] or "")
-
     async def work(system: "System") -> int:
-        if f"{verb}_skill" not in system.toolbox.tools:
-            raise InputError(f"The tool {verb}_skill is switched off by `disable` in {system.home / 'config.yaml'}.")
-        task = f"skills {'undeploy' if 'remove' in given else verb} {name} {host and f'on {host}'}".strip()
-        approved = Effect.EXTERNAL if yes or (host and sends_no_secret(system, name, host)) else Effect.EXECUTE
-        surface, settings = Surface(approver=Plain(as_json).surface.approver), system.settings(Path.cwd(), "")
-        launched = await perform(system, surface, task, settings, f"{verb}_skill", arguments, approved=approved)
+        surface = Surface(approver=Plain(as_json).surface.approver)
+        launched = await skill_programs.call(system, surface, Path.cwd(), verb, given, yes)
         with stopped_by_signals(launched):
             result = await launched.done
-        call = launched.run.state.result
-        if call and call.outcome == "invalid":
-            raise InputError(call.text)
-        finished = call if call and call.outcome in ("ok", "error") and call.display else None
+        finished = skill_programs.finished(launched)
         if as_json:
-            facts = {"run": result.run, "status": result.status, "error": result.error, "approvals": result.approvals}
-            out_json(facts | (_facts(finished) if finished else {}))
+            out_json(skill_programs.report(result, finished))
         elif finished:
             show(finished)
         elif result.approvals:
@@ -105,14 +92,6 @@ def _call(
         return exit_code(result)
 
     with_system(work, mode=mode)
-
-
-def _facts(call: "CallFinished") -> dict[str, object]:
-    facts = dict(call.display)
-    note = facts.pop("note", "")
-    if call.tool == "run_skill":
-        facts.setdefault("stdout", call.text)
-    return facts | {"error": note if call.outcome == "error" else ""}
 
 
 def _printed(call: "CallFinished") -> None:

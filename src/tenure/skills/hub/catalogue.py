@@ -45,12 +45,16 @@ class Catalogue:
             if offers := self.offers(source):
                 return offers
             raise InputError(f"{source} has no skill: none is listed, or no folder holds a SKILL.md.")
+        offer = self.named(text)
+        return self.look_up(str(offer.source), ref=ref) if ref else [offer]
+
+    def named(self, text: str) -> Offer:
+        """The skill of that name in the configured sources."""
         # A source that fails is an error here, or another's skill of that name would be taken in its stead.
         found = [each for source in self._sources() for each in self.offers(source) if slug(each.name) == slug(text)]
         if not found:
             raise InputError(f"No source has a skill named {text}. Try `tenure skills search`.")
-        offer = only(found, text)
-        return self.look_up(str(offer.source), ref=ref) if ref else [offer]
+        return only(found, text)
 
     def gather(self, named: Sequence[str]) -> tuple[list[Offer], list[str]]:
         """From the named sources, or else the configured ones, with the reasons why some could not be read."""
