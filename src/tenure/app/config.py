@@ -179,6 +179,7 @@ class Config(ModelConfig):
     memory: MemoryConfig = Field(default_factory=MemoryConfig.model_construct)
     skills: SkillsConfig = Field(default_factory=SkillsConfig.model_construct)
     notifications: Notifications = Field(default_factory=Notifications.model_construct)
+    mcp_servers: dict[str, Any] = Field(default={}, repr=False)  # each a ServerConfig, imported only if there is one
     disable: Annotated[list[str], _list] = []
     plugins: dict[str, dict[str, Any] | None] = {}
 
@@ -202,6 +203,10 @@ def load_config(document: yamlfile.Document, environ: Mapping[str, str], flags: 
             in_file[section] = yamlfile.with_plain_keys(
                 document, (section,), in_file[section], ("embedder", "reranker")
             )
+    if isinstance(in_file, dict) and "mcp_servers" in in_file:
+        from tenure.app.mcp.reading import in_config
+
+        in_file["mcp_servers"] = in_config(document)
     try:
         config = Config.model_validate(in_file)  # alone first, so that a fault in the file shows even when overridden
     except ValidationError as error:

@@ -37,6 +37,7 @@ class Document:
     lines: dict[Place, int] = field(default_factory=dict)
     sent: bool = False  # over the network, so that it may name no file of this machine
     on_disk: bool = True  # text that was sent can name no file beside it
+    written: dict[Place, str] = field(default_factory=dict)  # the text of each value, whatever it was read as
 
     def line(self, place: Place) -> int:
         """Of the nearest thing that the file has."""
@@ -164,6 +165,7 @@ def _value(document: Document, node: "yaml.Node", place: Place) -> Any:
     if len(document.lines) > MOST_VALUES:
         raise InputError(f"{document.path} holds more than {MOST_VALUES:,} values.")
     if isinstance(node.value, str):
+        document.written[place] = node.value
         return node.value if getattr(node, "style", None) else _scalar(node.value)
     if node.tag.endswith("seq"):
         return [_value(document, item, (*place, index)) for index, item in enumerate(node.value)]

@@ -1,0 +1,1 @@
+"""MCP servers as tools. A run that has none imports nothing beyond this file."""
