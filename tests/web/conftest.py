@@ -6,8 +6,8 @@ So the browser lasts for one module.
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from tests.server.rig import serving
 
+from tests.server.rig import serving
 from tests.web.browsing import PATIENCE, launch, watch
 
 expect.set_options(timeout=PATIENCE)

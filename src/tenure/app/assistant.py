@@ -25,6 +25,7 @@ def assistant() -> Plugin:
             "role": texts["role"],
             "mode": texts["modes"][context.settings.mode],
             "environment": texts["environment"].format(**facts),
+            "client": context.settings.instructions and texts["client"].format(text=context.settings.instructions),
             "output": texts["output"].format(schema=json.dumps(schema, ensure_ascii=False))
             if schema is not None
             else "",

@@ -12,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    IPvAnyNetwork,
     PositiveInt,
     ValidationError,
     model_validator,
@@ -52,6 +53,21 @@ def _http_url(url: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("it should be a URL such as http://localhost:8080/v1")
     return url
+
+
+def _origin(url: str) -> str:
+    """As a browser writes it."""
+    parts = urlsplit(_http_url(url).lower())
+    if parts.path.strip("/") or parts.query or parts.username or "*" in url:
+        raise ValueError("it should be a scheme and a host with no path, such as https://tenure.example.com")
+    return f"{parts.scheme}://{parts.netloc.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
+
+
+def _host(name: str) -> str:
+    host = urlsplit(name if "//" in name else f"//{name}").hostname
+    if not host or "*" in host:
+        raise ValueError("it should be one host's name, such as tenure.example.com")
+    return host.rstrip(".")
 
 
 def _seconds(value: object) -> float:
@@ -155,6 +171,18 @@ class Members(_Section):
     models: Annotated[list[str], _list] = []  # globs of further models that they may name
 
 
+class Server(_Section):
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int | None = Field(default=None, ge=0, le=65535)
+    workspace: str | None = None  # the owner's; by default, where `serve` is started
+    public_url: Annotated[str, AfterValidator(_origin)] | None = None
+    hosts: Annotated[list[Annotated[str, AfterValidator(_host)]], _list] = []  # further names that it answers to
+    origins: Annotated[list[Annotated[str, AfterValidator(_origin)]], _list] = []  # sites that may call it with a token
+    proxies: Annotated[list[IPvAnyNetwork], _list] = []  # whose X-Forwarded-For and X-Forwarded-Proto are believed
+    requests_per_minute: int = Field(default=6000, ge=1, le=10**9)  # for each user
+    max_request_mb: int = Field(default=32, ge=1, le=1024)
+
+
 class Config(ModelConfig):
     model: ModelName | None = None
     small_model: ModelName | None = None
@@ -180,6 +208,7 @@ class Config(ModelConfig):
     skills: SkillsConfig = Field(default_factory=SkillsConfig.model_construct)
     notifications: Notifications = Field(default_factory=Notifications.model_construct)
     mcp_servers: dict[str, Any] = Field(default={}, repr=False)  # each a ServerConfig, imported only if there is one
+    server: Server = Field(default_factory=Server.model_construct)
     disable: Annotated[list[str], _list] = []
     plugins: dict[str, dict[str, Any] | None] = {}
 

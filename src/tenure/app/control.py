@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from tenure.app import approvals, launch, locating, preparing
 from tenure.app.system import System
-from tenure.core.errors import InputError, RunLostError, TenureError
+from tenure.core.errors import ConflictError, InputError, RunLostError, TenureError
 from tenure.core.events import RunEnded
 from tenure.core.model import Usage
 from tenure.store import locks
@@ -74,7 +74,7 @@ async def send(system: System, info: RunInfo, text: str) -> bool:
         return True
     if system.journal.run(info.id).status in OPEN or not system.mail.remove(letter):
         return False
-    raise TenureError(f"Run {info.id} ended first. Go on with: tenure run --session {info.session} TEXT")
+    raise ConflictError(f"Run {info.id} ended first. Go on with: tenure run --session {info.session} TEXT")
 
 
 async def kill(system: System, info: RunInfo) -> None:

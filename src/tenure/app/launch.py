@@ -22,7 +22,7 @@ from tenure.app.users.confinement import check_may_act
 from tenure.core import events as ev
 from tenure.core.context import Context
 from tenure.core.errors import InputError, RunLostError
-from tenure.core.progress import Notice
+from tenure.core.progress import Notice, Progress
 from tenure.core.runs import ASSISTANT, Parent, RunSettings
 from tenure.kernel.gate import abandon
 from tenure.kernel.loop import drive
@@ -303,6 +303,10 @@ def _services(system: System, surface: Surface, context: Context, shape: Shape |
             surface.watch(Notice(str(error)))
             return None
 
+    def watch(event: ev.Event | Progress) -> None:
+        surface.watch(event)
+        system.live.overhear(context.session, context.run, event)
+
     return Services(
         router=system.router,
         meter=system.meter,
@@ -310,7 +314,7 @@ def _services(system: System, surface: Surface, context: Context, shape: Shape |
         plugins=system.plugins,
         policy=system.policy_for(context.settings),
         redact=system.redact,
-        watch=surface.watch,
+        watch=watch,
         approver=approver,
         conform=shape.conform if shape else str.strip,
     )

@@ -72,6 +72,8 @@ TURN: ContextVar[Turn | None] = ContextVar("turn", default=None)
 class Live:
     def __init__(self, mail: Callable[[], Mail]) -> None:
         self.runs: dict[str, Launched] = {}
+        # Told of every run's events and progress, by session and run, whichever surface has it.
+        self.overhear: Callable[[str, str, ev.Event | Progress], None] = lambda *_: None
         self._mail = mail
         self._delivering: asyncio.Task[None] | None = None
 

@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 from tenure.app.system import System
-from tenure.core.errors import InputError
+from tenure.core.errors import InputError, NotFoundError
 from tenure.core.runs import BATCH_SESSIONS, NOT_THE_USERS
 from tenure.store import locks
 from tenure.store.journal import RunInfo
@@ -21,7 +21,9 @@ def outermost(system: System, info: RunInfo) -> RunInfo:
 def last_run(system: System, session: str) -> RunInfo:
     if found := system.journal.runs(session=session, limit=1):
         return found[0]
-    raise InputError(f"There is no session {session!r}. `tenure runs list` shows them; name none to start a new one.")
+    raise NotFoundError(
+        f"There is no session {session!r}. `tenure runs list` shows them; name none to start a new one."
+    )
 
 
 def is_dead(system: System, info: RunInfo) -> bool:

@@ -62,19 +62,22 @@ async def prepare(
     model: str | None = None,
     agent: str | None = None,
     task: str = "",
+    mode: Mode | None = None,
     budget: float | None = None,
     budget_tokens: int | None = None,
 ) -> RunSettings:
     """The settings of a new run. This opens its model, which may take a download. `task` is for the agent `auto`."""
     named = model or system.flag("model")
     if agent is None or agent.strip().lower() == ASSISTANT:
-        settings = replace(await prepare_base(system, workspace, model), one_off_model=bool(named))
+        base = await prepare_base(system, workspace, model)
+        settings = replace(base, one_off_model=bool(named), mode=mode or base.mode)
     else:
         from tenure.app.agents.appointing import appoint, available
 
         specialist = available(system, agent, task)
         base = await prepare_base(system, workspace, model if named else specialist.position.model)
-        settings = appoint(system, specialist, replace(base, one_off_model=bool(named)), system.mode_is_given)
+        base = replace(base, one_off_model=bool(named), mode=mode or base.mode)
+        settings = appoint(system, specialist, base, bool(mode) or system.mode_is_given)
         settings = replace(settings, max_steps=system.config.max_steps) if system.flag("max_steps") else settings
     changes_files = settings.mode in ("auto", "accept-edits") and settings.tier not in ("student", "intern")
     if changes_files and (warning := hazard(workspace)):

@@ -1,10 +1,12 @@
 """`worker`, `serve`, `workers` and `service`."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -32,14 +34,64 @@ def worker(
     concurrency: Concurrency = CONCURRENCY, workspaces: Workspaces = None, drain: Drain = DRAIN, as_json: AsJson = False
 ) -> None:
     """Do queued runs, workflows and schedules until stopped. Any number can share a database."""
-    _stay(concurrency, _folders(workspaces), drain, as_json, upkeep=False)
+    folders = _folders(workspaces)
+
+    async def work(system: "System", stopped: asyncio.Event) -> None:
+        from tenure.app.services.working import working
+
+        async with working(system, concurrency=concurrency, workspaces=folders, drain=drain) as at:
+            if as_json:
+                out_json(_about(system, at.id))
+            await _stay(system, at.id, stopped, lambda: at.load, drain)
+
+    _until_stopped(work, concurrency)
 
 
 def serve(
-    concurrency: Concurrency = CONCURRENCY, workspaces: Workspaces = None, drain: Drain = DRAIN, as_json: AsJson = False
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="N", help="By default 8365, or the next that is free.")
+    ] = None,
+    host: Annotated[str | None, typer.Option(metavar="ADDRESS", help="To listen on; by default 127.0.0.1.")] = None,
+    concurrency: Concurrency = CONCURRENCY,
+    workspaces: Workspaces = None,
+    drain: Drain = DRAIN,
+    as_json: AsJson = False,
 ) -> None:
-    """Keep working with nobody watching: a worker, and the home's upkeep."""
-    _stay(concurrency, _folders(workspaces), drain, as_json, upkeep=True)
+    """Serve the web UI and the API for this folder, with a worker and the home's upkeep."""
+    folders = _folders(workspaces)
+
+    async def work(system: "System", stopped: asyncio.Event) -> None:
+        from tenure.app.services.working import working
+        from tenure.app.users import tokens
+        from tenure.server import hosting
+
+        config, deadline = system.config.server, 0.0
+
+        def left() -> float:
+            """The server's runs drain first, since they hold their sessions in the worker's name."""
+            return max(deadline - time.monotonic(), 0)
+
+        with hosting.listen(host or config.host, config.port if port is None else port) as listening:
+            hosting.choose_workspace(system)
+            async with (
+                working(system, concurrency=concurrency, workspaces=folders, drain=left, upkeep=True) as at,
+                hosting.serving(system, listening, drain) as site,
+            ):
+                link = f"{site.url}/sign-in#code={await asyncio.to_thread(tokens.link_code, system)}"
+                gc.freeze()  # what was imported stays, so spare the collector a look at it
+                if as_json:
+                    out_json({**_about(system, at.id), "url": site.url, "link": link})
+                else:
+                    out(inert(f"Tenure serves {system.workspace} at {site.url}\nSign in with this link:\n\n  {link}\n"))
+                    announce(
+                        f"It works once, for {tokens.LINK_SECONDS // 60} minutes. `tenure users link` makes another."
+                    )
+                if warning := hosting.exposure(system, listening):
+                    err(paint(warning, "yellow"))
+                await _stay(system, at.id, stopped, lambda: at.load + site.running.load, drain)
+                deadline = time.monotonic() + drain
+
+    _until_stopped(work, concurrency)
 
 
 def workers(
@@ -94,23 +146,25 @@ def _folders(given: Sequence[Path] | None) -> list[Path]:
     return folders
 
 
-def _stay(concurrency: int, workspaces: list[Path], drain: int, as_json: bool, *, upkeep: bool) -> None:
-    from tenure.app.services.working import working
+def _about(system: "System", worker: str) -> dict[str, object]:
+    return {"worker": worker, "machine": system.machine, "pid": os.getpid()}
 
-    async def work(system: "System") -> int:
+
+async def _stay(system: "System", worker: str, stopped: asyncio.Event, load: Callable[[], int], drain: int) -> None:
+    announce(f"Worker {worker} is at work on {system.machine}, with {system.database.name}.")
+    await stopped.wait()
+    if jobs := load():
+        announce(f"Stopping. Jobs under way ({jobs}) get {drain} s to finish; a second signal leaves now.")
+
+
+def _until_stopped(work: Callable[["System", asyncio.Event], Awaitable[None]], concurrency: int) -> None:
+    async def main(system: "System") -> int:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(16 + 4 * concurrency))
-        stopped = _on_signal()
-        async with working(system, concurrency=concurrency, workspaces=workspaces, drain=drain, upkeep=upkeep) as at:
-            if as_json:
-                out_json({"worker": at.id, "machine": system.machine, "pid": os.getpid()})
-            announce(f"Worker {at.id} is at work on {system.machine}, with {system.database.name}.")
-            await stopped.wait()
-            if at.load:
-                announce(f"Stopping. Jobs under way ({at.load}) get {drain} s to finish; a second signal leaves now.")
+        await work(system, _on_signal())
         return 0
 
     try:
-        with_system(work)
+        with_system(main)
     except typer.Exit as leaving:  # a normal exit would wait for the threads of the calls that were given up
         os._exit(leaving.exit_code)
 

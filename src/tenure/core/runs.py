@@ -166,6 +166,7 @@ class RunSettings:
     links: tuple[str, ...] = ()  # those in its task that the run which delegated it could have fetched unasked
     trying: str = ""  # names the skills that a trial lays over its agent's, for this run alone
     hidden: tuple[str, ...] = ()  # further places that it cannot see, such as those that hold a trial's answers
+    instructions: str = ""  # the system messages of the chat client that sent its task
     canvas: bool = False  # the person has a canvas beside the conversation, so the prompt speaks of it
 
     @property

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, cast
 
-from sqlalchemy import ColumnElement, and_, exists, func, select
+from sqlalchemy import ColumnElement, and_, case, exists, func, select
 
-from tenure.core.errors import InputError, RunLostError, TenureError
+from tenure.core.errors import NotFoundError, RunLostError, TenureError
 from tenure.core.events import ApprovalAnswered, ApprovalRequested, CallFinished, CallStarted, Event, RunStarted
 from tenure.core.runs import SCHEDULE_SESSIONS, Parent, RunSettings, Status
 from tenure.core.text import storable
@@ -78,7 +78,7 @@ class Journal:
 
     def run(self, run: str) -> RunInfo:
         if not (found := self.find(run)):
-            raise InputError(f"There is no run {run!r}. `tenure runs list` shows them.")
+            raise NotFoundError(f"There is no run {run!r}. `tenure runs list` shows them.")
         return found
 
     def runs(
@@ -92,6 +92,7 @@ class Journal:
         without: Collection[str] = (),
         joined: bool = False,
         active_since: float = 0,
+        before: str | None = None,
         limit: int | None = None,
     ) -> list[RunInfo]:
         """Newest first. `without` leaves out the sessions whose ids begin so.
@@ -114,6 +115,9 @@ class Journal:
             other = runs.alias()
             recent = select(other.c.session).where(other.c.owner == self.owner, other.c.updated >= active_since * 1e6)
             where.append(runs.c.session.in_(recent))
+        if before is not None:  # a run's id
+            that = runs.alias()
+            where.append(runs.c.number < select(that.c.number).filter_by(id=storable(before)).scalar_subquery())
         if last_of_session:
             where.append(_is_last())
         return self._runs(where, limit)
@@ -137,6 +141,13 @@ class Journal:
         if session is None:
             return self._records(runs.c.id == run)
         return self._with_inherited(self._records(runs.c.session == session))
+
+    def records_after(self, session: str, run: str, seq: int) -> list[Record]:
+        """What a session has gained since an event of its own."""
+        that = runs.alias()
+        number = select(that.c.number).filter_by(owner=self.owner, session=session, id=run).scalar_subquery()
+        newer = events.c.seq > case((runs.c.id == run, seq), else_=0)
+        return self._records(runs.c.session == session, runs.c.number >= number, newer)
 
     def since_asking(self, status: Collection[Status]) -> dict[str, Iterator[Event]]:
         """Of each such run that has ever asked for an approval, what became of its calls from then on."""

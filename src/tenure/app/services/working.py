@@ -1,7 +1,7 @@
 """A worker in this process, and what can be told of those elsewhere."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -30,7 +30,7 @@ async def working(
     *,
     concurrency: int = CONCURRENCY,
     workspaces: Sequence[Path] = (),
-    drain: float = 0,
+    drain: float | Callable[[], float] = 0,
     upkeep: bool = False,
 ) -> AsyncIterator["Worker"]:
     """With `group` it takes only that group's jobs, and runs no ticks or services. A process has one at a time.
@@ -60,7 +60,7 @@ async def working(
         try:
             await asyncio.wait(tasks, timeout=5)
         finally:
-            await worker.close(drain)
+            await worker.close(drain() if callable(drain) else drain)
 
 
 def workers(system: System) -> list[Peer]:

@@ -8,7 +8,6 @@ import typer
 from tenure.cli import running
 from tenure.cli.command import FAILED, AsJson, ModeOption, group, open_system, with_system
 from tenure.cli.terminal import out, out_json, table
-from tenure.core.runs import CASE_SESSIONS, CHORE_SESSIONS, RECORD_SESSIONS
 from tenure.core.text import one_line
 
 if TYPE_CHECKING:
@@ -27,20 +26,13 @@ def list_runs(
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    from tenure.app.locating import state_of
+    from tenure.app.traces import showing
     from tenure.cli import view
 
-    hidden = [RECORD_SESSIONS] if every else [RECORD_SESSIONS, CASE_SESSIONS, CHORE_SESSIONS]
     with open_system() as system:
-        runs = system.journal.runs(session=session, without=() if session else hidden, limit=limit)
-        found = [(info, state_of(system, info)) for info in runs]
+        found = showing.listed(system, limit, session, every)
     if as_json:
-        out_json(
-            [
-                {"run": info.id, **vars(info), "killed": state == "dead", "queued": state == "queued"}
-                for info, state in found
-            ]
-        )
+        out_json(found)
     elif found:
         rows = [
             (
@@ -48,10 +40,10 @@ def list_runs(
                 info.session,
                 view.moment(info.updated),
                 info.settings.agent,
-                "killed" if state == "dead" else state,
+                "killed" if info.killed else info.state,
                 one_line(info.task, 50),
             )
-            for info, state in found
+            for info in found
         ]
         out(table(["Run", "Session", "When", "Agent", "Status", "Task"], rows))
     else:
@@ -66,25 +58,18 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a run as a tree of steps, with times, tokens and cost. With --json, also every event of its journal."""
-    from tenure.app.result import result_of
-    from tenure.app.traces import export, past, tree
+    from tenure.app.traces import past, showing, tree
     from tenure.cli.runs import drawing
-    from tenure.kernel.state import State
 
     with open_system() as system:
-        info = past.find(system, run)
-        records, children = system.journal.records(run=info.id), tree.children_of(system, info.id)
-        status = tree.status_of(system, info)
-    grown = tree.tree_of(records)
-    span = drawing.span(info.id, steps, len(grown.steps)) if steps is not None else None
-    result = result_of(info.id, info.session, info.settings.model, State.of(record.event for record in records))
-    if not as_json:
-        out("\n".join(drawing.run(info, status, records[0].at, result, grown, children, span, every)))
+        shown = showing.shown(system, info := past.find(system, run))
+    span = drawing.span(info.id, steps, len(shown.steps)) if steps is not None else None
+    if as_json:
+        out_json(vars(shown) | {"steps": [step for step in shown.steps if span is None or step.number in span]})
         return
-    shown = vars(grown) | {"steps": [step for step in grown.steps if span is None or step.number in span]}
-    family = {"parent": info.parent, "children": children, "total_usage": result.usage + tree.usage_of(children)}
-    about = {"task": info.task, "killed": status == "killed"}
-    out_json(vars(result) | about | shown | family | {"events": export.events_of(records)})
+    grown = tree.Tree(shown.opening, shown.steps, shown.seconds, shown.idle_seconds)
+    status = "killed" if shown.killed else shown.state
+    out("\n".join(drawing.run(info, status, shown.started, shown, grown, shown.children, span, every)))
 
 
 @app.command()

@@ -31,6 +31,7 @@ runs = Table(
     Index(None, "owner", "parent"),
     Index(None, "owner", "session", "number"),
     Index(None, "owner", "status", "number"),
+    Index(None, "owner", "updated"),
 )
 
 events = Table(

@@ -1,0 +1,114 @@
+"""Files sent from afar. Each waits in the home until a message takes it into the workspace. It blocks."""
+
+import os
+import re
+import secrets
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO
+
+from tenure.app import preparing
+from tenure.app.system import System
+from tenure.core.errors import InputError, NotFoundError
+from tenure.core.events import Attached
+from tenure.core.text import valid_unicode
+
+FOLDER = "uploads"  # in the home, and in a workspace
+KEPT_SECONDS = 86400
+MOST_BYTES, MOST_FILES = 500_000_000, 200  # that wait, for one user
+
+
+@dataclass(frozen=True)
+class Upload:
+    id: str
+    name: str
+    size: int
+
+
+def keep(system: System, name: str, data: BinaryIO) -> Upload:
+    waiting = list(_shelf(system).glob("*/*"))
+    if len(waiting) >= MOST_FILES or sum(each.stat().st_size for each in waiting) >= MOST_BYTES:
+        raise InputError("Too many of your uploads wait for a message. Send or delete some; they lapse after a day.")
+    (folder := _shelf(system) / secrets.token_hex(8)).mkdir(0o700, parents=True)
+    with (path := folder / plain_name(name)).open("wb") as file:
+        shutil.copyfileobj(data, file)
+    return Upload(folder.name, path.name, path.stat().st_size)
+
+
+def path_of(system: System, id: str) -> Path:
+    """Of the file as it waits, under its own name."""
+    if re.fullmatch("[0-9a-f]{16}", id) and (found := next((_shelf(system) / id).glob("*"), None)):
+        return found
+    raise NotFoundError(f"There is no upload {id[:40]!r}. One is used once, and lapses after a day. Upload it again.")
+
+
+def remove(system: System, id: str) -> None:
+    shutil.rmtree(path_of(system, id).parent, ignore_errors=True)
+
+
+def prune(home: Path) -> None:
+    for folder in (*home.glob(f"{FOLDER}/*"), *home.glob(f"users/*/{FOLDER}/*")):
+        with suppress(FileNotFoundError):
+            if time.time() - folder.stat().st_mtime > KEPT_SECONDS:
+                shutil.rmtree(folder)
+
+
+def deliver(system: System, waiting: Sequence[Path], workspace: Path) -> list[Attached]:
+    """Copy files to the workspace's `uploads`, beside any of the same name. What a model cannot read is only named."""
+    attached = []
+    with _opened(workspace) as folder:
+        for path in waiting:
+            name = f"{FOLDER}/{_copy(path, folder)}"
+            try:
+                attached.append(replace(preparing.attach(system, [path])[0], name=name))
+            except InputError:
+                attached.append(Attached(name, f"[{path.stat().st_size:,} bytes that cannot be shown. Use a command.]"))
+    return attached
+
+
+def withdraw(attached: Sequence[Attached], workspace: Path) -> None:
+    """Undo `deliver`, for a message that was refused."""
+    with _opened(workspace) as folder:
+        for each in attached:
+            with suppress(OSError):
+                os.unlink(each.name.rpartition("/")[2], dir_fd=folder)
+
+
+@contextmanager
+def _opened(workspace: Path) -> Iterator[int]:
+    """By descriptor, since a command could put a link in the folder's place at any time."""
+    try:
+        (workspace / FOLDER).mkdir(exist_ok=True)
+        folder = os.open(workspace / FOLDER, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    except OSError as error:
+        raise InputError(f"`{FOLDER}` in the workspace is no folder that can be written: {error.strerror}.") from None
+    try:
+        yield folder
+    finally:
+        os.close(folder)
+
+
+def _copy(path: Path, folder: int) -> str:
+    for number in count(1):
+        name = path.name if number == 1 else f"{path.stem}-{number}{path.suffix}"
+        with suppress(FileExistsError), path.open("rb") as source:
+            with os.fdopen(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb") as copy:
+                shutil.copyfileobj(source, copy)
+            break
+    return name
+
+
+def plain_name(given: str) -> str:
+    """The last part of a name, with nothing that hides it or breaks a prompt, and short enough for any disk."""
+    name = valid_unicode(given).replace("\\", "/").rpartition("/")[2]
+    path = PurePosixPath("".join(c if c.isprintable() and c not in '"<>' else "_" for c in name).strip(". ") or "file")
+    return path.stem.encode()[:150].decode(errors="ignore") + path.suffix[:16]
+
+
+def _shelf(system: System) -> Path:
+    return system.home / FOLDER

@@ -1,0 +1,11 @@
+"""The modules here, each with a `router`. The first route that fits a request takes it."""
+
+MODULES = (
+    "health",
+    "session",
+    "conversations",
+    "uploads",
+    "runs",
+    "approvals",
+    "openai",
+)

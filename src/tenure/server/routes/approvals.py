@@ -1,0 +1,102 @@
+"""The calls that wait for a person."""
+
+import asyncio
+from dataclasses import dataclass
+from functools import partial
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from tenure.app import approvals, launch, locating
+from tenure.app.live import Surface
+from tenure.app.result import Result
+from tenure.app.services.workflows import naming
+from tenure.app.system import System
+from tenure.app.users import approving
+from tenure.core.errors import ConflictError, ForbiddenError
+from tenure.core.events import ApprovalRequested
+from tenure.server import running
+from tenure.server.access import Here, Me
+from tenure.server.shapes import Body, Limit, Wait
+
+router = APIRouter(prefix="/api/approvals", tags=["approvals"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approval(ApprovalRequested):
+    """`preview` is the diff or the command, `rule` what asks, and `always` the rules that would be saved."""
+
+    run: str
+    conversation: str
+    task: str
+    owner: str
+    at: float
+    workspace: str
+    may_approve: bool
+
+
+class Answering(Body):
+    approved: bool = Field(strict=True)
+    reason: str = Field("", max_length=10_000, description="The model is told the reason for a denial.")
+    always: bool = Field(False, description="Also save the request's `always` rules for its workspace.")
+    wait: Wait = False
+
+
+@dataclass(frozen=True)
+class Answered:
+    run: str
+    session: str
+    status: str  # queued if it is left to a worker, as another user's is
+    result: Result | None = None  # if it is yours, and you waited
+
+
+@router.get("")
+def listed(me: Me, limit: Limit = 200) -> list[Approval]:
+    """Your own, oldest first; then others' that name a role which you hold."""
+    return [_described(each) for each in approving.waiting_for(me)[:limit]]
+
+
+@router.get("/{approval}")
+def show(me: Me, approval: str) -> Approval:
+    return _described(approving.find(me, approval))
+
+
+@router.post("/{approval}")
+async def answer(me: Me, site: Here, approval: str, given: Answering) -> Answered:
+    """Approve or deny a call. Its run goes on in the background."""
+    waiting = await asyncio.to_thread(_open, me, approval)
+    info, said = waiting.run, approvals.Answer(given.approved, given.reason, given.always)
+    if given.approved and not waiting.may_approve:
+        raise ForbiddenError(
+            f"{approval} needs an approver with the role `{waiting.request.role}`, which you don't have."
+        )
+    if waiting.owner != me.principal.user or await asyncio.to_thread(naming.behind, me, info.id):
+        if queued := await approving.answer(me, Surface(), approval, said, queued=True):
+            await queued.done
+        return Answered(info.id, info.session, "queued")
+    await running.let_go(me, info)
+    top = await asyncio.to_thread(locating.outermost, me, info)
+    await site.running.carry(me, partial(launch.answer, me, approval=approval, given=said), top.id)
+    result = await running.result(me, top.id, True) if given.wait else None
+    return Answered(top.id, top.session, result.status if result else "running", result)
+
+
+def _open(me: System, approval: str) -> approving.Waiting:
+    state = approvals.state_of(me.acting_for(approving.owner_of(me, approval)), approvals.run_of(approval))
+    if earlier := state.answers.get(approval):
+        raise ConflictError(f"{approval} was already {'approved' if earlier.approved else 'denied'} by {earlier.by}.")
+    return approving.find(me, approval)
+
+
+def _described(waiting: approving.Waiting) -> Approval:
+    info = waiting.run
+    return Approval(
+        **vars(waiting.request),
+        run=info.id,
+        conversation=info.session,
+        task=info.task,
+        owner=waiting.owner,
+        at=info.updated,
+        workspace=info.settings.workspace,
+        may_approve=waiting.may_approve,
+    )
