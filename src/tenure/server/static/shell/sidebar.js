@@ -7,7 +7,7 @@ import { match } from "../lib/router.js";
 import { recall, setTheme } from "../lib/settings.js";
 import { avatar, icon, iconButton, logo, menu, segmented } from "../lib/ui.js";
 import { pages } from "../pages/index.js";
-import { waiting } from "../pages/inbox/waiting.js";
+import { CHANGES, waiting } from "../pages/inbox/waiting.js";
 import { showShortcuts } from "./keyboard.js";
 import { openPalette } from "./palette.js";
 
@@ -59,7 +59,7 @@ export function sidebar(me) {
     const { length } = await waiting();
     for (const each of counts) fill(each, length > 99 ? "99+" : length || "");
   }
-  onChange(["approvals", "reviews", "conversations"], count, new AbortController().signal);
+  onChange(CHANGES, count, new AbortController().signal);
   return [bar, aside, scrim];
 }
 

@@ -49,10 +49,10 @@ export function markdown(text) {
   return element;
 }
 
-/** @param {any} value Text, or anything to show as JSON. */
-export function code(value) {
+/** @param {any} value Text, or anything to show as JSON. Unless `whole`, a long one scrolls. */
+export function code(value, { whole = false } = {}) {
   const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
-  return h("div.code.plain", h("pre", { tabindex: 0 }, h("code", text)), copyButton(text));
+  return h("div.code.plain", { class: whole && "whole" }, h("pre", { tabindex: 0 }, h("code", text)), copyButton(text));
 }
 
 /** A unified diff's lines, each with its kind and its number in the file. @param {string} text */
@@ -80,9 +80,10 @@ export function diffLines(text) {
   });
 }
 
-/** @param {string} text A unified diff. */
-export function diff(text) {
-  const lines = diffLines(text).filter((line, i, all) => !(line.kind === "hunk" && line.text.startsWith("@@") && (all[i - 1]?.kind ?? "file") === "file"));
+/** @param {string} text A unified diff. `bare` leaves out the name of its first file. */
+export function diff(text, { bare = false } = {}) {
+  const opening = (line, i, all) => line.text.startsWith("@@") && line.kind === "hunk" && (all[i - 1]?.kind ?? "file") === "file";
+  const lines = diffLines(text).filter((line, i, all) => !opening(line, i, all) && !(bare && i === 0 && line.kind === "file"));
   const draw = ({ kind, text, number }) =>
     kind === "file" || kind === "hunk"
       ? h("div", { class: kind }, text)
