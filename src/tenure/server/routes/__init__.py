@@ -7,5 +7,6 @@ MODULES = (
     "uploads",
     "runs",
     "approvals",
+    "rendering",
     "openai",
 )

@@ -6,20 +6,26 @@ import { match, navigate, refresh } from "../lib/router.js";
 import { announce, button, empty, setTitle } from "../lib/ui.js";
 import { pages } from "../pages/index.js";
 
+/** @type {Map<string, Promise<HTMLLinkElement>>} */
 const sheets = new Map();
 
 /** @param {string} name */
 function loadSheet(name) {
   if (!sheets.has(name)) {
-    const link = h("link", { rel: "stylesheet", href: `/static/pages/${name}.css` });
+    const link = h("link", { rel: "stylesheet", href: `/static/pages/${name}.css`, media: "not all", "data-page": name });
     const loaded = new Promise((resolve) => {
-      link.onload = resolve;
-      link.onerror = () => resolve(sheets.delete(name));
+      link.onload = () => resolve(link);
+      link.onerror = () => (sheets.delete(name), resolve(link));
     });
     sheets.set(name, loaded);
     document.head.append(link);
   }
   return sheets.get(name);
+}
+
+/** Only the current page's sheet applies, so pages need not avoid each other's class names. @param {HTMLLinkElement} [sheet] */
+function useSheet(sheet) {
+  for (const link of document.querySelectorAll("link[data-page]")) link.setAttribute("media", link === sheet ? "all" : "not all");
 }
 
 /** @param {Error} error @param {AbortSignal} signal */
@@ -53,9 +59,10 @@ export function showPages(main, me) {
     try {
       if (!found) throw new ApiError(404, "There is no page at this address.");
       const { module, css, title } = found.page;
-      const [loaded] = await Promise.all([import(`../pages/${module}.js`), css && loadSheet(css === true ? module : css)]);
+      const [loaded, sheet] = await Promise.all([import(`../pages/${module}.js`), css && loadSheet(css === true ? module : css)]);
       if (signal.aborted) return;
       if (title) setTitle(title);
+      useSheet(sheet);
       fill(main, root);
       await loaded.default(root, { params: found.params, query: new URLSearchParams(location.search), signal, me });
     } catch (error) {

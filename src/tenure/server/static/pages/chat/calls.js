@@ -80,12 +80,12 @@ export function callRow(run, call, reveal) {
     /** The run ended with no result for it. */
     abandon: () => result || draw("skipped", element.dataset.state === "running" ? "Interrupted" : "Not run", "neutral"),
 
-    /** @param {any} child The `delegated` event. Returns what takes that run's events. */
-    delegate(child) {
+    /** @param {any} event The `delegated` event. Returns what takes that run's events. */
+    delegate({ child, agent, how }) {
       const [state, steps] = [h("span.muted.grow.truncate"), h("ul")];
-      const link = h("a.small", { href: path`/runs/${child.run}` }, "Timeline");
-      fill(children, h("div.row", avatar(child.agent), h("strong", child.agent), state, link), steps);
-      state.append({ wait: "", fork: "a fork of this conversation", teammate: "a teammate" }[child.how] ?? "in the background");
+      const link = h("a.small", { href: path`/runs/${child}` }, "Timeline");
+      fill(children, h("div.row", avatar(agent), h("strong", agent), state, link), steps);
+      state.append({ wait: "", fork: "a fork of this conversation", teammate: "a teammate" }[how] ?? "in the background");
       return (event) => {
         if (event.kind !== "call_started") return;
         steps.append(h("li.truncate", toolLook(event.tool).label, " ", h("code", event.summary)));

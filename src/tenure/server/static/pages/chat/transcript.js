@@ -77,7 +77,7 @@ export class Transcript {
     approval_answered: (e) => this.#settle(e.id)?.take(e),
     call_started: (e) => this.#onCall(e),
     call_finished: (e) => this.#onCall(e),
-    delegated: (e) => this.#children.set(e.run, this.#calls.get(e.call_id)?.delegate(e)),
+    delegated: (e) => this.#children.set(e.child, this.#calls.get(e.call_id)?.delegate(e)),
     from_child: (e) => this.#children.get(e.run)?.(e.event),
     run_resumed: () => (this.#run.ending?.remove(), (this.state = "running"), this.#doing("Working")),
     run_ended: (e) => this.#end(e),
