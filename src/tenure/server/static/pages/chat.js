@@ -89,7 +89,8 @@ function actions(at, current) {
   ]);
 }
 
-async function open({ frame, pane, heading }, { params: { id }, me, signal }) {
+async function open({ frame, pane, heading }, { params, me, signal }) {
+  const { id } = params;
   const at = path`/api/conversations/${id}`;
   let conversation = await get(at);
   const canvas = canvasPane(frame, id, signal);

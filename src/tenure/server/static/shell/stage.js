@@ -47,7 +47,7 @@ export function showPages(main, me) {
   let visit = new AbortController();
   let first = true;
 
-  async function show(/** @type {any} */ event) {
+  async function show(event) {
     if (location.pathname === "/") return navigate("/chat", { replace: true });
     visit.abort();
     dispatchEvent(new Event("leaving"));
