@@ -1,7 +1,7 @@
 // How tools and their calls are named and shown.
 
 import { h } from "./dom.js";
-import { badge, sentence } from "./ui.js";
+import { badge, code, sentence } from "./ui.js";
 
 const KNOWN = {
   read_file: ["Read", "file"],
@@ -46,13 +46,17 @@ export const effectBadge = (effect) => effect in EFFECTS && badge(EFFECTS[effect
 export const revealed = (text) =>
   text.replace(/(?![\n\t]|\r\n)[\p{Cc}\p{Cf}\u2028\u2029]/gu, (each) => `‹U+${each.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}›`);
 
-/** Arguments as the model wrote them, laid out if they are JSON. @param {string} text */
-export function prettyArguments(text) {
+/** A call's arguments by name, or as the model wrote them if they are no JSON object. @param {string} text */
+export function argumentList(text) {
+  let given;
   try {
-    return JSON.stringify(JSON.parse(text), null, 2);
+    given = JSON.parse(text);
   } catch {
-    return text;
+    given = null;
   }
+  if (!given || typeof given !== "object" || !Object.keys(given).length) return code(revealed(text));
+  const shown = (value) => revealed(typeof value === "string" ? value : JSON.stringify(value, null, 2));
+  return h("dl.arguments", { tabindex: 0 }, Object.entries(given).map(([name, value]) => [h("dt", revealed(name)), h("dd", shown(value))]));
 }
 
 /** The images that an event carries in itself. @param {{media_type: string, data: string}[]} [images] */

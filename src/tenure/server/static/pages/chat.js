@@ -36,7 +36,7 @@ function begin({ pane, heading }, { query, me, signal }) {
   const picked = query.get("agent") ? { agent: query.get("agent") } : {};
   const chosen = { agent: "assistant", mode: me.mode ?? "default", ...picked };
   const box = composer({
-    id: "new",
+    id: `new.${me.name}`,
     chosen,
     onChoose: (change) => Object.assign(chosen, Object.assign(picked, change)),
     async onSend(message, key) {

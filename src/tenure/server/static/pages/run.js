@@ -3,7 +3,7 @@
 import { get, path, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { refresh, setQuery } from "../lib/router.js";
-import { attempt, button, card, confirm, copyButton, diff, duration, facts, live, menu, money, notice, number, pageHeader, sentence, stats, status, time, toast } from "../lib/ui.js";
+import { attempt, button, card, confirm, copyButton, diff, duration, facts, live, menu, money, notice, number, pageHeader, plural, sentence, stats, status, time, toast } from "../lib/ui.js";
 import { approvalCard } from "./inbox/approval.js";
 import { kill, resume, send, undo, verify } from "./run/actions.js";
 import { timeline } from "./run/timeline.js";
@@ -40,7 +40,7 @@ function about(run, { at, settings }) {
       ["Started by", settings.service],
       run.parent && [run.parent.through ? "Forked from" : "Delegated by", h("a.mono", { href: path`/runs/${run.parent.run}` }, run.parent.run)],
       ["Ended", run.stop_reason && run.status !== "waiting" && sentence(run.stop_reason)],
-      ["Workspace", h("code", settings.workspace)],
+      ["Workspace", h("code", settings.workspace.split(/(?<=\/)/).map((part) => [part, h("wbr")]))],
     ]),
   );
 }
@@ -76,7 +76,7 @@ export default async function (root, { params, query, signal, me }) {
       run.warnings.map((warning) => notice("warn", warning)),
       stats([
         { label: "Working time", value: duration(run.seconds), hint: run.idle_seconds >= 1 && `and ${duration(run.idle_seconds)} waiting` },
-        { label: "Steps", value: run.steps.length, hint: `${number(run.steps.flatMap((step) => step.calls).length)} tool calls` },
+        { label: "Steps", value: run.steps.length, hint: plural(run.steps.flatMap((step) => step.calls).length, "tool call") },
         { label: "Tokens", value: number(usage.input_tokens + usage.output_tokens, { compact: true }), hint: `${number(usage.input_tokens)} in, ${number(usage.output_tokens)} out` },
         { label: "Cost", value: money(usage.cost_usd), hint: usage.cost_usd === null ? "The model's price is unknown" : run.children.length > 0 && "With what it delegated" },
       ]),

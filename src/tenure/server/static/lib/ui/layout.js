@@ -2,7 +2,7 @@
 
 import { onChange } from "../api.js";
 import { fill, h, newId } from "../dom.js";
-import { icon } from "../icons.js";
+import { icon, logo } from "../icons.js";
 import { setQuery } from "../router.js";
 import { arrowKeys, copyButton } from "./buttons.js";
 import { sentence } from "./format.js";
@@ -74,8 +74,9 @@ export function meter(fraction, { tone = "accent", label = "Progress" } = {}) {
 
 /** A name's initial, on a colour that is always that name's. @param {string} name */
 export function avatar(name) {
+  if (name === "assistant") return logo();
   const letters = [...name];
-  const hue = letters.reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 360, 7);
+  const hue = letters.reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 9973, 7) % 360;
   return h("span.avatar", { style: { "--hue": hue }, "aria-hidden": true }, letters[0]?.toUpperCase());
 }
 

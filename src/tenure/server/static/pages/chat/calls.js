@@ -2,7 +2,7 @@
 
 import { path } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
-import { pictures, prettyArguments, toolLook } from "../../lib/tools.js";
+import { argumentList, pictures, toolLook } from "../../lib/tools.js";
 import { avatar, button, code, diff, icon, sentence } from "../../lib/ui.js";
 
 const CHILD_LINES = 4;
@@ -41,7 +41,7 @@ export function callRow(run, call, reveal) {
     fill(
       body,
       h("h3", "Arguments"),
-      code(prettyArguments(call.arguments)),
+      argumentList(call.arguments),
       result && [h("h3", "Result"), code(result.text)],
       h("p.spread.small.muted", h("span", answer), h("a", { href: path`/runs/${run}?why=${call.id}` }, "Why this call?")),
     );
@@ -52,7 +52,7 @@ export function callRow(run, call, reveal) {
     element,
     /** @param {any} event One that names this call, or its approval. */
     take(event) {
-      [tool, summary] = [event.tool ?? tool, event.summary || summary];
+      [tool, summary] = [event.tool ?? tool, event.tool === "update_tasks" ? "" : event.summary || summary];
       if (event.kind === "approval_requested") draw("asking", "Waiting for approval", "warn");
       else if (event.kind === "call_started") draw("running");
       else if (event.kind === "approval_answered") {
@@ -63,7 +63,6 @@ export function callRow(run, call, reveal) {
 
     finish(event) {
       const { display, outcome, text } = (result = event);
-      if (display.tasks) summary = "";
       const why = outcome === "denied" ? answer || `Denied: ${display.note ?? text}` : display.note || text.split("\n")[0] || sentence(outcome);
       draw(outcome, outcome === "ok" ? String(display.note ?? "") : why, TONES[outcome] ?? "bad");
       if (display.run) children.querySelector("ul")?.remove();

@@ -32,7 +32,8 @@ function picker(label, options, value, onchange) {
 
 async function agents() {
   const staff = (await get("/api/agents").catch(() => [])).filter(({ state }) => state === "active");
-  return [ASSISTANT, ...staff.map(({ name, tier, charter }) => ({ value: name, label: name, icon: "agents", hint: `${sentence(tier)}. ${charter}` }))];
+  const auto = { value: "auto", label: "Best fit", icon: "skills", hint: "The specialist whose charter fits the task, or else the assistant." };
+  return [ASSISTANT, ...(staff.length ? [auto] : []), ...staff.map(({ name, tier, charter }) => ({ value: name, label: name, icon: "agents", hint: `${sentence(tier)}. ${charter}` }))];
 }
 
 /**

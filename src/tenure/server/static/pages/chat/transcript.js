@@ -3,7 +3,7 @@
 import { path, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { pictures } from "../../lib/tools.js";
-import { announce, avatar, button, copyButton, fullTime, icon, iconButton, logo, markdown, money, notice, number, sentence } from "../../lib/ui.js";
+import { announce, avatar, button, copyButton, fullTime, icon, iconButton, markdown, money, notice, number, sentence } from "../../lib/ui.js";
 import { approvalCard } from "../inbox/approval.js";
 import { undo } from "../run/actions.js";
 import { callRow } from "./calls.js";
@@ -109,13 +109,14 @@ export class Transcript {
     fill(this.#activity, text && [h("span.spinner"), h("span", text), h("span.truncate.thought", detail)]);
   }
 
-  #start({ run, task, settings, at }) {
+  #start({ run, task, settings, at, parent }) {
     this.#run?.ending?.querySelector(".resume")?.remove();
     const files = h("div.sent-files");
-    const who = h("p.speaker", settings.agent === "assistant" ? logo() : avatar(settings.agent), settings.agent === "assistant" ? "Assistant" : settings.agent);
+    const who = h("p.speaker", avatar(settings.agent), settings.agent === "assistant" ? "Assistant" : settings.agent);
     const turn = h("div.turn", who);
     this.#turns.append(h("div.sent", files, h("p.bubble", { title: fullTime(at) }, h("span.unseen", "You: "), task)), turn);
     this.#run = { id: run, turn, files, tokens: 0, cost: 0, model: "", changed: false };
+    if (parent?.through) this.#add(remark("branch", "", h("a", { href: path`/runs/${parent.run}` }, `Forked after step ${parent.step} of another run`)));
     this.#calls.clear();
     this.state = "running";
     this.#doing("Working");

@@ -70,7 +70,7 @@ export function approvalCard(request, { me, keys, onAnswered }) {
     request.dangers.map((danger) => notice("bad", `Danger: ${danger}`)),
     h(
       "p.muted.small",
-      request.reason,
+      `Why it asks: ${request.reason.replace(/[^.!?]$/, "$&.")}`,
       request.role && [" Needs the role ", h("strong", request.role), entitled ? "." : ", which you don't hold."],
       request.expires && [expired ? " Expired " : " Expires ", time(request.expires), "."],
     ),

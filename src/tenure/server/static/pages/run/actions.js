@@ -45,7 +45,7 @@ export async function undo(run) {
 
 /** @param {string} run @param {number} step */
 export async function fork(run, step) {
-  const description = `A new run starts from step ${step}, with all that came before it. Files are not put back.`;
+  const description = `A new conversation keeps everything up to step ${step}, and goes on from there. Files are not put back.`;
   const body = field({ name: "message", label: "Say something first", type: "textarea", hint: "Optional." });
   const onSubmit = ({ message }) => post(at(run, "fork"), { step, ...(message.trim() && { message }) });
   const forked = await dialog({ title: "Fork this run", description, body, submit: "Fork", onSubmit });

@@ -2,7 +2,7 @@
 
 import { path } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
-import { effectBadge, pictures, prettyArguments, toolLook } from "../../lib/tools.js";
+import { argumentList, effectBadge, pictures, toolLook } from "../../lib/tools.js";
 import { avatar, badge, button, code, diff, duration, icon, markdown, menu, money, number, sentence, status } from "../../lib/ui.js";
 import { fork } from "./actions.js";
 import { answerTo, showWhy } from "./why.js";
@@ -40,7 +40,7 @@ function callLine(run, call, result, opened) {
       "summary",
       icon(look.icon),
       h("strong", look.label),
-      h("code.grow.truncate", call.summary),
+      call.tool === "update_tasks" ? h("span.grow.muted", call.note) : h("code.grow.truncate", call.summary),
       h("span.wide", effectBadge(call.effect)),
       call.outcome !== "ok" && status(call.outcome ?? (pending ? "waiting" : call.effect && run.status === "running" && !run.killed ? "running" : "unfinished")),
       h("span.took.wide", call.seconds !== null && duration(call.seconds)),
@@ -51,7 +51,7 @@ function callLine(run, call, result, opened) {
       "div.stack.tight",
       call.approvals.map((approval) => h("p.incident", icon("shield"), answerTo(approval))),
       h("h3", "Arguments"),
-      code(prettyArguments(call.arguments)),
+      argumentList(call.arguments),
       result && [h("h3", "Result"), result.display.diff ? diff(String(result.display.diff)) : code(result.text), pictures(result.images)],
     );
   details.addEventListener("toggle", () => {
@@ -88,10 +88,10 @@ export function timeline(run, opened, mayAct) {
       h("h3", !finish ? "No reply" : calls.length ? `Step ${n}` : "Answer"),
       h("span.muted.small.grow.truncate", [REASONS[reason], model !== run.model && model, ...spent].filter(Boolean).join(" · ")),
       finish && finish !== "complete" && badge(sentence(finish), "warn"),
+      finish && !calls.length && why(run.run, n, `Why step ${n}`),
       h("span.waterfall.wide", { title: `The model took ${duration(thinking)} of ${duration(seconds)}` }, h("span", { style: share })),
       h("span.took", duration(seconds)),
-      finish && !calls.length && why(run.run, n, `Why step ${n}`),
-      mayAct && menu([{ label: "Fork from this step", icon: "branch", onclick: () => fork(run.run, n) }], { label: `Actions for step ${n}` }),
+      mayAct && finish && menu([{ label: "Fork after this step", icon: "branch", onclick: () => fork(run.run, n) }], { label: `Actions for step ${n}` }),
     );
     if (!finish && run.status === "running" && !run.killed && n === run.steps.length) header.firstChild.replaceChildren("Thinking…");
     return h(

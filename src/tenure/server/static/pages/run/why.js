@@ -2,8 +2,8 @@
 
 import { get, path } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
-import { effectBadge, prettyArguments, revealed, toolLook } from "../../lib/tools.js";
-import { badge, code, dialog, facts, fullTime, icon, sentence, status } from "../../lib/ui.js";
+import { argumentList, effectBadge, revealed, toolLook } from "../../lib/tools.js";
+import { badge, dialog, facts, fullTime, icon, sentence, status } from "../../lib/ui.js";
 
 const link = (name, title, ...content) => h("li", h("span.node", icon(name)), h("div.stack.tight", h("h3", title), content));
 const quote = (text) => h("p.quote.prewrap.clamped", text);
@@ -19,7 +19,7 @@ function gate({ call, mode, taint }) {
   return facts([
     ["Effect", effectBadge(call.effect)],
     ["Mode", mode],
-    ["Taint", taint || "None"],
+    ["Tainted by", taint ? h("code", taint) : "Nothing"],
     ...call.approvals.flatMap((approval) => [
       ["Asked by", [h("code", approval.rule || "the policy"), ` ${approval.question}`, approval.role && ` Needs the role ${approval.role}.`]],
       ["Answer", [answerTo(approval), approval.answered_at && [" ", when(approval.answered_at)]]],
@@ -44,7 +44,7 @@ function chain(action) {
       h("p.muted", h("code", action.model)),
       action.thinking.trim() && quote(action.thinking),
       action.said.trim() && quote(action.said),
-      call && code(revealed(prettyArguments(call.arguments))),
+      call && argumentList(call.arguments),
       prompt,
     ),
     call && link("shield", "The gate ruled", gate(action)),
