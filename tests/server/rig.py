@@ -120,3 +120,9 @@ def up_to(stream, kind):
 def ok(response, status=None):
     assert response.status_code == status if status else response.is_success, (response.status_code, response.text)
     return response.json() if response.content else None
+
+
+def upload(client, name="file.txt", content="text"):
+    """Its id."""
+    data = content.encode() if isinstance(content, str) else content
+    return ok(client.post("/api/uploads", files={"file": (name, data)}))["id"]

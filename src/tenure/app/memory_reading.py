@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
 from tenure.app.system import System
-from tenure.core.errors import InputError, NotFoundError
+from tenure.core.errors import ForbiddenError, InputError, NotFoundError
 from tenure.core.memory import Memory, Priority, Scope, State
 from tenure.memory import episodes, paths
 
@@ -75,7 +75,7 @@ def folder(system: System, path: str, archived: bool = False, limit: int = 100) 
     """The path of a memory lists that one."""
     top = paths.tidy(path)
     if not top or paths.is_episode(top):
-        episodes.catch_up(system.memory)
+        _index_episodes(system)
     with system.memory.memories.reading() as shelf:
         counts, inside = shelf.folders(top), shelf.inside(top, archived, limit)
         if not counts and top not in ("", *paths.STANDARD):
@@ -105,8 +105,9 @@ def scope(system: System, path: str = "", archived: bool = False) -> Scope:
     if top and f"/{top.split('/')[1]}" not in paths.STANDARD:
         raise _no_folder(path)
     if paths.is_episode(top):
-        episodes.catch_up(keeper)
-    keeper.retriever.catch_up(most=200)
+        _index_episodes(system)
+    with suppress(ForbiddenError):
+        keeper.retriever.catch_up(most=200)
     with keeper.memories.reading() as shelf:
         spaces = tuple(shelf.spaces()) if top else paths.lasting(shelf.spaces())
     within = tuple(each for each in spaces if f"{each}/".startswith(f"{top}/") or top.startswith(f"{each}/"))
@@ -131,11 +132,16 @@ def everything(system: System, path: str) -> Iterator[Iterator[Memory]]:
     """In a folder, at any depth. The root leaves out past conversations."""
     top = paths.tidy(path)
     if paths.is_episode(top):
-        episodes.catch_up(system.memory)
+        _index_episodes(system)
     with system.memory.memories.reading() as shelf:
         if top not in ("", *paths.STANDARD) and not shelf.folders(top):
             raise _no_folder(path)
         yield (each for each in shelf.under(top) if top or not paths.is_episode(each.folder))
+
+
+def _index_episodes(system: System) -> None:
+    with suppress(ForbiddenError):  # a viewer, who can store nothing, sees what was indexed before
+        episodes.catch_up(system.memory)
 
 
 def _no_folder(path: str) -> NotFoundError:

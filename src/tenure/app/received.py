@@ -1,4 +1,4 @@
-"""Files that came over the network, laid out for the code that reads folders. All of this blocks."""
+"""Uploads, laid out as one folder for the code that reads folders. All of this blocks."""
 
 import re
 import secrets
@@ -7,30 +7,37 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from tenure.app import uploads
 from tenure.app.system import System
 from tenure.core.errors import InputError, TenureError
 
-Files = Mapping[str, bytes]  # by relative path
 
+@contextmanager
+def received(system: System, files: Mapping[str, str], *, keep: bool = False) -> Iterator[Path]:
+    """`files` are uploads' ids by relative path, and are used up. The folder is in the home, where no run sees it.
 
-def lay_out(system: System, files: Files) -> Path:
-    """A new folder in the home, where no run can see it."""
+    It goes at the end; with `keep`, only after an error.
+    """
+    waiting = {_checked(path): uploads.path_of(system, id) for path, id in files.items()}
+    if clash := next((path for path in waiting if any(str(each) in waiting for each in Path(path).parents)), None):
+        raise InputError(f"The folder of {clash!r} is also the name of a file.")
     folder = system.home / "work" / "received" / secrets.token_hex(8)
-    folder.mkdir(0o700, parents=True)
     try:
-        for path, data in files.items():
-            parts = path.split("/")
-            if {"", ".", ".."} & set(parts) or re.search(r"[\0-\x1f\\\ud800-\udfff]", path) or len(path.encode()) > 255:
-                raise InputError(f"{path[:80]!a} must be a short relative path, with no `..` in it.")
-            try:
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                (folder / path).write_bytes(data)
-            except (FileExistsError, NotADirectoryError, IsADirectoryError):
-                raise InputError(f"{path!r} clashes with another file's path. Rename one.") from None
-    except BaseException:
-        clear(folder)
+        folder.mkdir(0o700, parents=True)
+        for path, source in waiting.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, folder / path)
+        for id in set(files.values()):
+            uploads.remove(system, id)
+        yield folder
+    except BaseException as error:
+        keep = False
+        if isinstance(error, TenureError):
+            error.args = (as_sent(str(error), folder),)
         raise
-    return folder
+    finally:
+        if not keep:
+            clear(folder)
 
 
 def clear(folder: Path) -> None:
@@ -44,17 +51,8 @@ def as_sent(text: str, folder: Path) -> str:
     return text
 
 
-@contextmanager
-def received(system: System, files: Files, *, keep: bool = False) -> Iterator[Path]:
-    """The folder goes at the end; with `keep`, only after an error."""
-    folder = lay_out(system, files)
-    try:
-        yield folder
-    except BaseException as error:
-        keep = False
-        if isinstance(error, TenureError):
-            error.args = (as_sent(str(error), folder),)
-        raise
-    finally:
-        if not keep:
-            clear(folder)
+def _checked(path: str) -> str:
+    odd = {"", ".", ".."} & set(path.split("/")) or re.search(r"[\0-\x1f\\\ud800-\udfff]", path)
+    if odd or len(path.encode()) > 255:
+        raise InputError(f"{path[:80]!a} must be a short relative path, with no `..` in it.")
+    return path

@@ -9,7 +9,7 @@ from typing import Any
 
 from tenure.app import skills
 from tenure.app.system import System
-from tenure.core.errors import ConflictError, InputError
+from tenure.core.errors import ConflictError, InputError, NotFoundError
 from tenure.core.runs import ASSISTANT
 from tenure.core.text import valid_unicode
 from tenure.skills import diffs, scanner
@@ -77,6 +77,15 @@ class ShownSkill(SkillVersion):
 
 
 @dataclass(frozen=True)
+class SkillFile:
+    path: str
+    digest: str  # of the whole version
+    size: int
+    executable: bool
+    text: str | None  # None if it is not text
+
+
+@dataclass(frozen=True)
 class SkillDiff:
     name: str
     old: int
@@ -126,11 +135,12 @@ class Shelves:
 
     def show(self, name: str, version: int | None = None, *, removed: bool = False) -> ShownSkill:
         source, stored = self.open(name, version, removed=removed)
-        skill, facts = stored.skill, vars(described(stored.version))
+        skill, facts = stored.skill, dict(vars(described(stored.version)))
         state = "removed" if stored.removed else "blocked" if stored.problem else facts["state"]
         declared = ("description", "body", "platforms", "allowed_tools", "permissions", "secrets", "entry")
+        facts.update(state=state, category=skill.category or stored.version.category)
         return ShownSkill(
-            **facts | {"state": state, "category": skill.category or stored.version.category},
+            **facts,
             **{key: getattr(skill, key) for key in declared},
             files=list(stored.files),
             source=source.kind,
@@ -147,6 +157,12 @@ class Shelves:
         old = old or after.version.version - 1
         text = diffs.diff(self.open(name, old)[1].files if old else {}, after.files)
         return SkillDiff(after.version.name, old, after.version.version, text)
+
+    def file(self, name: str, path: str, version: int | None = None) -> SkillFile:
+        stored = self.open(name, version, removed=True)[1]
+        if not (found := stored.files.get(path)):
+            raise NotFoundError(f"{stored.version.name} has no file {path[:80]!r}.")
+        return SkillFile(path, stored.version.digest, len(found.data), found.executable, found.text)
 
     def findings(self, name: str, version: int | None = None) -> list[Finding]:
         stored = self.open(name, version, removed=True)[1]
@@ -209,4 +225,4 @@ class Shelves:
 def described(version: Version) -> SkillVersion:
     created, proven = datetime.fromtimestamp(version.created / 1e6, UTC).isoformat(), version.state == "proven"
     state = "active" if proven else version.state
-    return SkillVersion(**vars(version) | {"created": created, "state": state, "proven": proven})
+    return SkillVersion(**dict(vars(version), created=created, state=state, proven=proven))

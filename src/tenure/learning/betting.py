@@ -84,11 +84,11 @@ class Tally:
 
     @property
     def on_cost(self) -> bool:
-        return self._e_value(0) < PROOF and self.cheaper
+        return self.e_value(0) < PROOF and self.cheaper
 
     @property
     def evidence(self) -> float:
-        return self._e_value(MARGIN if self.on_cost else 0)
+        return self.e_value(MARGIN if self.on_cost else 0)
 
     def verdict(self, *, more: bool) -> Verdict | None:
         """None while there are `more` cases and it takes them."""
@@ -108,7 +108,7 @@ class Tally:
         """The margin would let a slightly worse one through. Where it is free to look further, we do."""
         return self.lead < 0 or (more and self._free and len(self.pairs) < THOROUGH)
 
-    def _e_value(self, margin: float) -> float:
+    def e_value(self, margin: float) -> float:
         return sum(self._wealth[margin]) / len(STAKES)
 
 

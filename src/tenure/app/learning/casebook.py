@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from tenure.app.learning.bank import bank
 from tenure.app.learning.casefile import as_row
@@ -130,4 +130,5 @@ def _is_sealed(case: Case) -> bool:
 
 
 def _shown(own: Bank, case: Case) -> ShownCase:
-    return ShownCase(**vars(case) | {"files": list(case.files), "can_judge": own.can_judge(case)})
+    changed: dict[str, Any] = {"files": list(case.files), "can_judge": own.can_judge(case)}
+    return ShownCase(**vars(case) | changed)

@@ -92,7 +92,7 @@ def _base(system: System, agent: str, skill: str, wanted: str) -> Stored | None:
 
 
 def _bred(evolution: Evolution, variant: Variant) -> Bred:
-    measured = variant.objectives(evolution.plan.sample.ids)._asdict() if variant.state == "measured" else {}
-    said = {key: getattr(variant, key) for key in ("number", "parents", "aim", "why", "state", "reason")}
-    figures = {key: measured.get(key) for key in ("accuracy", "tokens", "seconds")}
-    return Bred(**said, **figures, diff=diff(evolution.stored.files, evolution.files(variant)))
+    measured = variant.state == "measured"
+    figures = variant.objectives(evolution.plan.sample.ids) if measured else (None, None, None)
+    story = variant.number, variant.parents, variant.aim, variant.why, variant.state, variant.reason
+    return Bred(*story, *figures, diff(evolution.stored.files, evolution.files(variant)))

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from tenure.app.learning import craft, entering
 from tenure.app.learning.bank import bank
 from tenure.app.system import System
+from tenure.core.errors import NotFoundError
 from tenure.core.runs import ASSISTANT
 from tenure.core.text import one_line
+from tenure.learning import betting
 from tenure.learning.candidates import Judgement
 from tenure.learning.cases import Case
 from tenure.skills import diffs
@@ -82,6 +84,38 @@ class Portfolio:
     curve: tuple[Point, ...]
 
 
+@dataclass(frozen=True)
+class Bout:
+    """Both versions on one sealed case."""
+
+    case: str
+    task: str  # empty if the bank does not have the case
+    candidate: betting.Side
+    incumbent: betting.Side
+    evidence: float  # after it
+    runs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TrialRecord:
+    candidate: Judgement
+    bouts: tuple[Bout, ...]
+
+
+def trial_record(system: System, agent: str, id: str) -> TrialRecord:
+    """Blocks."""
+    if not (found := next((each for each in craft.history(system, agent) if each.id == id), None)):
+        raise NotFoundError(f"{agent} has no candidate {id[:40]!r}.")
+    tasks = {each.id: one_line(each.input, 200) for each in bank(system, agent).for_owner()}
+    tally, bouts = betting.Tally(), []
+    for each in craft.results(system, found):
+        if pair := each.pair:
+            tally.add(pair)
+            evidence = tally.e_value(betting.MARGIN * found.on_cost)
+            bouts.append(Bout(each.case, tasks.get(each.case, ""), pair.candidate, pair.incumbent, evidence, each.runs))
+    return TrialRecord(found, tuple(bouts))
+
+
 def portfolio(system: System, agent: str) -> Portfolio:
     """Blocks."""
     tried = [
@@ -100,7 +134,7 @@ def portfolio(system: System, agent: str) -> Portfolio:
         tuple(tried),
         {each.id: tuple(_failures(each.behind, cases)) for each in tried},
         tuple(_lessons(library, tried)),
-        () if agent == ASSISTANT else tuple(_curve(system, agent)),
+        () if agent == ASSISTANT else tuple(curve(system, agent)),
     )
 
 
@@ -144,7 +178,7 @@ def _lessons(library: Library, tried: Sequence[Judgement]) -> Iterator[Lesson]:
             yield Lesson(skill=skill, text=text, cases=each.lessons[text], trial=each.id, **counts)
 
 
-def _curve(system: System, agent: str) -> Iterator[Point]:
+def curve(system: System, agent: str) -> Iterator[Point]:
     with system.staff.ledger(agent) as ledger:
         entries = ledger.books.entries()
     with system.meter.spending.reading() as books:

@@ -44,10 +44,15 @@ class Errand:
 
 async def start(system: System, kind: Kind, agent: str, workspace: Path, arguments: Mapping[str, Any]) -> Errand:
     """An agent has one of a kind at a time. A `folder` among the arguments is cleared away at the end."""
-    if any(each.kind == kind and each.state in OPEN for each in await asyncio.to_thread(listed, system, agent)):
-        raise ConflictError(f"{_title(kind, agent)} is under way already. Wait for it, or stop it.")
     id = f"{kind}.{agent}.{secrets.token_hex(6)}"  # a job that is done keeps only its id
-    await submit(system, Job(JOB, f"{JOB}:{id}", dict(arguments), str(workspace)))
+    job = Job(JOB, f"{JOB}:{id}", dict(arguments), str(workspace))
+    try:
+        if any(each.kind == kind and each.state in OPEN for each in await asyncio.to_thread(listed, system, agent)):
+            raise ConflictError(f"{_title(kind, agent)} is under way already. Wait for it, or stop it.")
+        await submit(system, job)
+    except TenureError:
+        await asyncio.to_thread(_clear, job)
+        raise
     return await asyncio.to_thread(get, system, id)
 
 
