@@ -1,9 +1,21 @@
-"""Fetching pages and searching the web."""
+"""Fetching pages, searching the web, and calling APIs."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+from tenure.core.effects import Effects
 from tenure.core.plugins import Host, Plugin
+from tenure.core.tools import Tool, ToolResult, tool
+from tenure.tools.web.addresses import Allowance
 from tenure.tools.web.fetch import fetch_tool
-from tenure.tools.web.network import Network
+from tenure.tools.web.network import Method, Network
 from tenure.tools.web.search import choose_provider, search_tool
+
+if TYPE_CHECKING:
+    from tenure.tools.web.options import Api
+    from tenure.tools.web.request import Request
+
+Body = Annotated[Any, "Text, or a JSON value"]
 
 
 def plugin(host: Host, network: Network | None = None) -> Plugin:
@@ -15,4 +27,28 @@ def plugin(host: Host, network: Network | None = None) -> Plugin:
     network = network or Network(proxy=options.proxy if options else None)
     allowed = tuple(options.allow_private) if options else ()
     provider = choose_provider(host, options.searxng_url if options else None)
-    return Plugin(tools=(fetch_tool(network, allowed), search_tool(network, provider)))
+    apis = {name: each for name, each in options.apis.items() if each.serves(host)} if options else {}
+    requests = _request_tool(host, network, allowed, apis)
+    return Plugin(tools=(fetch_tool(network, allowed), search_tool(network, provider), requests))
+
+
+def _request_tool(host: Host, network: Network, allowed: Sequence[Allowance], apis: "dict[str, Api]") -> Tool:
+    def request(url: str, method: str, headers: dict[str, str] | None, body: object) -> "Request":
+        from tenure.tools.web.request import Request
+
+        return Request(method, url, headers or {}, body, network, allowed, list(apis.values()), host.secrets)
+
+    def assess(url: str, method: str, headers: dict[str, str] | None, body: Body) -> Effects:
+        return request(url, method, headers, body).effects()
+
+    async def http_request(
+        url: str, method: Method = "GET", headers: dict[str, str] | None = None, body: Body = None
+    ) -> ToolResult:
+        return await request(url, method, headers, body).send()
+
+    known = "; ".join(f"{name} at {each.url}{f' ({each.about})' * bool(each.about)}" for name, each in apis.items())
+    http_request.__doc__ = (
+        "Call an HTTP (REST) API. In a header or the URL, ${NAME} stands for the stored secret of that name. "
+        "Redirects are not followed." + f" Requests to these are signed in for you: {known}." * bool(apis)
+    )
+    return tool(effect=assess, rare=True)(http_request)

@@ -83,7 +83,7 @@ def refusal(url: Url, address: Address, allowed: Sequence[Allowance]) -> str:
         covering = [each for each in covering if each.network and each.network.num_addresses == 1]
     if not kind or covering:
         return ""
-    what = f"{url.host} {'is' if url.address else 'leads to'} a {kind} address, which web_fetch does not reach"
+    what = f"{url.host} {'is' if url.address else 'leads to'} a {kind} address, which the web tools do not reach"
     if kind == _METADATA:
         return f"{what}."
     return f"{what}. The user can add {url.authority} to plugins.web.allow_private in config.yaml."

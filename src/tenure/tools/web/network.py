@@ -1,4 +1,4 @@
-"""One bounded GET. It uses a bare transport, which knows nothing of cookies, netrc, redirects or proxy variables."""
+"""One bounded request, on a bare transport that knows nothing of cookies, netrc, redirects or proxy variables."""
 
 import asyncio
 import socket
@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import ip_address
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from tenure.core.errors import ToolError
 from tenure.core.text import one_line
@@ -17,6 +17,8 @@ from tenure.tools.web.urls import Address, Url
 
 if TYPE_CHECKING:
     import httpx
+
+Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]
 
 MAX_BYTES = 20_000_000  # as sent, and again once decompressed
 CONNECT_SECONDS = 8
@@ -54,39 +56,56 @@ class Network:
     async def get(
         self, url: Url, headers: Mapping[str, str], *, at: Sequence[Address] = (), direct: bool = False
     ) -> Response:
-        """From the first of the addresses `at` that answers. With none given, the name is left to be resolved."""
+        return await self.send("GET", url, headers, b"", at=at, direct=direct)
+
+    async def send(
+        self,
+        method: str,
+        url: Url,
+        headers: Mapping[str, str],
+        body: bytes,
+        *,
+        at: Sequence[Address] = (),
+        direct: bool = False,
+    ) -> Response:
+        """To the first of the addresses `at` that answers. With none given, the name is left to be resolved."""
         import httpx
 
         proxy = None if direct else self.proxy
         fault: Exception | None = None
         for host in [url.host] if proxy or not at else map(str, at):
             try:
-                return await self._exchange(url, host, headers, proxy)
+                return await self._exchange(method, url, host, headers, body, proxy)
             except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
                 fault = error
             except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-                raise ToolError(f"The exchange with {url.authority} broke off ({_cause(error)}). Try again.") from None
+                advice = "Try again." if method == "GET" else "The request may have taken effect."
+                raise ToolError(f"The exchange with {url.authority} broke off ({_cause(error)}). {advice}") from None
         if "CERTIFICATE_VERIFY_FAILED" in str(fault):
             advice = "If a private authority signed it, the user can name that in SSL_CERT_FILE."
             raise ToolError(f"The certificate of {url.authority} is not trusted ({_cause(fault)}). {advice}")
         advice = "Check plugins.web.proxy." if proxy else "Check the address, and that the server is up."
         raise ToolError(f"Cannot connect to {url.authority} ({_cause(fault)}). {advice}")
 
-    async def _exchange(self, url: Url, host: str, headers: Mapping[str, str], proxy: str | None) -> Response:
+    async def _exchange(
+        self, method: str, url: Url, host: str, headers: Mapping[str, str], sent: bytes, proxy: str | None
+    ) -> Response:
         import httpx
 
         request = httpx.Request(
-            "GET",
+            method,
             httpx.URL(scheme=url.scheme, host=host, port=url.port, raw_path=url.target.encode()),
-            headers={"Host": url.authority, **_HEADERS, **headers},
+            headers={"Host": url.authority, **_HEADERS},
+            content=sent or None,
             extensions={"timeout": {"connect": CONNECT_SECONDS}},
         )
+        request.headers.update(headers)
         if not proxy:
             request.extensions["sni_hostname"] = url.host  # also the name that the certificate must bear
         async with self.transport or await asyncio.to_thread(self._transport, url, proxy) as transport:
             response = await transport.handle_async_request(request)
             try:
-                body = b"" if response.has_redirect_location else await _body(response, url)
+                body = b"" if response.has_redirect_location or method == "HEAD" else await _body(response, url)
             finally:
                 await response.aclose()
         return Response(response.status_code, response.headers, body)

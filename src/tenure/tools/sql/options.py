@@ -1,0 +1,36 @@
+"""The config's `plugins.sql`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from tenure.tools.named import Shared
+
+
+def _url(text: str) -> str:
+    if re.match(r"postgres(ql)?://|\$\{\w+\}$", text):
+        return text
+    if (path := Path(re.sub(r"^sqlite:/*(?=[/~])", "", text)).expanduser()).is_absolute():
+        return str(path)
+    raise ValueError("it should be postgresql://USER:${SECRET}@HOST/NAME, or the full path of a SQLite file")
+
+
+class Database(Shared):
+    url: Annotated[str, AfterValidator(_url)] = Field(repr=False)
+    writable: bool = False
+
+    @property
+    def kind(self) -> str:
+        return "SQLite" if self.url.startswith("/") else "PostgreSQL"
+
+
+def _only_a_url(given: Any) -> Any:
+    return {"url": given} if isinstance(given, str) else given
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    databases: dict[str, Annotated[Database, BeforeValidator(_only_a_url)]] = {}

@@ -1,0 +1,38 @@
+"""One statement on a PostgreSQL database."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import psycopg
+
+from tenure.tools.sql.lite import MOST_ROWS, SECONDS, answer
+
+TABLES = """
+SELECT table_schema || '.' || table_name AS "table",
+       string_agg(column_name || ' ' || data_type, ', ' ORDER BY ordinal_position) AS columns
+FROM information_schema.columns WHERE table_schema NOT IN ('pg_catalog', 'information_schema') GROUP BY 1 ORDER BY 1"""
+
+
+async def run(url: str, statement: str, parameters: Sequence[object], write: bool) -> dict[str, Any]:
+    try:
+        connecting = psycopg.AsyncConnection.connect(url, connect_timeout=10, cursor_factory=psycopg.AsyncRawCursor)
+        async with await connecting as connection:
+            await connection.set_read_only(not write)
+            await connection.execute(f"SET LOCAL statement_timeout = {SECONDS * 1000}")
+            # A cursor takes only a query, and sends no more rows than are fetched. Either way the statement is
+            # prepared, which refuses a second one: that could have begun a transaction that is not read-only.
+            cursor: psycopg.AsyncCursor[Any]
+            if write or re.match(r"(?i)(explain|show)\b", statement):
+                cursor = await connection.execute(statement.encode(), parameters or None, prepare=True)
+            else:
+                declared = f"DECLARE asked NO SCROLL CURSOR FOR {statement or TABLES}"
+                await connection.execute(declared.encode(), parameters or None, prepare=True)
+                cursor = await connection.execute(f"FETCH {MOST_ROWS + 1} FROM asked")
+            rows = await cursor.fetchmany(MOST_ROWS + 1) if cursor.description else []
+            if not write:
+                await connection.rollback()  # a read-only transaction may still have sent a NOTIFY
+            return answer([each.name for each in cursor.description or ()], rows, cursor.rowcount * write)
+    except psycopg.Error as error:
+        said = error.diag.message_primary or str(error)
+        return {"error": ". ".join(filter(None, (said, error.diag.message_detail, error.diag.message_hint)))}
