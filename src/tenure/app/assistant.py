@@ -6,11 +6,17 @@ import os
 import tomllib
 from pathlib import Path
 
+from tenure.agents.position import LONGEST_INSTRUCTIONS
+from tenure.app.yamlfile import read_text
 from tenure.core.context import Context
+from tenure.core.errors import InputError
 from tenure.core.plugins import Plugin
+from tenure.core.runs import ASSISTANT
+
+PERSONA = "persona.md"
 
 
-def assistant() -> Plugin:
+def assistant(home: Path) -> Plugin:
     texts = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 
     def sections(context: Context) -> dict[str, str]:
@@ -21,8 +27,11 @@ def assistant() -> Plugin:
             "today": f"{datetime.date.today():%A %F}",
         }
         schema = context.settings.schema
+        persona = (read_text(home / PERSONA) or "").strip() if context.settings.agent == ASSISTANT else ""
+        if len(persona) > LONGEST_INSTRUCTIONS:
+            raise InputError(f"{home / PERSONA} is longer than {LONGEST_INSTRUCTIONS:,} characters. Shorten it.")
         return {
-            "role": texts["role"],
+            "role": texts["role"] + f"\n\n{texts['persona']}\n{persona}" * bool(persona),
             "mode": texts["modes"][context.settings.mode],
             "environment": texts["environment"].format(**facts),
             "client": context.settings.instructions and texts["client"].format(text=context.settings.instructions),

@@ -282,7 +282,7 @@ class System:
         subsystems[schedules.NAME] = lambda: schedules.plugin(self)
         subsystems[proposing.NAME] = lambda: proposing.plugin(self)
         plugins = {
-            "assistant": assistant(),
+            "assistant": assistant(self.home),
             "position": agent_plugins.position(self),
             "constitution": articles.constitution(self),
         }

@@ -89,7 +89,7 @@ def _rows(records: Sequence[Record], behind: dict[str, int]) -> Iterator[Memory]
         record, text = first.record, paths.storable("\n".join(turn.text for turn in together))
         if not text.replace(ERASED, "").strip():
             continue
-        for number, part in zip(range(MOST_PARTS), _parts(text), strict=False):
+        for number, part in zip(range(MOST_PARTS), parts(text), strict=False):
             yield Memory(
                 folder=f"{paths.SESSIONS}/{agents[record.run]}/{record.session}",
                 name=f"{record.run}-{record.seq}{f'.{number}' * bool(number)}",
@@ -104,7 +104,7 @@ def _rows(records: Sequence[Record], behind: dict[str, int]) -> Iterator[Memory]
             )
 
 
-def _parts(text: str) -> Iterator[str]:
+def parts(text: str) -> Iterator[str]:
     while len(text) > LONGEST_TURN:
         gaps = (text.rfind(gap, LONGEST_TURN // 2, LONGEST_TURN) + 1 for gap in ("\n", ". ", " "))
         end = next(filter(None, gaps), LONGEST_TURN)

@@ -24,6 +24,7 @@ class Plan:
     eraser: Eraser
     stating: Mapping[str, Sequence[tuple[str, int]]]  # by session, the run and seq of each event to amend
     warnings: Sequence[str]
+    imported: Sequence[Memory] = ()  # turns that state them, of conversations that the journal does not have
 
     @property
     def memories(self) -> list[Memory]:
@@ -101,9 +102,12 @@ def plan(keeper: Keeper, gone: Sequence[Memory], own_run: str = "") -> Plan:
         "It also stands in an attachment or a tool call, which the journal keeps: run {}.": kept_in,
         "An unfinished run will go on without those words, so check it before it does: {}.": unfinished,
     }
-    return Plan(
-        gone, eraser, stating, [text.format(", ".join([*runs][:10])) for text, runs in warnings.items() if runs]
-    )
+    with keeper.memories.reading() as shelf:
+        imported = [
+            each for each in shelf.under(paths.SESSIONS) if not each.run and eraser.text(each.text) != each.text
+        ]
+    said = [text.format(", ".join([*runs][:10])) for text, runs in warnings.items() if runs]
+    return Plan(gone, eraser, stating, said, imported)
 
 
 def forget(keeper: Keeper, plan: Plan) -> Forgotten:
@@ -116,7 +120,7 @@ def forget(keeper: Keeper, plan: Plan) -> Forgotten:
         folders = [folder for folder in change.folders(paths.SESSIONS) if folder.rpartition("/")[2] in plan.stating]
         # Read again, since one may have got a new version meanwhile.
         rows = {*paths.history(change, plan.gone), *(each for folder in folders for each in change.inside(folder))}
-        change.delete(list(rows))
+        change.delete(list(rows := rows.union(plan.imported)))
     keeper.erase_elsewhere(plan.eraser.typed)
     warnings = [*plan.warnings, keeper.retriever.forget([each.key for each in rows])]
     if not keeper.memories.database.shred():
