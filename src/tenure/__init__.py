@@ -1,4 +1,4 @@
-"""Tenure's public API: the names here and in `tenure.events`, `.flows` and `.testing`. The rest may change."""
+"""The public API: the names here and in `.events`, `.flows`, `.gateways`, `.plugins` and `.testing`."""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -1,15 +1,18 @@
 """Loads plugins, the built-in ones included, from the `tenure.plugins` entry points."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import entry_points
+from pathlib import Path
 
 from pydantic import ValidationError
 
 from tenure.app.config import Config
 from tenure.app.yamlfile import Document, did_you_mean
 from tenure.core.errors import InputError, TenureError
+from tenure.core.packs import Pack
 from tenure.core.plugins import Host, Plugin
 from tenure.core.tools import Tool
 from tenure.kernel.toolbox import Toolbox
@@ -22,16 +25,16 @@ def load_plugins(
 
     `subsystems` are built-in ones that need the system's stores, which a Host does not give.
     """
-    points = {point.name: point for point in sorted(entry_points(group="tenure.plugins"), key=lambda p: p.name)}
+    points = _sources((host.server or host).home, subsystems)
     for name in config.plugins:
-        if name not in points:
+        if name not in points and name not in entry_points(group="tenure.packs").names:
             raise source.error(("plugins", name), f"no plugin `{name}` is installed. {did_you_mean(name, points)}")
     plugins = {}
-    for name, point in points.items():
+    for name, (origin, load) in points.items():
         if name in config.disable:
             continue
         try:
-            plugins[name] = point.load()(replace(host, options=config.plugins.get(name) or {}))
+            plugins[name] = load()(replace(host, options=config.plugins.get(name) or {}))
             if not isinstance(plugins[name], Plugin):
                 raise TypeError("its entry point must return a tenure.Plugin")
         except ValidationError as error:
@@ -40,7 +43,7 @@ def load_plugins(
             raise
         except Exception as error:
             raise InputError(
-                f"The plugin `{name}` ({point.value}) failed to load: {type(error).__name__}: {error}. "
+                f"The plugin `{name}` ({origin}) failed to load: {type(error).__name__}: {error}. "
                 f"Mend it, or add `disable: [{name}]` to {source.path}."
             ) from error
     plugins |= {
@@ -53,6 +56,24 @@ def load_plugins(
                 ("disable", index), f"`{name}` is no plugin, or tool of an enabled one. {did_you_mean(name, known)}"
             )
     return plugins
+
+
+def _sources(home: Path, subsystems: Collection[str]) -> dict[str, tuple[str, Callable[[], Callable[[Host], Plugin]]]]:
+    """By name, where each plugin comes from and what loads it."""
+    found = sorted(entry_points(group="tenure.plugins"), key=lambda point: point.name)
+    points = {point.name: (point.value, point.load) for point in found}
+    if (home / "packs.json").exists():
+        from tenure.app import packs
+
+        for name, pack in packs.in_force(home).items():
+            if name in points or name in subsystems:
+                raise InputError(f"The pack `{name}` has the name of a plugin. Take it out: tenure packs remove {name}")
+            points[name] = ("a pack", partial(_of_pack, pack))
+    return points
+
+
+def _of_pack(pack: Pack) -> Callable[[Host], Plugin]:
+    return pack.plugin or (lambda _: Plugin())
 
 
 def gather_tools(plugins: Mapping[str, Plugin], own: Iterable[Tool], disabled: Iterable[str]) -> Toolbox:

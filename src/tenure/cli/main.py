@@ -6,12 +6,14 @@ import os
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from keyword import iskeyword
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 from tenure.cli import (
+    acp,
     batch,
     command,
     constitution,
@@ -19,7 +21,9 @@ from tenure.cli import (
     evolve,
     experiment,
     learn,
+    plugins,
     processes,
+    profiles,
     review,
     running,
     undo,
@@ -56,6 +60,9 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     learn.learn,
     experiment.experiment,
     constitution.constitution,
+    acp.acp,
+    plugins.plugins,
+    profiles.profiles,
 )
 _GROUPS = (
     "runs",
@@ -71,6 +78,8 @@ _GROUPS = (
     "secrets",
     "audit",
     "notifications",
+    "packs",
+    "import",
 )
 
 
@@ -83,6 +92,8 @@ def chat(
     mode: ModeOption = None,
     max_steps: running.MaxStepsOption = None,
     budget: running.BudgetOption = None,
+    # Only for the help: `profiles.chosen` has taken it out of the arguments.
+    profile: Annotated[str | None, typer.Option(metavar="NAME", help="Use a separate home, with any command.")] = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -115,10 +126,12 @@ def build(named: str = "") -> typer.Typer:
     app.callback(invoke_without_command=True)(chat)
     for each in _COMMANDS:
         app.command()(each)
-    known = named in _GROUPS or any(named == each.__name__ for each in _COMMANDS)
+    own = {*_GROUPS, *(each.__name__ for each in _COMMANDS)}
     for name in _GROUPS:
-        if name == named or not known:
-            app.add_typer(import_module(f"tenure.cli.{name}").app, name=name)
+        if name == named or named not in own:
+            app.add_typer(import_module(f"tenure.cli.{name}{'_' * iskeyword(name)}").app, name=name)
+    if named not in own:
+        import_module("tenure.cli.packs").mount(app, named, own)
     return app
 
 
@@ -137,6 +150,7 @@ def main() -> NoReturn:
 
 def _dispatch(arguments: list[str]) -> int:
     try:
+        arguments = profiles.chosen(arguments)
         return typer.main.get_command(build(*arguments[:1])).main(arguments, "tenure", standalone_mode=False) or 0
     except (KeyboardInterrupt, typer.Abort):
         return command.INTERRUPTED

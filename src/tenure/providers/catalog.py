@@ -9,7 +9,7 @@ from pathlib import Path
 from tenure import extras
 from tenure.core.errors import InputError, ModelError
 from tenure.core.model import Model, ModelFacts, ModelSettings
-from tenure.providers import facts, prices, wires
+from tenure.providers import facts, installed, prices, wires
 from tenure.providers.retry import RetryingModel
 
 _COMPATIBLE = ("custom", "openrouter", "ollama", "llamacpp", "vllm", "lmstudio")
@@ -69,12 +69,13 @@ def check_name(name: str) -> None:
     provider, _, model = name.partition(":")
     if name in _EMBEDDED or (provider == "local" and model.lower().endswith(".gguf")):
         return
-    if provider in _PROVIDERS and provider != "local" and model and model == model.strip():
+    if provider != "local" and model and model == model.strip() and (provider in _PROVIDERS or _is_installed(provider)):
         return
     guess = _meant(provider, model.strip())
     raise InputError(
         f"`{name}` is not a model's name.{f' Did you mean `{guess}`?' if guess else ''} Write PROVIDER:NAME, where "
-        f"PROVIDER is one of {', '.join(_PROVIDERS[:-1])}; or `local`, `local:small` or `local:/path/to/model.gguf`."
+        f"PROVIDER is one of {', '.join([*_PROVIDERS[:-1], *installed.names()])}; or `local`, `local:small` or "
+        "`local:/path/to/model.gguf`."
     )
 
 
@@ -93,6 +94,8 @@ async def open_model(
         from tenure.providers.compatible import open_compatible
 
         return RetryingModel(await open_compatible(name, settings, environ), settings.retries)
+    if _is_installed(provider):
+        return RetryingModel(installed.open_installed(name, settings, environ), settings.retries)
     await asyncio.to_thread(extras.require, _BRIDGE_EXTRAS.get(provider, "local"), announce if auto_install else None)
     if provider == "local":
         from tenure.providers.embedded.model import open_embedded
@@ -113,6 +116,9 @@ async def diagnose(name: str, settings: ModelSettings, *, environ: Mapping[str, 
         from tenure.providers.embedded.weights import state
 
         return state(name, cache)
+    if _is_installed(provider):
+        await installed.open_installed(name, settings, environ).aclose()
+        return "its plugin loads; no call was made to test it"
     extras.require(_BRIDGE_EXTRAS[provider])
     await _open_bridged(name, settings, environ).aclose()
     return "the driver is installed and credentials are set; no call was made to test them"
@@ -150,6 +156,11 @@ async def _look_up(name: str, settings: ModelSettings, environ: Mapping[str, str
     if not (said and said.context_window) and (listed := prices.window(name, settings.base_url)):
         return ModelFacts(listed, said.max_output_tokens if said else None)
     return said
+
+
+def _is_installed(provider: str) -> bool:
+    """A package cannot take a built-in provider's name."""
+    return provider not in _PROVIDERS and provider in installed.names()
 
 
 def _driver(name: str, settings: ModelSettings) -> str:

@@ -21,6 +21,7 @@ from tenure.sandbox.guarded import is_guarded
 from tenure.sandbox.protected import entries, is_protected, linked_from, within
 
 SCRATCH_LIFETIME = 14 * 86400
+PROFILES_MARK = ".tenure-profiles"  # lies in the folder that holds the profiles of a home
 # A command gets its own of these, so what Tenure sees there is not what the sandbox shows.
 _NOT_SHOWN = (Path("/proc"), Path("/dev"))
 # O_PATH lets a folder be passed through without the right to list it.
@@ -58,7 +59,8 @@ def boundary_for(
 
     readable = {workspace, *resolved(config.readable if config else ())}
     secret = [path for path in _credentials(user_home, environ) if path not in readable]
-    secret = list(dict.fromkeys([home, *secret, *resolved(config.hidden if config else (), (workspace, *originals))]))
+    chosen = resolved(config.hidden if config else (), (workspace, *originals))
+    secret = list(dict.fromkeys([home, outer_home(home), *secret, *chosen]))
     if workspace in set(secret):
         raise InputError(f"{workspace} is hidden from agents, so it cannot be the workspace. Start in another folder.")
     scratch = _scratch(real(environ.get("TMPDIR") or tempfile.gettempdir()), f"{home}\0{session}")
@@ -75,6 +77,11 @@ def boundary_for(
         user_home=user_home,
         originals=originals,
     )
+
+
+def outer_home(home: Path) -> Path:
+    """The home that holds this one as a profile, and the other profiles with it; or else itself."""
+    return home.parent.parent if os.path.lexists(home.parent / PROFILES_MARK) else home
 
 
 def _overlaps(place: Path, others: Iterable[Path]) -> bool:
