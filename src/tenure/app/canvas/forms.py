@@ -1,0 +1,83 @@
+"""Submitting a form, and getting its values to the agent whatever that is doing."""
+
+import asyncio
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from tenure.app import launch, locating, preparing
+from tenure.app.canvas import board
+from tenure.app.canvas.plugin import canvases, say
+from tenure.app.live import Launched, Surface
+from tenure.app.services import jobs
+from tenure.app.system import System
+from tenure.canvas import by_person
+from tenure.canvas.block import Block
+from tenure.core.errors import RunLostError
+from tenure.core.runs import CHILD_SESSIONS, NO_CONVERSATIONS
+from tenure.store.canvas import OpenForm
+from tenure.store.journal import RunInfo
+from tenure.store.locks import BusyError
+
+GRACE_SECONDS = 3  # before a worker does what the submitter's own process should have
+
+
+def waiting(system: System) -> list[OpenForm]:
+    """Oldest first. Blocks."""
+    return canvases(system).awaited()
+
+
+def submit(system: System, session: str, id: str, seen: int, tab: str = "") -> Block:
+    """It has a submission unless it has errors. A job is stored with that, so no crash can lose it. Blocks."""
+    with canvases(system).changing(session) as sheet, board.changing(sheet, id) as block:
+        if by_person.submit(block, seen, tab):
+            job = jobs.Job("form", _job(session, block), {"session": session, "id": id})
+            jobs.jobs_of(system).add(replace(job, not_before=time.time() + GRACE_SECONDS), sheet.connection)
+    return block
+
+
+def carrier(system: System, session: str, id: str) -> RunInfo | None:
+    """The run to resume for a submission, or else after which to begin a turn. Blocks.
+
+    None if nothing is to be done. BusyError while a run is at work: it may yet be told, or park, or end.
+    """
+    found = board.blocks(system, session, [id])
+    if not (found and (submission := found[0].state.submission)) or submission.taken:
+        return None
+    if session.startswith((*NO_CONVERSATIONS, CHILD_SESSIONS)):
+        return None
+    last = locating.last_run(system, session)
+    if (state := locating.state_of(system, last)) in ("running", "queued") or state != last.status != "running":
+        raise BusyError(f"Run {last.id} is at work, and gets the form at its next step.")
+    last = last if state == "dead" else replace(last, status=system.journal.run(last.id).status)
+    # One that waits for something else is told when it goes on.
+    return None if last.status == "waiting" and not found[0].waiter else last
+
+
+async def hand_over(
+    system: System, surface: Surface, session: str, id: str, *, queued: bool = False
+) -> Launched | None:
+    """Resume the run that waits for a submitted form. If the conversation is idle, begin a turn."""
+    if not (last := await asyncio.to_thread(carrier, system, session, id)):
+        return None
+    block = await asyncio.to_thread(board.get, system, session, id)
+    if last.status in ("running", "waiting"):
+        launched = await launch.resume(system, surface, last.id, queued=queued)
+    else:
+        had = last.settings
+        settings = await preparing.prepare(system, Path(had.workspace), agent=had.agent)
+        settings = replace(settings, canvas=had.canvas)
+        launched = await launch.start(system, surface, say("message", title=block.title), settings, session, queued=queued)
+    await asyncio.to_thread(jobs.jobs_of(system).withdraw, _job(session, block))
+    return launched
+
+
+async def handle(system: System, job: jobs.Job) -> None:
+    try:
+        await hand_over(system, Surface(), job.arguments["session"], job.arguments["id"], queued=True)
+    except (BusyError, RunLostError):
+        raise jobs.LaterError(1) from None
+
+
+def _job(session: str, block: Block) -> str:
+    return f"form:{session}:{block.id}:{block.state.submission.version if block.state.submission else 0}"
