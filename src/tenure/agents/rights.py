@@ -14,6 +14,7 @@ Number = TypeVar("Number", int, float)
 
 # These touch only the agent's own state, so a position need not list them.
 ALWAYS = ("hand_back", "history", "message", "apply_changes", "load_skill", "remember", "recall", "search_sessions")
+CANVAS = "canvas_*"  # nor these, which touch only the conversation
 SCHEDULED_ONLY = ("nothing_to_report",)
 ASSISTANTS_ONLY = ("save_skill", "extract_facts", "propose_position")
 SPECIALISTS_ONLY = ("hand_back",)
@@ -26,9 +27,8 @@ def of_position(
 ) -> RunSettings:
     """`named` is a mode that the user chose. `tools` are all that there are."""
     per_task = [each for each in position.budgets if each.per == "task"]
-    wanted = (
-        None if position.tools is None else (*position.tools, *ALWAYS, *["run_skill"] * ("shell" in position.tools))
-    )
+    listed = position.tools
+    wanted = None if listed is None else (*listed, *ALWAYS, CANVAS, *["run_skill"] * ("shell" in listed))
     return replace(
         base,
         agent=position.name,

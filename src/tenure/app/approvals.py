@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from tenure.app.canvas.plugin import canvases
 from tenure.app.result import Result, result_of
 from tenure.app.system import System
 from tenure.core.errors import ForbiddenError, InputError, TenureError
@@ -71,8 +72,15 @@ def of_children(system: System, run: str) -> list[ApprovalRequested]:
 def result_on_record(system: System, info: RunInfo) -> Result:
     """How a run came out that is not at work here. Blocks."""
     state = state_of(system, info.id)
-    result = result_of(info.id, info.session, info.settings.model, state)
+    result = with_forms(system, result_of(info.id, info.session, info.settings.model, state))
     return with_children(system, result) if state.children else result
+
+
+def with_forms(system: System, result: Result) -> Result:
+    """Blocks."""
+    if result.status != "waiting":
+        return result
+    return replace(result, forms=tuple(canvases(system).awaited(result.session)))
 
 
 def with_children(system: System, result: Result) -> Result:

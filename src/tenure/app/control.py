@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tenure.app import approvals, launch, locating, preparing
+from tenure.app.canvas.plugin import canvases
 from tenure.app.system import System
 from tenure.core.errors import ConflictError, InputError, RunLostError, TenureError
 from tenure.core.events import RunEnded
@@ -29,6 +30,7 @@ class Process:
     usage: Usage  # with that of all its children, finished ones too
     approvals: tuple[str, ...]
     children: list["Process"] = field(default_factory=list)
+    forms: tuple[str, ...] = ()  # the ids of those on the canvas that it waits for
 
 
 def processes(system: System) -> list[Process]:
@@ -36,6 +38,7 @@ def processes(system: System) -> list[Process]:
     found: dict[str, Process] = {}
     roots: list[Process] = []
     asked, used, parents = approvals.pending(system), system.meter.used_by_each(OPEN), system.journal.parents(OPEN)
+    forms = canvases(system).awaited()
     for info in reversed(system.journal.runs(status=OPEN)):
         state, settings = locating.state_of(system, info), info.settings
         found[info.id] = Process(
@@ -47,6 +50,7 @@ def processes(system: System) -> list[Process]:
             info.updated,
             system.meter.used(info.id) if info.id in parents else used.get(info.id, Usage()),
             tuple(each.id for each in asked.get(info.id, ())),
+            forms=tuple(each.id for each in forms if each.run == info.id),
         )
         (found[info.delegator].children if info.delegator in found else roots).append(found[info.id])
     return roots

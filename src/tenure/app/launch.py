@@ -258,6 +258,8 @@ def _launch(
                 from tenure.app.agents.appointing import dismiss
 
                 result = replace(result, changes=await asyncio.to_thread(dismiss, system, context))
+        if result.status == "waiting":
+            result = await asyncio.to_thread(approvals.with_forms, system, result)
         if run.state.children:
             result = await asyncio.to_thread(approvals.with_children, system, result)
         if context.settings.service:

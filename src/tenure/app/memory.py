@@ -33,6 +33,7 @@ def keeper(system: "System") -> Keeper:
         )
 
     def erase_elsewhere(erase: Callable[[str], str]) -> None:
+        from tenure.app.canvas import board
         from tenure.app.learning.bank import erase_in_cases
         from tenure.app.services.workflows.records import erase_in_runs
 
@@ -43,6 +44,7 @@ def keeper(system: "System") -> Keeper:
             atomic.rewrite(system.home / TYPED, rewritten, largest=10**8)
         erase_in_cases(system, erase)
         erase_in_runs(system, erase)
+        board.erase(system, erase)
 
     return Keeper(
         config=system.config.memory,

@@ -9,6 +9,7 @@ from tenure.core.events import ApprovalRequested, Checked
 from tenure.core.model import Usage
 from tenure.core.runs import ASSISTANT, Status, StopReason
 from tenure.kernel.state import State
+from tenure.store.canvas import OpenForm
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,7 @@ class Result:
     agent: str = ASSISTANT
     checks: tuple[Checked, ...] = ()  # the verdict on each attempt
     changes: str = ""  # says what it left in a copy or a worktree, and how to apply that
+    forms: tuple[OpenForm, ...] = ()  # those on the canvas that it waits for
 
 
 def result_of(run: str, session: str, model: str, state: State, parse: Callable[[str], Any] = json.loads) -> Result:

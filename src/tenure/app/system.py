@@ -19,6 +19,7 @@ from tenure.app.agents import plugins as agent_plugins
 from tenure.app.agents.staff import Staff
 from tenure.app.assistant import assistant
 from tenure.app.budgets import Meter
+from tenure.app.canvas import plugin as canvas
 from tenure.app.config import Config, home_folder, load_config
 from tenure.app.live import Live
 from tenure.app.models import Models
@@ -280,6 +281,7 @@ class System:
         subsystems["delegation"] = lambda: agent_plugins.delegation(self)
         subsystems["desks"] = lambda: Plugin(tools=applying.tools(self))
         subsystems[schedules.NAME] = lambda: schedules.plugin(self)
+        subsystems[canvas.NAME] = lambda: canvas.plugin(self)
         subsystems[proposing.NAME] = lambda: proposing.plugin(self)
         plugins = {
             "assistant": assistant(self.home),
@@ -328,6 +330,7 @@ class System:
             environ=self.environ,
             announce=lambda text: self.announce(self.redact(text)),
             trail=lambda: self.trail,
+            present=lambda context, id, block: canvas.present(self, context, id, block),
         )
 
     def redact(self, text: str) -> str:

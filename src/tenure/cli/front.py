@@ -27,8 +27,8 @@ class Front(Protocol):
 
     def say(self, text: str) -> None: ...
 
-    async def read(self) -> str | None:
-        """The user's next message; None at the end of input."""
+    async def read(self, *, blank: bool = False) -> str | None:
+        """The user's next message; None at the end of input. With `blank`, an empty line counts as one."""
 
     async def follow(self, launched: Launched) -> Result:
         """Show a run to its end, and its answer."""
@@ -94,7 +94,7 @@ class Plain:
         if not self._as_json:
             err(text)
 
-    async def read(self) -> str | None:
+    async def read(self, *, blank: bool = False) -> str | None:
         return await in_daemon(sys.stdin.readline) or None if sys.stdin else None
 
     async def follow(self, launched: Launched) -> Result:

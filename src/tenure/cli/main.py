@@ -80,6 +80,7 @@ _GROUPS = (
     "notifications",
     "packs",
     "import",
+    "canvas",
 )
 
 

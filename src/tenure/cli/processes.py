@@ -75,6 +75,7 @@ def _rows(found: Sequence["Process"], stem: str | None = None) -> Iterator[list[
         last, usage = each is found[-1], each.usage
         branch = "" if stem is None else stem + ("└ " if last else "├ ")
         state = f"asks {each.approvals[0]}" if each.approvals else each.state
+        state = f"waiting for form {each.forms[0]}" if each.forms and not each.approvals else state
         cost = f"${usage.cost_usd:.4f}" if usage.cost_usd else f"{usage.input_tokens + usage.output_tokens:,} tokens"
         yield [branch + each.run, each.agent, state, _age(time.time() - each.updated), cost, one_line(each.task, 50)]
         yield from _rows(each.children, "" if stem is None else stem + ("  " if last else "│ "))

@@ -150,11 +150,12 @@ def deny(
 def approvals(everything: AllOption = False, as_json: AsJson = False) -> None:
     """List the calls that wait for an answer."""
     from tenure.app.approvals import waiting
+    from tenure.app.canvas.plugin import canvases
     from tenure.cli import view
     from tenure.core.text import one_line
 
     with open_system() as system:
-        found = waiting(system)
+        found, forms = waiting(system), canvases(system).awaited()
     if as_json:
         out_json([{**vars(request), "run": info.id, "workspace": info.settings.workspace} for info, request in found])
         return
@@ -163,7 +164,10 @@ def approvals(everything: AllOption = False, as_json: AsJson = False) -> None:
         out(f"{view.question(request)}\n{view.how_to_answer(request)}\n")
     if len(found) > MOST_WAITING and not everything:
         out(f"These are the oldest {MOST_WAITING} of {len(found):,}. --all lists the rest too.")
-    if not found:
+    for form in forms if everything else forms[:MOST_WAITING]:
+        title = paint(one_line(form.title), "bold")
+        out(f"{paint('?', 'yellow')} The form {title}, since {view.moment(form.since)}\n{view.how_to_submit(form)}\n")
+    if not (found or forms):
         out("Nothing is waiting.")
 
 
@@ -228,6 +232,12 @@ async def follow(system: "System", as_json: bool, begin: Callable[["Surface"], A
             launched = await begin(front.surface)
         gc.freeze()  # what was imported stays, so spare the collector a look at it
         result = await front.follow(launched)
+        while result.forms and front.surface.approver:
+            from tenure.cli.filling import fill
+
+            if not (resumed := await fill(system, front, result.session, result.forms[0].id)):
+                break
+            result = await front.follow(resumed)
         for line in view.outcome(result, f"tenure resume {result.run}"):
             front.say(line)
         front.say(paint(f"run {result.run} · session {result.session} · {view.spend(result.usage)}", "dim"))

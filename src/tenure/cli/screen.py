@@ -39,6 +39,7 @@ class Screen:
         self._launched: Launched | None = None
         self._question: tuple[ApprovalRequested, asyncio.Future[Answer | None]] | None = None
         self._usage = Usage()
+        self._takes_blank = False
         self._session: PromptSession[None] = PromptSession(
             self._above_input,
             multiline=True,
@@ -70,9 +71,11 @@ class Screen:
             out(text)
             self._app.invalidate()
 
-    async def read(self) -> str | None:
+    async def read(self, *, blank: bool = False) -> str | None:
         self._app.invalidate()
+        self._takes_blank = blank
         text = await self._messages.get()
+        self._takes_blank = False
         if text:
             self.say(f"{paint('>', 'cyan')} {paint(text.replace(chr(10), chr(10) + '  '), 'bold')}\n")
         return text
@@ -140,6 +143,8 @@ class Screen:
         elif text.strip():
             event.current_buffer.reset(append_to_history=True)
             event.app.create_background_task(self._send(text))
+        elif self._takes_blank:
+            self._messages.put_nowait("")
 
     async def _send(self, text: str) -> None:
         """Steer the run with it, or else keep it for when the run is over."""

@@ -45,10 +45,17 @@ class Chat:
     async def follow(self, launched: Launched) -> None:
         self.session = launched.run.context.session
         result = await self.front.follow(launched)
+        while result.forms and self.front.surface.approver:
+            from tenure.cli.filling import fill
+
+            if not (resumed := await fill(self.system, self.front, self.session, result.forms[0].id)):
+                break
+            result = await self.front.follow(launched := resumed)
         self.events, self.code = list(launched.run.context.events), self.code or exit_code(result)
         if result.stop_reason == "interrupted" and not self.front.surface.approver:  # nobody is there to go on
             self.over, self.code = True, exit_code(result)
-        if lines := view.outcome(result, "/resume, or just say what you want next"):
+        lines = view.outcome(replace(result, forms=()), "/resume, or just say what you want next")
+        if lines := lines + [paint(f"Waiting for a form: /canvas {each.id}", "yellow") for each in result.forms]:
             self.show("\n".join(lines))
 
     def show(self, text: str) -> None:
@@ -156,6 +163,21 @@ async def _tasks(chat: Chat, _: str) -> None:
     chat.show("\n".join(view.task_list(lists[-1])) if lists else "There is no task list.")
 
 
+async def _canvas(chat: Chat, id: str) -> None:
+    """Show the canvas, or one block in full; a form is then filled in: /canvas [BLOCK]"""
+    from tenure.app.canvas import board
+    from tenure.canvas.text import render
+    from tenure.cli.filling import fill
+
+    session = chat.session or ""
+    found = [board.get(chat.system, session, id)] if id else board.blocks(chat.system, session)
+    if not (id and found[0].content.type == "form") or found[0].state.submission:
+        parts = [f"[{each.id}] {render(each, whole=bool(id))}" for each in found]
+        chat.show(inert("\n\n".join(parts)) or "The canvas is empty.")
+    elif launched := await fill(chat.system, chat.front, session, id):
+        await chat.follow(launched)
+
+
 async def _tools(chat: Chat, _: str) -> None:
     """List the tools."""
     tools = chat.system.toolbox_for(chat.settings).tools.values()
@@ -195,6 +217,7 @@ COMMANDS: dict[str, Callable[[Chat, str], Awaitable[None]]] = {
         _memory,
         _cost,
         _tasks,
+        _canvas,
         _tools,
         _skills,
         _exit,

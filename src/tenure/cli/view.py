@@ -27,6 +27,7 @@ from tenure.core.model import Usage
 from tenure.core.progress import FromChild, Notice, Progress, Retrying
 from tenure.core.runs import ASSISTANT
 from tenure.core.text import one_line
+from tenure.store.canvas import OpenForm
 
 MOST_DIFF_LINES = 40
 MOST_OUTPUT_LINES = 5
@@ -105,12 +106,18 @@ def how_to_answer(request: ApprovalRequested) -> str:
     return f"  tenure approve {request.id}\n  tenure deny {request.id} --reason TEXT"
 
 
+def how_to_submit(form: OpenForm) -> str:
+    return f"  tenure canvas show {form.session} {form.id}\n  tenure canvas submit {form.session} {form.id} NAME=VALUE..."
+
+
 def outcome(result: Result, resume: str) -> list[str]:
     """What to say after the answer, or in place of one. `resume` is the command that would carry the run on."""
     lines = [paint(f"Warning: {warning}", "yellow") for warning in result.warnings]
     lines += [inert(result.changes)] * bool(result.changes)
     for request in result.approvals:
         lines += [question(request), paint("Waiting for approval:", "yellow"), how_to_answer(request)]
+    for form in result.forms:
+        lines += [paint(f"Waiting for the form {one_line(form.title)}:", "yellow"), how_to_submit(form)]
     if result.error:
         lines.append(paint(result.error, "red" if result.status == "failed" else "yellow"))
         lines.append(paint(f"To carry on: {resume}", "dim"))
@@ -139,6 +146,7 @@ def _call(event: CallFinished) -> str:
     summary = "" if "tasks" in display else event.summary
     line = f"{paint(*_MARKS.get(event.outcome, ('✗', 'red')))} {call_title(event.tool, summary)}"
     details = task_list(display.get("tasks", ()))
+    details += inert(str(display.get("rendering", ""))).splitlines()
     diff = painted_diff(str(display.get("diff", "")))[2:]
     details += diff[:MOST_DIFF_LINES]
     if len(diff) > MOST_DIFF_LINES:

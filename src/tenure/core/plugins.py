@@ -7,9 +7,10 @@ from typing import Any, Protocol
 
 from tenure.core.context import Context
 from tenure.core.effects import Decision, Effects, Source
+from tenure.core.errors import ToolError
 from tenure.core.events import CallFinished, Event, Intervened, Recalled
 from tenure.core.sandbox import Sandbox
-from tenure.core.tools import Tool
+from tenure.core.tools import Tool, ToolResult
 
 Guard = Callable[[Context, str, Mapping[str, Any], Effects], Decision | None]
 Listener = Callable[[Context, Event], Awaitable[None]]
@@ -67,6 +68,10 @@ class Trail(Protocol):
     def advance(self, reader: str, reached: Mapping[str, int]) -> None: ...
 
 
+def _no_canvas(context: Context, id: str, block: Mapping[str, Any]) -> ToolResult:
+    raise ToolError("This host has no canvas.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Host:
     """What a plugin's entry point is given."""
@@ -78,6 +83,8 @@ class Host:
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
     announce: Callable[[str], None] = lambda _: None  # tells the user, also between runs
     trail: Callable[[], Trail] | None = None  # opens the database when called
+    # Puts a block on the run's canvas under an id, and gives a result for a tool to return. Blocks.
+    present: Callable[[Context, str, Mapping[str, Any]], ToolResult] = _no_canvas
     user: str = "owner"  # each user has their own home, secrets and instance of each plugin
     confined: bool = False  # the user is no admin, and must not reach this machine's files, variables or network
     server: "Host | None" = None  # the owner's, unless this is it: for what the plugin does on the server's behalf

@@ -113,7 +113,8 @@ class Database:
             run = connection.exec_driver_sql
             if not self._sqlite:
                 run(
-                    "VACUUM memories, memory_words, vectors, events, cases, workflow_runs, workflow_steps, workflow_log"
+                    "VACUUM memories, memory_words, vectors, events, cases, canvas_blocks, "
+                    "workflow_runs, workflow_steps, workflow_log"
                 )
                 return True
             # Deleted rows are zeroed at once, but a page's free space can hold a row that has moved to another.

@@ -1,6 +1,7 @@
 """Who has a say in a run, in the order in which they have it."""
 
 from tenure.app.agents.articles import may_bind
+from tenure.app.canvas import plugin as canvas
 from tenure.app.services.schedules.plugin import Silence
 from tenure.app.system import System
 from tenure.core.checks import TRIAL
@@ -34,6 +35,8 @@ def overseers(system: System, run: Run) -> list[Overseer]:
         from tenure.app.learning.probation import Probation
 
         found.append(Probation(system))
+    if canvas.NAME in system.plugins and not (run.context.settings.direct or run.context.settings.ancestors):
+        found.append(canvas.Lookout(system))
     return found
 
 

@@ -20,6 +20,7 @@ HANDLERS: dict[str, str] = {
     "learn": "tenure.app.services.upkeep:learn",
     "errand": "tenure.app.services.errands.book:handle",
     "hook": "tenure.app.services.hooks.acting:handle",
+    "form": "tenure.app.canvas.forms:handle",
     "run": "tenure.app.services.carrying:carry_on",
     "ended": "tenure.app.services.carrying:tell_again",
     "schedule": "tenure.app.services.schedules.firing:handle",

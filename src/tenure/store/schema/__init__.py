@@ -2,6 +2,7 @@
 
 from tenure.store.schema import (
     agents,
+    canvas,
     cases,
     evolutions,
     hooks,
@@ -23,6 +24,7 @@ from tenure.store.schema.running import cursors, events, holds, owners, rests, r
 __all__ = [
     "REVISION",
     "agents",
+    "canvas",
     "cases",
     "cursors",
     "events",
