@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import ValidationError
+
 from tenure.canvas.block import Block, BlockEdit, BlockView, Submission
 from tenure.canvas.content import LARGEST_BLOCK, LONGEST_DOCUMENT, Chart, Document, Form, Table
 from tenure.canvas.fields import LONGEST_VALUE, Value, shown, tidy
@@ -37,7 +39,10 @@ def check_size(block: Block, key: str, value: Value) -> None:
 
 
 def look(block: Block, changes: Mapping[str, Any]) -> None:
-    view = fitted(block, BlockView.model_validate(block.state.view.model_dump() | dict(changes)))
+    try:
+        view = fitted(block, BlockView.model_validate(block.state.view.model_dump() | dict(changes)))
+    except ValidationError:  # redaction can lengthen a text
+        raise InputError("That is too long to search for or to select.") from None
     if view != block.state.view:
         block.state.view, block.state.viewed = view, block.revision
 

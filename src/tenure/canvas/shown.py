@@ -23,7 +23,6 @@ class CanvasBlock(BaseModel):
     errors: dict[str, str]
     submitted: bool
     waiting: bool  # a run waits for it to be submitted
-    html: str = ""  # a document's text as it is now, sanitised
 
 
 def of(block: Block, known: int = 0) -> CanvasBlock:

@@ -14,7 +14,7 @@ from tenure.canvas import by_agent, by_person, telling, text
 from tenure.canvas.block import Block, State
 from tenure.canvas.content import MOST_BLOCKS, Chart, Content, Table, check_id, parse
 from tenure.canvas.fields import Value, shown
-from tenure.core.errors import InputError, NotFoundError
+from tenure.core.errors import ConflictError, InputError, NotFoundError
 from tenure.core.text import map_text, storable
 from tenure.store.canvas import Sheet, Stored
 
@@ -52,19 +52,28 @@ def present(system: "System", session: str, id: str, given: Mapping[str, Any]) -
     return block
 
 
-def edit(system: "System", session: str, id: str, values: Mapping[str, tuple[Value, int]], tab: str = "") -> Edited:
-    """Each value comes with the revision that the person saw when they began to change it."""
-    values = clean(system, dict(values))
+def edit(
+    system: "System",
+    session: str,
+    id: str,
+    values: Mapping[str, tuple[Value, int]],
+    tab: str = "",
+    view: Mapping[str, Any] | None = None,
+) -> Edited:
+    """For the person. Each value comes with the revision that they saw when they began to change it."""
+    values, view = clean(system, (dict(values), dict(view or {})))
     with canvases(system).changing(session) as sheet, changing(sheet, id) as block:
         refused = [key for key, (value, seen) in values.items() if not by_person.edit(block, key, value, seen, tab)]
+        by_person.look(block, view)
     return Edited(block, refused)
 
 
-def look(system: "System", session: str, id: str, view: Mapping[str, Any]) -> Block:
-    view = clean(system, dict(view))
-    with canvases(system).changing(session) as sheet, changing(sheet, id) as block:
-        by_person.look(block, view)
-    return block
+def remove(system: "System", session: str, id: str) -> None:
+    """For the person."""
+    with canvases(system).changing(session) as sheet:
+        if load(sheet, id).waiter:
+            raise ConflictError("The agent waits for this form. Submit it, or write to the agent instead.")
+        sheet.remove(id)
 
 
 def as_text(system: "System", session: str, run: str | None = None) -> str:
@@ -77,11 +86,12 @@ def csv_of(block: Block) -> str:
     match block.content:
         case Table(columns=columns):
             rows = ([shown(v) if isinstance(v, list) else v for v in row] for row in block.shown_rows().values())
-            return as_csv([each.title for each in columns], rows)
+            return "".join(as_csv([each.title for each in columns], rows))
         case Chart() as chart:
             points = telling.points(chart, [list(range(len(each.y))) for each in chart.series])
-            header = ["series", "label", chart.x_label or "x", chart.y_label or "y"]
-            return as_csv(header, ([each.get(key) for key in ("series", "label", "x", "y")] for each in points))
+            names = {"series": "series", "label": "label", "x": chart.x_label or "x", "y": chart.y_label or "y"}
+            keys = [key for key in names if any(key in each for each in points)]
+            return "".join(as_csv(map(names.__getitem__, keys), (map(each.get, keys) for each in points)))
     raise InputError(f"{block.id} is a {block.content.type}. Only a table or a chart can be saved as CSV.")
 
 
