@@ -23,7 +23,10 @@ def field(**parts):
         ({"type": "graph"}, "one of: chart, table, form, document, status"),
         ({"type": ["chart"]}, "one of: chart"),
         (CHART | {"kind": "donut"}, "- kind: Input should be 'line', 'bar', 'scatter', 'area' or 'pie'."),
-        (CHART | {"series": [{"data": [1]}]}, "- series[0].data: there is no such key. The keys are: name, x, y, labels"),
+        (
+            CHART | {"series": [{"data": [1]}]},
+            "- series[0].data: there is no such key. The keys are: name, x, y, labels",
+        ),
         (CHART | {"series": [{"y": [1, "2", 3]}]}, "changed.\n- series[0].y[1]: give a number, or null for a gap."),
         (CHART | {"series": [{"y": [1, float("nan"), 3]}]}, "series[0].y[1]: give a number"),
         (CHART | {"series": [{"y": [1, 10**400, 3]}]}, "series[0].y[1]: give a number"),
@@ -43,7 +46,10 @@ def field(**parts):
         (field(name="full name"), "make 'full name' its label"),
         (DOCUMENT | {"text": "x" * 100_001}, "at most 100000 characters"),
         (DOCUMENT | {"text": "x" * 1_000_001}, "the limit is 1,000,000"),
-        (STATUS | {"items": [{"label": "a", "progress": 40}]}, "items[0].progress: Input should be less than or equal to 1"),
+        (
+            STATUS | {"items": [{"label": "a", "progress": 40}]},
+            "items[0].progress: Input should be less than or equal to 1",
+        ),
     ],
     ids=lambda each: each[:30] if isinstance(each, str) else "",
 )

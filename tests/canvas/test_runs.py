@@ -35,7 +35,9 @@ async def test_the_model_is_told_once_what_the_person_did_and_requests_only_grow
     def web(settings):
         return replace(settings, canvas=True)
 
-    await talk.turn([present("sales", CHART), present("hosts", TABLE), present("notes", DOCUMENT)], "There.", change=web)
+    await talk.turn(
+        [present("sales", CHART), present("hosts", TABLE), present("notes", DOCUMENT)], "There.", change=web
+    )
     talk.looks("sales", points=[[1, 99], [2]], hidden=[1])
     talk.looks("hosts", rows=[3], filters={"load": ">50"}, sort={"column": "load", "descending": True})
     talk.types("hosts", {"1.load": "720"})
@@ -110,7 +112,9 @@ async def test_the_agent_is_stopped_once_by_an_edit_that_it_has_not_seen(talk, c
 
 
 async def test_what_the_person_did_outlasts_the_agents_changes(talk):
-    await talk.does(present("hosts", TABLE), present("signup", FORM), present("notes", DOCUMENT), present("sales", CHART))
+    await talk.does(
+        present("hosts", TABLE), present("signup", FORM), present("notes", DOCUMENT), present("sales", CHART)
+    )
     talk.types("hosts", {"3.owner": "Bob"})
     talk.types("signup", {"email": "ada@", "seats": "5"})
     talk.looks("hosts", rows=[1, 3])
@@ -143,7 +147,15 @@ async def test_a_bad_call_says_how_to_mend_it_and_changes_nothing(talk):
         update("hosts"),
         call("canvas_wait", id="hosts"),
     )
-    remedies = ["Use up to 64", "It has: hosts.", '"1.host"', "at most 100", "has 1 cells", "Give values", "only a form"]
+    remedies = [
+        "Use up to 64",
+        "It has: hosts.",
+        '"1.host"',
+        "at most 100",
+        "has 1 cells",
+        "Give values",
+        "only a form",
+    ]
     for said, remedy in zip(results(talk.model.requests[-1])[1:], remedies, strict=True):
         assert remedy in said
     assert talk.block("hosts").rows() == dict(enumerate(TABLE["rows"], 1))
@@ -227,7 +239,9 @@ async def test_a_plugin_presents_and_what_it_read_from_outside_stays_marked(mode
         assert board.as_text(system, talk.session, "another") == ""
         talk.looks("triage", rows=[1])
         later = await talk.turn("Seen.")
-        assert "what the canvas plugin recalled" in [taint_of(each.event) for each in system.journal.records(run=later.run)]
+        assert "what the canvas plugin recalled" in [
+            taint_of(each.event) for each in system.journal.records(run=later.run)
+        ]
 
 
 async def test_secrets_and_forgotten_words_leave_the_canvas(talk):
@@ -237,7 +251,7 @@ async def test_secrets_and_forgotten_words_leave_the_canvas(talk):
     board.present(talk.system, talk.session, "signup", FORM | {"description": secret})
     talk.types("signup", {"email": secret, "plan": fact})
     path = tenure_json("memory", "search", "Okafor Alder")["hits"][0]["path"]
-    tenure_json("memory", "forget", path, "--yes")
+    tenure_json("memory", "forget", path)
     with Canvases(talk.system.database, "owner").reading(talk.session) as sheet:
         stored = str([sheet.get("notes"), sheet.get("signup")])
     assert (stored.count("[redacted:DB_PASSWORD]"), "Contacts." in stored) == (2, True)

@@ -19,10 +19,15 @@ def test_a_form_is_answered_by_command(model):
     assert f"tenure canvas submit {session} signup NAME=VALUE" in parked.stderr
     assert "waiting for form signup" in tenure("ps").stdout
     assert "The form Sign-up" in tenure("approvals").stdout
-    assert tenure("canvas", "show", session, "hosts", "--csv").stdout == "\ufeffhost,load,owner\n'=1+1\x1b[2J,-5,'@home\n"
+    assert (
+        tenure("canvas", "show", session, "hosts", "--csv").stdout == "\ufeffhost,load,owner\n'=1+1\x1b[2J,-5,'@home\n"
+    )
 
     refused = tenure("canvas", "submit", session, "signup", "Plan=team", "email=ada@")
-    assert (refused.returncode, refused.stderr.split("\n")[1]) == (2, "  email: Enter an address such as name@example.com.")
+    assert (refused.returncode, refused.stderr.split("\n")[1]) == (
+        2,
+        "  email: Enter an address such as name@example.com.",
+    )
     assert "Did you mean `email`?" in tenure("canvas", "submit", session, "signup", "emial=a").stderr
     done = tenure_json("canvas", "submit", session, "signup", "email=ada@example.org")
     assert (done["run"], done["output"]) == (form["run"], "Thanks.")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from tenure.app import locating
+from tenure.app.canvas.plugin import canvases
 from tenure.app.system import System
 from tenure.core import events as ev
 from tenure.core.errors import InputError, NotFoundError
@@ -114,6 +115,7 @@ def delete(system: System, id: str) -> None:
                 keeper.trail.advance(reader, reached, changing.connection)
         if turns:
             keeper.retriever.forget([each.key for each in turns])
+    canvases(system).clear(id)
     rows_of(system).delete(id)
 
 

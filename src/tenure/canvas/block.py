@@ -27,11 +27,11 @@ class Sorting(Part):
 class BlockView(Part):
     """How the person is looking at a block. All tabs share it."""
 
-    points: Annotated[list[Annotated[list[int], Field(max_length=MOST_POINTS)]], Field(max_length=MOST_SERIES)] = []
-    hidden: Annotated[list[int], Field(max_length=MOST_SERIES)] = []  # series
-    rows: Annotated[list[int], Field(max_length=MOST_ROWS)] = []  # selected
+    points: list[Annotated[list[int], Field(max_length=MOST_POINTS)]] = Field(default=[], max_length=MOST_SERIES)
+    hidden: list[int] = Field(default=[], max_length=MOST_SERIES)  # series
+    rows: list[int] = Field(default=[], max_length=MOST_ROWS)  # selected
     search: Label = ""
-    filters: Annotated[dict[Label, Label], Field(max_length=MOST_COLUMNS)] = {}  # by column
+    filters: dict[Label, Label] = Field(default={}, max_length=MOST_COLUMNS)  # by column
     sort: Sorting | None = None
     passage: Annotated[str, Field(max_length=LONGEST_PASSAGE)] = ""  # selected in a document
 

@@ -23,22 +23,22 @@ MOST_ITEMS = 50
 LONGEST_DOCUMENT = 100_000
 MOST_FAULTS = 8  # that one error lists
 
-Number = StrictInt | StrictFloat
+Number = Annotated[StrictInt, Field(ge=-(2**63), le=2**63)] | StrictFloat
 Position = Number | Annotated[StrictStr, Field(max_length=200)]
 
 
 class Series(Part):
     name: Label = ""
-    x: list[Position] = []
+    x: list[Position] = Field(default=[])
     y: Annotated[list[Number | None], Field(min_length=1)]
-    labels: list[Label] = []
+    labels: list[Label] = Field(default=[])
 
 
 class Chart(Part):
     type: Literal["chart"]
     title: Label = ""
     kind: Literal["line", "bar", "scatter", "area", "pie"]
-    x: list[Position] = []  # for each series that has none of its own
+    x: list[Position] = Field(default=[])  # for each series that has none of its own
     series: Annotated[list[Series], Field(min_length=1, max_length=MOST_SERIES)]
     x_label: Label = ""
     y_label: Label = ""
@@ -67,13 +67,13 @@ class Table(Part):
     type: Literal["table"]
     title: Label = ""
     columns: Annotated[list[Column], Field(min_length=1, max_length=MOST_COLUMNS)]
-    rows: Annotated[list[list[Value]], Field(max_length=MOST_ROWS)] = []
+    rows: list[list[Value]] = Field(default=[], max_length=MOST_ROWS)
 
     @model_validator(mode="before")
     @classmethod
     def _spell_out(cls, given: Any) -> Any:
         """A column may be only a name, and a row an object. A column of numbers or of ticks need not say so."""
-        columns, rows = given.get("columns"), given.get("rows", [])
+        columns, rows = (given.get("columns"), given.get("rows", [])) if isinstance(given, dict) else (None, None)
         if not (isinstance(columns, list) and isinstance(rows, list)) or len(rows) > MOST_ROWS:
             return given
         columns = [{"name": each} if isinstance(each, str) else each for each in columns]
@@ -137,6 +137,7 @@ class Status(Part):
 
 
 Content = Chart | Table | Form | Document | Status
+AnyContent = Annotated[Content, Field(discriminator="type")]
 TYPES: dict[str, type[Content]] = {"chart": Chart, "table": Table, "form": Form, "document": Document, "status": Status}
 _PARTS: dict[str, type[Part]] = {"series": Series, "columns": Column, "fields": Input, "items": Item}
 _WANTED = {
@@ -183,7 +184,9 @@ def _fault(model: type[Part], error: Mapping[str, Any]) -> str:
         holder = _PARTS.get(place[0], model) if place[1:] else model
         said = f"there is no such key. The keys are: {', '.join(holder.model_fields)}"
     # Each branch of a union has complained, under a name of its own.
-    elif branch := next((at for at, each in enumerate(place) if re.match(r"bool|int|float|str|list|constr", str(each))), 0):
+    elif branch := next(
+        (at for at, each in enumerate(place) if re.match(r"bool|int|float|str|list|constr", str(each))), 0
+    ):
         place = place[:branch]
         said = f"give {_WANTED.get(next(each for each in reversed(place) if isinstance(each, str)), 'a plain value')}"
     path = "".join(f"[{each}]" if isinstance(each, int) else f".{each[:60]}" for each in place).lstrip(".")

@@ -45,7 +45,7 @@ class Column(Part):
     label: Label = ""
     type: Kind = "text"
     required: bool = False
-    options: Annotated[list[Label], Field(max_length=MOST_OPTIONS)] = []
+    options: list[Label] = Field(default=[], max_length=MOST_OPTIONS)
     min: float | None = None  # of a number; or the length of a text; or how many are chosen
     max: float | None = None
     pattern: Annotated[str, Field(max_length=200), AfterValidator(_compiles)] = ""
@@ -100,7 +100,7 @@ def tidy(field: Column, value: Value) -> Value:
 
 def as_number(value: Value) -> float | None:
     text = shown(value).strip().replace("\u2212", "-")
-    if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
+    if len(text) > 400 or not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
         return None
     return int(text) if text.lstrip("+-").isdigit() else float(text)
 

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from tenure.canvas.block import Block, BlockEdit, BlockView
-from tenure.canvas.content import Content, Table
+from tenure.canvas.content import AnyContent, Table
 
 
 class CanvasBlock(BaseModel):
@@ -14,7 +14,7 @@ class CanvasBlock(BaseModel):
     title: str
     revision: int  # rises with every change
     content_revision: int
-    content: Content | None  # as presented; None where the receiver has it already
+    content: AnyContent | None  # as presented; None where the receiver has it already
     row_numbers: list[int]  # of a table's rows, in the content's order
     shown_rows: list[int]  # those that pass the filters, as they are sorted
     edits: dict[str, BlockEdit]

@@ -72,7 +72,9 @@ def _by_person(block: Block, since: int, offset: int, most: int) -> Json:
             told |= _filled({"search": view.search, "filters": view.filters, "sort": view.sort and dict(view.sort)})
             if view.search or view.filters:
                 told["rows_shown"] = f"{len(block.shown_rows())} of {len(rows)}"
-            cells = [{"cell": key, "from": at[1], "to": e.value} for key, e in edits.items() if (at := block.locate(key))]
+            cells = [
+                {"cell": key, "from": at[1], "to": e.value} for key, e in edits.items() if (at := block.locate(key))
+            ]
             told |= _filled({"edited": _page(cells, offset, most)})
         case Form():
             told = {"typed": {key: each.value for key, each in edits.items()}} if edits else {}

@@ -107,7 +107,9 @@ def how_to_answer(request: ApprovalRequested) -> str:
 
 
 def how_to_submit(form: OpenForm) -> str:
-    return f"  tenure canvas show {form.session} {form.id}\n  tenure canvas submit {form.session} {form.id} NAME=VALUE..."
+    return (
+        f"  tenure canvas show {form.session} {form.id}\n  tenure canvas submit {form.session} {form.id} NAME=VALUE..."
+    )
 
 
 def outcome(result: Result, resume: str) -> list[str]:

@@ -30,7 +30,7 @@ class ToolError(TenureError):
 
 
 class ParkedError(Exception):
-    """A repeatable call waits for a form, or for an approval in another run. It stays open, and is made again on a resume."""
+    """A repeatable call waits for a form, or another run's approval. It stays open, and is made again on a resume."""
 
 
 class RunLostError(TenureError):

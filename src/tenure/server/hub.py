@@ -77,6 +77,10 @@ class Hub:
             listener.kinds.update(kinds)
             listener.bell.set()
 
+    def wake(self, me: System, session: str) -> None:
+        """Something of a conversation that is no event has changed."""
+        self._wake((me.principal.user, session), stale=True)
+
     async def look_at_conversations(self) -> None:
         """For the runs that other processes carry."""
         followed = defaultdict[str, list[str]](list)

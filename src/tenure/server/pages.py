@@ -1,5 +1,6 @@
 """Serves the web UI: its files, and one document for every address that is not the API's."""
 
+from importlib.metadata import distribution
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
@@ -42,6 +43,15 @@ class PageRoute(APIRoute):
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False)
 files = StaticFiles(directory=STATIC)
+
+
+@router.get("/static/plotly.min.js")
+async def plotly(request: Request) -> Response:
+    """From the installed package, which is not imported."""
+    folder = distribution("plotly").locate_file("plotly/package_data")
+    response = await StaticFiles(directory=str(folder)).get_response("plotly.min.js", request.scope)
+    response.headers.update(HEADERS | {"Content-Type": f"{TYPES['.js']}; charset=utf-8"})
+    return response
 
 
 @router.get("/static/{name:path}")

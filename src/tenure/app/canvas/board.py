@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from time import time_ns
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from tenure.app.canvas.plugin import canvases
 from tenure.app.spreadsheets import as_csv
 from tenure.canvas import by_agent, by_person, telling, text
 from tenure.canvas.block import Block, State
-from tenure.canvas.content import MOST_BLOCKS, Chart, Content, Table, check_id, parse
+from tenure.canvas.content import MOST_BLOCKS, AnyContent, Chart, Content, Table, check_id, parse
 from tenure.canvas.fields import Value, shown
 from tenure.core.errors import ConflictError, InputError, NotFoundError
 from tenure.core.text import map_text, storable
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tenure.app.system import System
 
 T = TypeVar("T")
-_CONTENT = TypeAdapter[Content](Annotated[Content, Field(discriminator="type")])
+_CONTENT = TypeAdapter[Content](AnyContent)
 
 
 @dataclass(frozen=True)

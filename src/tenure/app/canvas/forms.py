@@ -4,8 +4,9 @@ import asyncio
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
-from tenure.app import launch, locating, preparing
+from tenure.app import conversations, launch, locating, preparing
 from tenure.app.canvas import board
 from tenure.app.canvas.plugin import canvases, say
 from tenure.app.live import Launched, Surface
@@ -14,7 +15,7 @@ from tenure.app.system import System
 from tenure.canvas import by_person
 from tenure.canvas.block import Block
 from tenure.core.errors import RunLostError
-from tenure.core.runs import CHILD_SESSIONS, NO_CONVERSATIONS
+from tenure.core.runs import CHILD_SESSIONS, NO_CONVERSATIONS, Mode
 from tenure.store.canvas import OpenForm
 from tenure.store.journal import RunInfo
 from tenure.store.locks import BusyError
@@ -47,9 +48,8 @@ def carrier(system: System, session: str, id: str) -> RunInfo | None:
     if session.startswith((*NO_CONVERSATIONS, CHILD_SESSIONS)):
         return None
     last = locating.last_run(system, session)
-    if (state := locating.state_of(system, last)) in ("running", "queued") or state != last.status != "running":
+    if last.status == "running" and not locating.is_dead(system, last):
         raise BusyError(f"Run {last.id} is at work, and gets the form at its next step.")
-    last = last if state == "dead" else replace(last, status=system.journal.run(last.id).status)
     # One that waits for something else is told when it goes on.
     return None if last.status == "waiting" and not found[0].waiter else last
 
@@ -64,10 +64,13 @@ async def hand_over(
     if last.status in ("running", "waiting"):
         launched = await launch.resume(system, surface, last.id, queued=queued)
     else:
-        had = last.settings
-        settings = await preparing.prepare(system, Path(had.workspace), agent=had.agent)
+        had, row = last.settings, await asyncio.to_thread(conversations.rows_of(system).find, session)
+        mode = cast(Mode, row.mode) if row and row.mode else had.mode
+        settings = await preparing.prepare(system, Path(had.workspace), agent=had.agent, mode=mode)
         settings = replace(settings, canvas=had.canvas)
-        launched = await launch.start(system, surface, say("message", title=block.title), settings, session, queued=queued)
+        launched = await launch.start(
+            system, surface, say("message", title=block.title), settings, session, queued=queued
+        )
     await asyncio.to_thread(jobs.jobs_of(system).withdraw, _job(session, block))
     return launched
 

@@ -5,6 +5,7 @@ MODULES = (
     "session",
     "conversations",
     "uploads",
+    "canvas",
     "runs",
     "approvals",
     "reviews",

@@ -39,7 +39,7 @@ class ValueEdit(Body):
 
 
 class BlockChange(Body):
-    edits: Annotated[dict[str, ValueEdit], Field(max_length=1000, description="By field, ROW.COLUMN or text.")] = {}
+    edits: dict[str, ValueEdit] = Field(default={}, max_length=1000, description="By field, ROW.COLUMN or text.")
     view: Annotated[BlockView, Field(description="Only the keys that are given change.")] = BlockView()
     tab: Tab = ""
 
@@ -121,7 +121,9 @@ async def remove(me: Me, site: Here, session: Session, block: str) -> None:
     site.hub.wake(me, session)
 
 
-@router.get("/canvas/{conversation}/blocks/{block}/csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
+@router.get(
+    "/canvas/{conversation}/blocks/{block}/csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}}
+)
 def export(me: Me, session: Session, block: str) -> Response:
     """A table as it is filtered, sorted and edited, or a chart's points."""
     found = board.get(me, session, block)
