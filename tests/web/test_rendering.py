@@ -36,8 +36,7 @@ def test_nothing_that_is_rendered_can_run_or_load(parts):
     for element in elements("".join([*parts, "\n\n", "\n\n".join(HOSTILE)])):
         assert element.tag in rendering.TAGS.split()
         assert set(element.attrib) <= {"href", "rel", "target", "class", "align", "start"}
-        scheme, colon, _ = element.get("href", "").partition("/")[0].partition(":")
-        assert not colon or scheme in ("http", "https", "mailto")
+        assert element.get("href", "http:").startswith(("http:", "https:", "mailto:"))
 
 
 def test_html_stays_text_and_an_image_becomes_a_link():

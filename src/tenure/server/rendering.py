@@ -42,6 +42,7 @@ def _cleaner() -> nh3.Cleaner:
         allowed_classes={"span": {f"hl-{colour}" for colour in COLOURS.values()}},
         set_tag_attribute_values={"a": {"target": "_blank"}},
         url_schemes={"http", "https", "mailto"},
+        url_relative="deny",
         link_rel="noopener noreferrer nofollow",
     )
 

@@ -32,8 +32,7 @@ async function whoAmI() {
 }
 
 showOutages();
-const invited = location.pathname === "/sign-in" && location.hash;
-const me = (!invited && (await whoAmI())) || (await signIn(app));
+const me = await signIn(app, await whoAmI());
 if (location.pathname === "/sign-in") navigate("/chat", { replace: true });
 
 const main = h("main", { id: "main", tabindex: -1 });

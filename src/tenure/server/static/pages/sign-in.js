@@ -2,7 +2,7 @@
 
 import { post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { field, form, logo, problem, segmented, setTitle } from "../lib/ui.js";
+import { dialog, field, form, logo, problem, segmented, setTitle } from "../lib/ui.js";
 
 const WAYS = {
   password: () => [
@@ -12,16 +12,22 @@ const WAYS = {
   token: () => field({ name: "token", label: "Token", type: "password", required: true, hint: "The one that you use for the API." }),
 };
 
-/** Tries the code in the address, which is taken out of it first. */
-function redeem() {
+/** Tries the code in the address, which is taken out of it first. @param {any} before Who was signed in, if anyone. */
+async function redeem(before) {
   const code = new URLSearchParams(location.hash.slice(1)).get("code");
-  if (!code) return null;
+  if (!code || location.pathname !== "/sign-in") return before;
   history.replaceState(null, "", location.pathname);
-  return post("/api/session", { code });
+  // A link works once, but whoever opens it a second time may still be signed in.
+  const me = await post("/api/session", { code }).catch((error) => before ?? Promise.reject(error));
+  if (before && before.name !== me.name) {
+    const text = `The link that you opened is ${me.name}'s, and signed ${before.name} out of this browser. If you did not mean that, sign out before you type anything.`;
+    await dialog({ title: `You are now ${me.name}`, body: h("p", text) });
+  }
+  return me;
 }
 
-/** Resolves to the person, once they have signed in. @param {HTMLElement} root */
-export function signIn(root) {
+/** Resolves to the person, once they have signed in. @param {HTMLElement} root @param {any} before */
+export function signIn(root, before) {
   return new Promise((resolve) => {
     const [fault, fields] = [h("div"), h("div")];
 
@@ -36,7 +42,7 @@ export function signIn(root) {
     function ask() {
       const options = [{ value: "password", label: "Password" }, { value: "token", label: "Token" }];
       const ways = segmented({ label: "Sign in with", options, value: "password", onchange: offer });
-      const help = h("p.muted.small", "No password yet? Open the link that ", h("code", "tenure serve"), " printed, or ask an admin for one.");
+      const help = h("p.muted.small", "No password yet? Open the link that ", h("code", "tenure serve"), " printed, or make one with ", h("code", "tenure users link"), ".");
       setTitle("Sign in");
       offer("password");
       fill(root, h("main.sign-in", logo(), h("h1", "Sign in to Tenure"), h("div.card.stack", fault, ways, fields), help));
@@ -44,19 +50,12 @@ export function signIn(root) {
     }
 
     async function followLink() {
-      try {
-        const me = await redeem();
-        if (me) return resolve(me);
-      } catch (error) {
-        // A link works once, but whoever opens it a second time may still be signed in.
-        const still = await fetch("/api/session").catch(() => null);
-        if (still?.ok) return resolve(still.json());
-        fill(fault, problem(error));
-      }
-      ask();
+      const me = await redeem(before).catch((error) => void fill(fault, problem(error)));
+      if (me) resolve(me);
+      else ask();
     }
 
-    addEventListener("hashchange", () => location.pathname === "/sign-in" && followLink());
+    addEventListener("hashchange", () => fields.isConnected && followLink());
     followLink();
   });
 }
