@@ -9,6 +9,7 @@ import { composer } from "./chat/composer.js";
 import { acceptDrops } from "./chat/files.js";
 import { conversationList } from "./chat/list.js";
 import { Transcript } from "./chat/transcript.js";
+import { inbox, waiting } from "./inbox/waiting.js";
 
 const SUGGESTIONS = [
   ["folder", "Look around", "Look through my workspace and tell me what is in it."],
@@ -115,7 +116,7 @@ async function open({ frame, pane, heading }, { params, me, signal }) {
     transcript.showStall(conversation.status);
   }
   const refresh = async () => ((conversation = await get(at)), describe());
-  const questions = async () => transcript.showChildQuestions((await get("/api/approvals")).filter((each) => each.conversation === id));
+  const questions = () => transcript.showChildQuestions(waiting().flatMap(({ kind, data }) => (kind === "approval" && data.conversation === id ? [data] : [])));
 
   let after = "";
   function onEvent(_, event, last) {
@@ -124,14 +125,14 @@ async function open({ frame, pane, heading }, { params, me, signal }) {
     if (event.kind === "caught_up") {
       transcript.live = true;
       describe();
-      attempt(questions);
+      questions();
     }
     box.setState(transcript.state);
   }
   const onError = (error) => transcript.element.append(problem(error));
   whileVisible((signal) => stream(`${at}/events`, { signal, after, onEvent, onError }), signal);
   onChange("conversations", refresh, signal);
-  onChange("approvals", () => transcript.live && questions(), signal);
+  inbox.addEventListener("change", () => transcript.live && questions(), { signal });
   const stopKey = (event) => event.key === "." && (event.ctrlKey || event.metaKey) && transcript.state === "running" && attempt(onStop);
   addEventListener("keydown", stopKey, { signal });
   describe();

@@ -1,12 +1,11 @@
 // What waits for a person, to be worked through with one key each.
 
-import { onChange } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { shortcuts } from "../lib/keys.js";
 import { setQuery } from "../lib/router.js";
 import { announce, empty, icon, iconButton, time } from "../lib/ui.js";
 import { KINDS } from "./inbox/details.js";
-import { CHANGES, waiting } from "./inbox/waiting.js";
+import { inbox, reload, reloadAll, waiting } from "./inbox/waiting.js";
 
 // An item that takes another's place by itself cannot be answered for this long, so a double press answers one.
 const GUARD_MS = 500;
@@ -41,7 +40,7 @@ export default async function (root, { query, signal, me }) {
     if (!item || item.key === chosen) return;
     chosen = item.key;
     setQuery({ item: chosen });
-    const { body, bar } = KINDS[item.kind].show(item.data, me, load);
+    const { body, bar } = KINDS[item.kind].show(item.data, me, () => reload(item.kind));
     const header = h(
       "header.pane-header",
       iconButton("arrow-left", "Back to the list", { class: "to-list", onclick: () => frame.classList.remove("reading") }),
@@ -57,13 +56,9 @@ export default async function (root, { query, signal, me }) {
     announce(`${KINDS[item.kind].title}: ${item.title}`);
   }
 
-  let latest = 0;
-  async function load() {
-    const mine = ++latest;
-    const found = await waiting();
-    if (signal.aborted || (mine !== latest && root.firstChild)) return;
+  function draw() {
     const [was, first] = [Math.max(place(), 0), !root.firstChild];
-    items = found;
+    items = waiting();
     if (!items.length) {
       chosen = "";
       setQuery({ item: null });
@@ -78,6 +73,8 @@ export default async function (root, { query, signal, me }) {
 
   const press = (key) => [key, () => detail.offsetParent && detail.querySelector(`[data-key="${key}"]`)?.click()];
   shortcuts({ j: () => choose(place() + 1), k: () => choose(place() - 1), ...Object.fromEntries([..."ad123"].map(press)) }, signal);
-  onChange(CHANGES, load, signal);
-  await load();
+  await reloadAll();
+  if (signal.aborted) return;
+  inbox.addEventListener("change", draw, { signal });
+  draw();
 }

@@ -2,7 +2,7 @@
 
 import { get, path, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { refresh, setQuery } from "../lib/router.js";
+import { navigate, refresh, setQuery } from "../lib/router.js";
 import { attempt, button, card, confirm, copyButton, diff, duration, facts, live, menu, money, notice, number, pageHeader, plural, sentence, stats, status, time, toast } from "../lib/ui.js";
 import { approvalCard } from "./inbox/approval.js";
 import { kill, resume, send, undo, verify } from "./run/actions.js";
@@ -50,9 +50,18 @@ async function leftOnDesk(run, mayAct) {
   const at = path`/api/runs/${run}/changes`;
   const changes = await get(at).catch(() => null);
   if (!changes?.diff) return null;
-  const act = async (action, done) => (await post(`${at}/${action}`, {}), toast(done), refresh());
-  const discard = async () => (await confirm({ title: "Discard these changes?", action: "Discard", danger: true })) && act("discard", "Discarded.");
-  const buttons = mayAct && [button("Discard", { small: true, onclick: discard }), button("Apply", { small: true, kind: "primary", onclick: () => act("apply", "Applied to the workspace.") })];
+  async function apply() {
+    const done = await post(`${at}/apply`);
+    if (!done.applied) return navigate(path`/runs/${done.run}`); // which asks first, or says what clashed
+    toast(`Applied to ${plural(done.paths.length, "file")}.`);
+    refresh();
+  }
+  async function discard() {
+    if (!(await confirm({ title: "Discard these changes?", text: "They cannot be brought back.", action: "Discard", danger: true }))) return;
+    await post(`${at}/discard`);
+    refresh();
+  }
+  const buttons = mayAct && [button("Discard", { small: true, onclick: discard }), button("Apply", { small: true, kind: "primary", onclick: apply })];
   return card({ title: "Changes in its copy", description: "They are not in your workspace until you apply them.", actions: buttons }, diff(changes.diff));
 }
 

@@ -1,13 +1,13 @@
 // The list of pages. On a phone it is a drawer, behind a bar at the top.
 
-import { del, onChange } from "../lib/api.js";
+import { del } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { COMMAND } from "../lib/keys.js";
 import { match } from "../lib/router.js";
 import { recall, setTheme } from "../lib/settings.js";
 import { avatar, icon, iconButton, logo, menu, segmented } from "../lib/ui.js";
 import { pages } from "../pages/index.js";
-import { CHANGES, waiting } from "../pages/inbox/waiting.js";
+import { inbox, keepWaiting, waiting } from "../pages/inbox/waiting.js";
 import { showShortcuts } from "./keyboard.js";
 import { openPalette } from "./palette.js";
 
@@ -37,8 +37,8 @@ export function sidebar(me) {
 
   const toggle = iconButton("menu", "Menu", { "aria-expanded": false, onclick: () => slide(true) });
   const scrim = h("div.scrim", { onclick: () => slide(false) });
-  const inbox = h("a.button.ghost", { href: "/inbox", "aria-label": "Inbox" }, icon("inbox"), counts[1]);
-  const bar = h("header.top-bar", toggle, brand(), h("span.grow"), iconButton("search", "Search", { onclick: () => openPalette(me) }), inbox);
+  const toInbox = h("a.button.ghost", { href: "/inbox", "aria-label": "Inbox" }, icon("inbox"), counts[1]);
+  const bar = h("header.top-bar", toggle, brand(), h("span.grow"), iconButton("search", "Search", { onclick: () => openPalette(me) }), toInbox);
 
   function slide(open) {
     aside.classList.toggle("open", open);
@@ -55,11 +55,11 @@ export function sidebar(me) {
   addEventListener("navigated", markCurrent);
   markCurrent();
 
-  async function count() {
-    const { length } = await waiting();
+  inbox.addEventListener("change", () => {
+    const { length } = waiting();
     for (const each of counts) fill(each, length > 99 ? "99+" : length || "");
-  }
-  onChange(CHANGES, count, new AbortController().signal);
+  });
+  keepWaiting();
   return [bar, aside, scrim];
 }
 

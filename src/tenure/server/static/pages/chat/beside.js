@@ -1,5 +1,6 @@
 // The pane beside the conversation, which holds the canvas once there is something on it.
 
+import { mountCanvas } from "../../canvas/index.js";
 import { fill, h } from "../../lib/dom.js";
 import { keep, recall } from "../../lib/settings.js";
 import { button, iconButton } from "../../lib/ui.js";
@@ -30,7 +31,7 @@ export function canvasPane(frame, conversation, signal) {
   const close = iconButton("x", "Close the canvas", { small: true, onclick: () => (show(false), toggle.focus()) });
   const pane = h("aside.canvas-pane", { hidden: true, "aria-label": "Canvas" }, h("header.pane-header", h("h2.grow", "Canvas"), close), surface);
   pane.prepend(splitter(frame, pane));
-  let [known, canvas] = [new Set(), null];
+  let known = new Set();
 
   function show(open) {
     pane.hidden = !open;
@@ -47,8 +48,6 @@ export function canvasPane(frame, conversation, signal) {
     else if (fresh && matchMedia("(min-width: 1001px)").matches) show(true); // narrower, it would cover the conversation
   }
 
-  import("../../canvas/index.js").then(async ({ mountCanvas }) => {
-    if (!signal.aborted) canvas = await mountCanvas(surface, conversation, { signal, onBlocks });
-  });
-  return { pane, toggle, reveal: (block) => (show(true), canvas?.reveal(block)) };
+  const canvas = mountCanvas(surface, conversation, { signal, onBlocks });
+  return { pane, toggle, reveal: (block) => (show(true), canvas.reveal(block)) };
 }

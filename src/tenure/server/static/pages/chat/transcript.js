@@ -115,7 +115,7 @@ export class Transcript {
     const who = h("p.speaker", avatar(settings.agent), settings.agent === "assistant" ? "Assistant" : settings.agent);
     const turn = h("div.turn", who);
     this.#turns.append(h("div.sent", files, h("p.bubble", { title: fullTime(at) }, h("span.unseen", "You: "), task)), turn);
-    this.#run = { id: run, turn, files, tokens: 0, cost: 0, model: "", changed: false };
+    this.#run = { id: run, turn, files, tokens: 0, cost: 0, model: "", changed: false, copy: settings.desk };
     if (parent?.through) this.#add(remark("branch", "", h("a", { href: path`/runs/${parent.run}` }, `Forked after step ${parent.step} of another run`)));
     this.#calls.clear();
     this.state = "running";
@@ -214,13 +214,14 @@ export class Transcript {
     run.ending = h(
       "div.ending",
       warnings.map((warning) => notice("warn", warning)),
+      run.changed && run.copy && remark("branch", "", ["It worked in a copy of your files. ", h("a", { href: path`/runs/${run.id}` }, "See what it changed")]),
       quiet && h("div.row", remark("stop", "", quiet), resume),
       !quiet && status !== "done" && notice(status === "failed" ? "bad" : "warn", h("div.spread.wrap", h("p.grow.prewrap", error || sentence(reason)), resume)),
       h(
         "div.turn-actions",
         output && copyButton(output, "Copy the answer"),
         iconButton("processes", "See this run's timeline", { small: true, href: path`/runs/${run.id}` }),
-        run.changed && this.host.me.role !== "viewer" && iconButton("undo", "Undo its changes to files", { small: true, onclick: () => undo(run.id) }),
+        run.changed && !run.copy && this.host.me.role !== "viewer" && iconButton("undo", "Undo its changes to files", { small: true, onclick: () => undo(run.id) }),
         h("span.truncate", facts.filter(Boolean).join(" · ")),
       ),
     );

@@ -1,27 +1,59 @@
-// Everything that waits for a person, as one list.
+// Everything that waits for a person: one list for the tab, which the sidebar counts and the inbox shows.
 
-import { get } from "../../lib/api.js";
+import { get, onChange } from "../../lib/api.js";
+import { revealed, toolLook } from "../../lib/tools.js";
 
-/** @typedef {{key: string, kind: string, title: string, about: string, agent: string, at: number, data: any}} Item */
+/** @typedef {{key: string, kind: string, title: string, about: string, agent?: string, at: number, data: any}} Item */
 
-/** @type {Record<string, [string, (data: any) => any]>} Where each kind is listed, and how one is described. */
+/** What holds up a run comes first. Each is listed again only after the changes that bear on it. */
 const SOURCES = {
-  approval: ["/api/approvals", (a) => ({ id: a.id, title: `${a.tool} ${a.summary}`, about: a.task, agent: a.agent, at: a.at })],
-  form: ["/api/forms", (f) => ({ id: `${f.conversation}:${f.id}`, title: f.title, about: "A form to fill in", at: f.since })],
-  review: ["/api/reviews", (r) => ({ id: r.run, title: r.task, about: r.answer, agent: r.agent, at: r.at })],
-  proposal: ["/api/proposals", (p) => ({ id: p.id, title: `A change to ${p.agent}'s craft`, about: p.why, agent: p.agent, at: p.created })],
+  approval: {
+    from: "/api/approvals",
+    changes: ["approvals"],
+    describe: ({ id, tool, summary, task, agent, at }) => ({ id, title: `${toolLook(tool).label} ${revealed(summary)}`, about: task, agent, at }),
+  },
+  form: {
+    from: "/api/forms",
+    changes: ["approvals", "canvas"],
+    describe: ({ conversation, id, title, since }) => ({ id: `${conversation}:${id}`, title, about: "A form to fill in", at: since }),
+  },
+  review: {
+    from: "/api/reviews",
+    changes: ["reviews"],
+    describe: ({ run, task, answer, agent, at }) => ({ id: run, title: task, about: answer, agent, at }),
+  },
+  proposal: {
+    from: "/api/proposals",
+    changes: ["agents", "skills"],
+    describe: ({ id, why, agent, created }) => ({ id, title: "A change to its skills", about: why, agent, at: created }),
+  },
 };
 
-/** The kinds of change after which the list may differ. */
-export const CHANGES = ["approvals", "conversations", "reviews", "agents"];
+/** @type {Map<string, Item[]>} */
+const lists = new Map(Object.keys(SOURCES).map((kind) => [kind, []]));
+const asked = new Map();
 
-/** What holds up a run comes first. @returns {Promise<Item[]>} */
-export async function waiting() {
-  const lists = Object.entries(SOURCES).map(async ([kind, [from, describe]]) =>
-    (await get(from)).map((data) => {
-      const { id, ...shown } = describe(data);
-      return { key: `${kind}:${id}`, kind, data, ...shown };
-    }),
-  );
-  return (await Promise.all(lists)).flat();
+/** Sends "change". */
+export const inbox = new EventTarget();
+
+export const waiting = () => [...lists.values()].flat();
+
+/** @param {string} kind */
+export async function reload(kind) {
+  const { from, describe } = SOURCES[kind];
+  asked.set(kind, get(from));
+  let [awaited, found] = [null, []];
+  while (awaited !== asked.get(kind)) found = await (awaited = asked.get(kind)); // an earlier answer may come last
+  lists.set(kind, found.map((data) => {
+    const { id, ...shown } = describe(data);
+    return { key: `${kind}:${id}`, kind, data, ...shown };
+  }));
+  inbox.dispatchEvent(new Event("change"));
+}
+
+export const reloadAll = () => Promise.all(Object.keys(SOURCES).map(reload));
+
+/** Keeps the list current for as long as the tab lives. */
+export function keepWaiting() {
+  for (const [kind, { changes }] of Object.entries(SOURCES)) onChange(changes, () => reload(kind), new AbortController().signal);
 }
