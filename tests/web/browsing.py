@@ -1,7 +1,5 @@
 """Chromium for tests: it talks to nobody but the server, and what goes wrong in a page is kept."""
 
-from urllib.parse import urlsplit
-
 from tests.support import REAL_ENV, program
 
 QUIET = [
@@ -11,6 +9,7 @@ QUIET = [
     "--disable-quic",
     "--no-first-run",
     "--no-proxy-server",
+    "--disable-gpu",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 PATIENCE = 30_000  # milliseconds
@@ -24,23 +23,23 @@ def launch(playwright, home="/nonexistent"):
 
 
 def watch(context, url):
-    """A list that grows with each console error, uncaught exception, missing file and request to another host."""
+    """A list that grows with each console error, uncaught exception, missing file and request to another host.
+
+    Such a request either breaks the page's policy, which is logged, or fails, since no name resolves.
+    """
     faults = []
 
     def logged(message):
-        if message.type == "error" and not any(each in message.text for each in EXPECTED):
-            faults.append(f"console: {message.text} ({message.location.get('url')})")
+        source = message.location.get("url", "")
+        missing = "status of 404" in message.text and source.startswith(f"{url}/static/")
+        if message.type == "error" and (missing or not any(each in message.text for each in EXPECTED)):
+            faults.append(f"console: {message.text} ({source})")
 
-    def requested(request):
+    def failed(request):
         if not request.url.startswith((f"{url}/", "data:", "blob:")):
             faults.append(f"request to {request.url}")
 
-    def answered(response):
-        if response.status >= 400 and urlsplit(response.url).path.startswith("/static/"):
-            faults.append(f"{response.status} for {response.url}")
-
     context.on("console", logged)
     context.on("weberror", lambda error: faults.append(f"uncaught: {error.error.stack or error.error}"))
-    context.on("request", requested)
-    context.on("response", answered)
+    context.on("requestfailed", failed)
     return faults

@@ -3,7 +3,7 @@
 import { get, onChange } from "../../lib/api.js";
 import { revealed, toolLook } from "../../lib/tools.js";
 
-/** @typedef {{key: string, kind: string, title: string, about: string, agent?: string, at: number, data: any}} Item */
+/** @typedef {{key: string, kind: string, title: string, about: string, agent: string, at: number, data: any}} Item */
 
 /** What holds up a run comes first. Each is listed again only after the changes that bear on it. */
 const SOURCES = {
@@ -15,7 +15,7 @@ const SOURCES = {
   form: {
     from: "/api/forms",
     changes: ["approvals", "canvas"],
-    describe: ({ conversation, id, title, since }) => ({ id: `${conversation}:${id}`, title, about: "A form to fill in", at: since }),
+    describe: ({ conversation, id, title, since }) => ({ id: `${conversation}:${id}`, title, about: "A form to fill in", agent: "", at: since }),
   },
   review: {
     from: "/api/reviews",
