@@ -201,11 +201,12 @@ async def test_the_agent_can_object_to_a_value_and_wait_again(talk):
 
 
 async def test_a_form_that_no_run_waits_for_reaches_the_agent_once(talk, model):
-    await talk.turn(asking())
+    parked = await talk.turn(asking())
     talk.types("signup", {"email": "ada@"})
     await talk.turn(update("signup", values={"email": "ada@example.org"}), "Mended.", text="What is wrong?")
     assert news(model.requests[-2])["signup"]["errors_shown"] == {"email": "Enter an address such as name@example.com."}
-    assert forms.waiting(talk.system) == []
+    assert results(model.requests[-2])[-1].startswith("The wait is over")
+    assert (forms.waiting(talk.system), replay(talk.system, talk.system.journal.run(parked.run)).ok) == ([], True)
     talk.submits("signup")
     assert (await talk.hands_over("signup", "Thanks.")).output == "Thanks."
     assert model.requests[-1]["messages"][-1]["content"].endswith("I submitted the form “Sign-up”.")

@@ -18,7 +18,8 @@ def edit(block: Block, key: str, value: Value, seen: int, tab: str) -> bool:
         if seen < block.state.drawn:
             return False
         raise InputError(f"{block.title} has nothing called {key[:80]!r} that can be edited.")
-    check_size(block, key, value := tidy(found[0], value))
+    is_typed = isinstance(block.content, Table) and found[0].type == "multiselect"  # and may end in a comma for now
+    check_size(block, key, value := value if is_typed else tidy(found[0], value))
     state, last = block.state, block.state.edits.get(key)
     if value == block.value(key) and (last or not isinstance(block.content, Form)):
         return True

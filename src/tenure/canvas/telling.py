@@ -11,7 +11,7 @@ from tenure.canvas.by_agent import as_given
 from tenure.canvas.content import Chart, Document, Form, Table
 from tenure.core.text import map_text
 
-BRIEF = 20  # points, rows or edits in a note
+BRIEF = 40  # points, rows or edits in a note
 PAGE = 100  # and in one reading
 BRIEF_TEXT = 2_000  # characters of each text in a note
 

@@ -148,7 +148,7 @@ def _call(event: CallFinished) -> str:
     summary = "" if "tasks" in display else event.summary
     line = f"{paint(*_MARKS.get(event.outcome, ('✗', 'red')))} {call_title(event.tool, summary)}"
     details = task_list(display.get("tasks", ()))
-    details += inert(str(display.get("rendering", ""))).splitlines()
+    details += inert(str(display.get("rendering", ""))).splitlines()[1:]  # its title is the note
     diff = painted_diff(str(display.get("diff", "")))[2:]
     details += diff[:MOST_DIFF_LINES]
     if len(diff) > MOST_DIFF_LINES:

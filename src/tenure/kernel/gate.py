@@ -263,12 +263,17 @@ def decide(
 
 def abandon(state: State, why: str) -> list[CallFinished]:
     """A result for every open call. `why` names the note for those that never started."""
-    return [
-        _unknown(state.intents[call.id])
-        if call.id in state.intents
-        else CallFinished(call.id, call.name, "skipped", note(why))
-        for call in state.open_calls.values()
-    ]
+    parked = state.ended and state.ended.status == "waiting"
+    delegating = {each.call_id for each in state.children.values()}
+
+    def result(call: ToolCall) -> CallFinished:
+        if not (intent := state.intents.get(call.id)):
+            return CallFinished(call.id, call.name, "skipped", note(why))
+        if parked and intent.effect is Effect.NONE and call.id not in delegating:  # all that it has done is wait
+            return CallFinished(call.id, intent.tool, "skipped", note("waited"), summary=intent.summary)
+        return _unknown(intent)
+
+    return list(map(result, state.open_calls.values()))
 
 
 def _unknown(intent: CallStarted) -> CallFinished:

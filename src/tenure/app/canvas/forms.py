@@ -30,10 +30,12 @@ def waiting(system: System) -> list[OpenForm]:
 
 def submit(system: System, session: str, id: str, seen: int, tab: str = "") -> Block:
     """It has a submission unless it has errors. A job is stored with that, so no crash can lose it. Blocks."""
+    place = next((each.settings.place for each in system.journal.runs(session=session, limit=1)), "")
     with canvases(system).changing(session) as sheet, board.changing(sheet, id) as block:
         if by_person.submit(block, seen, tab):
-            job = jobs.Job("form", _job(session, block), {"session": session, "id": id})
-            jobs.jobs_of(system).add(replace(job, not_before=time.time() + GRACE_SECONDS), sheet.connection)
+            job = jobs.Job("form", _job(session, block), {"session": session, "id": id}, place)
+            later = replace(job, not_before=time.time() + GRACE_SECONDS)
+            jobs.jobs_of(system).add(jobs.placed(system, later), sheet.connection)
     return block
 
 

@@ -201,5 +201,5 @@ def _unseen(system: "System", context: Context, block: Block) -> InputError:
 
 def _result(block: Block, *said: str) -> ToolResult:
     errors = say("errors_shown", errors=telling.as_json(found)) if (found := block.errors()) else ""
-    display = {"note": block.content.type, NAME: block.id, "rendering": text.render(block)}
+    display = {"note": block.content.title or block.content.type, NAME: block.id, "rendering": text.render(block)}
     return ToolResult(" ".join(filter(None, [*said, errors])), display, untrusted=block.state.untrusted)

@@ -14,8 +14,10 @@ let library = null;
 function plotly() {
   return (library ??= new Promise((resolve, reject) => {
     const onerror = () => ((library = null), reject(new Error("The chart could not be loaded. Its data can still be read.")));
+    // As it loads, Plotly adds an inline style sheet for maps, which the page's policy would refuse with an error.
+    document.head.appendChild = (node) => (node instanceof HTMLStyleElement && node.textContent ? node : (document.head.append(node), node));
     document.head.append(h("script", { src: "/static/plotly.min.js", onload: () => resolve(window["Plotly"]), onerror }));
-  }));
+  }).finally(() => delete document.head.appendChild));
 }
 
 /** @param {import("./shared.js").Shared} shared @param {{signal: AbortSignal, kept: any}} context */

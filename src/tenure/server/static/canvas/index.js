@@ -7,6 +7,7 @@ import { Card } from "./card.js";
 import { Shared } from "./shared.js";
 
 const LONGEST_PAUSE = 5000; // milliseconds between tries to connect
+const PROBE_PAUSE = 15_000; // a connection that died while the machine slept is found out only by sending
 
 /** @type {Promise<any> | undefined} */
 let styled;
@@ -29,7 +30,7 @@ export function mountCanvas(element, conversation, { signal, onBlocks }) {
   function reveal(id) {
     const card = cards.get(id);
     wanted = card ? "" : id;
-    if (card) requestAnimationFrame(() => card.element.scrollIntoView({ block: "nearest", behavior: "smooth" }));
+    if (card) requestAnimationFrame(() => card.element.scrollIntoView({ block: "start", behavior: matchMedia("(prefers-reduced-motion)").matches ? "auto" : "smooth" }));
   }
 
   function receive({ blocks, changed }) {
@@ -45,7 +46,7 @@ export function mountCanvas(element, conversation, { signal, onBlocks }) {
       else {
         cards.set(block.id, new Card(new Shared(conversation, block)));
         if (listed) announce(`${block.title} is on the canvas`);
-        if (listed) wanted = block.id;
+        if (listed && !list.contains(document.activeElement)) wanted ||= block.id;
       }
     }
     blocks.forEach((id, at) => {
@@ -79,7 +80,9 @@ async function follow(to, signal, receive, connected) {
     signal.addEventListener("abort", leave);
     socket.onopen = () => ((pause = 250), connected(true));
     socket.onmessage = (message) => signal.aborted || receive(JSON.parse(message.data));
+    const probing = setInterval(() => socket.readyState === WebSocket.OPEN && socket.send(""), PROBE_PAUSE);
     await new Promise((closed) => (socket.onclose = closed));
+    clearInterval(probing);
     signal.removeEventListener("abort", leave);
     connected(false);
     await new Promise((later) => setTimeout(later, pause));
