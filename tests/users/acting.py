@@ -1,8 +1,12 @@
+import asyncio
 from dataclasses import replace
 
 from tenure.app import launch, preparing
 from tenure.app.live import Surface
 from tenure.app.users import accounts
+from tenure.core.memory import Memory, Scope
+from tenure.memory import facts
+from tenure.skills.bundle import File
 from tests.support import results
 
 
@@ -25,3 +29,18 @@ async def told(system, model, *calls, **changes):
     result = await run(system, approver=yes, **changes)
     assert result.status == "done", result
     return results(model.requests[-1])
+
+
+def skill(name, body):
+    return {"SKILL.md": File(f"---\nname: {name}\ndescription: About {body}\n---\n{body}\n".encode())}
+
+
+def remember(system, text, folder="/user"):
+    return facts.keep(system.memory, Memory(folder=folder, name="", text=text), Scope(("/user",))).memory
+
+
+async def eventually(condition):
+    async with asyncio.timeout(60):
+        while not (value := condition()):
+            await asyncio.sleep(0.02)
+    return value

@@ -3,9 +3,9 @@ import time
 
 import pytest
 
+from tenure.app import auditing
 from tenure.app.users import accounts, passwords, tokens
 from tenure.app.users.accounts import Quota
-from tenure.audit import ocsf
 from tenure.core.errors import ForbiddenError, InputError, NotFoundError
 from tests.users.acting import user
 
@@ -38,8 +38,8 @@ async def test_an_accounts_life_is_in_the_audit_trail(database_url, server):
     with pytest.raises(InputError, match="was removed"):
         accounts.add(server, "ann")
 
-    lines = list(ocsf.export(server.trail, server.trail.runs()))
-    told = [each for each in map(json.loads, lines) if each["message"].startswith("User ann")]
+    records = list(auditing.export(server, ["owner"], auditing.Sieve()))
+    told = [each for each in records if each["message"].startswith("User ann")]
     assert [(each["status_code"], each["actor"]["user"]["name"]) for each in told] == [
         ("added", "owner"),
         ("token issued", "owner"),
@@ -49,7 +49,7 @@ async def test_an_accounts_life_is_in_the_audit_trail(database_url, server):
         ("removed", "owner"),
     ]
     assert told[0]["status_detail"] == "role: member, approves: ciso dba, quota usd: 5"
-    assert issued.secret not in "".join(lines)
+    assert issued.secret not in json.dumps(records)
 
 
 async def test_bad_accounts_are_refused(server):

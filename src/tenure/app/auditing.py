@@ -4,10 +4,12 @@ import datetime
 import re
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, get_args
 
 from tenure.app.system import System
+from tenure.app.users.confinement import admins_only
 from tenure.audit import delivery, ocsf, sinks
 from tenure.core.errors import InputError, NotFoundError, TenureError
 from tenure.store import verify as checking
@@ -63,6 +65,8 @@ class Sieve:
 
 
 def owners(system: System, everyone: bool) -> list[str]:
+    if everyone:
+        admins_only(system, "see other users' records")
     return all_owners(system.database) if everyone else [system.principal.user]
 
 
@@ -139,16 +143,20 @@ def columns(record: ocsf.Json) -> dict[str, object]:
     }
 
 
-def flush(system: System) -> Iterator[Flushed]:
-    """Send each sink the events that it lacks."""
+def flush(system: System, whose: Sequence[str] | None = None) -> Iterator[Flushed]:
+    """Send each sink the events that it lacks, by default of every user."""
+    admins_only(system, "send the audit trail")
+    system, whose = system.server, owners(system, True) if whose is None else whose
     host = system.host(system.config.plugins.get("audit") or {})
     if "audit" not in system.plugins or not (configured := sinks.configured(host)):
         raise InputError(f"No sink is on. Set file, syslog or http under plugins.audit in {host.home}/config.yaml.")
     for sink in configured:
         sent, cause = 0, None
         try:
-            for count in delivery.Courier(host, sink).deliver():
-                sent += count
+            for owner in whose:
+                own = replace(host, trail=partial(StoredTrail, system.database, owner))
+                for count in delivery.Courier(own, sink).deliver():
+                    sent += count
         except (OSError, TenureError) as error:
             cause = system.redact(delivery.cause_of(error))
         yield Flushed(sink.shown, sent, cause)
@@ -175,7 +183,7 @@ def _topics(record: ocsf.Json) -> list[Topic]:
         "calls": kind == "call_finished",
         "approvals": kind.startswith("approval_"),
         "denials": record.get("action") == "Denied" or kind == "violated",
-        "changes": kind in ("administered", "tier_changed"),
+        "changes": kind in ("administered", "tier_changed", "account_changed"),
         "runs": kind in ("run_started", "run_ended"),
     }
     return [topic for topic in holds if holds[topic]]

@@ -58,27 +58,34 @@ def today() -> datetime.date:
     return datetime.datetime.now(datetime.UTC).date()
 
 
+def since(period: str) -> str:
+    """The first day of the current day or month; for `ever`, none."""
+    return {"day": str(today()), "month": str(today().replace(day=1)), "ever": ""}[period]
+
+
 @dataclass(frozen=True)
 class Meter:
     spending: Spending
     config: Budgets
     locks: locks.Locks
     of_position: Callable[[str], Iterable[position.Budget]] = lambda _: ()
+    of_account: Callable[[], Iterable[Budget]] = tuple
+    why_barred: Callable[[], str] = str  # why the user may call no model now
 
     def standing(self, agent: str) -> list[Budget]:
         """The budgets that outlast a run."""
-        config, starts = self.config, {"day": str(today()), "month": str(today().replace(day=1)), "ever": ""}
+        config = self.config
         limits: list[PeriodLimit | position.Budget] = [*filter(None, [config.agent]), *self.of_position(agent)]
         budgets = [
-            Budget(f"agent {agent}, per {each.per}", Scope(starts[each.per], agent=agent), each.usd, each.tokens)
+            Budget(f"agent {agent}, per {each.per}", Scope(since(each.per), agent=agent), each.usd, each.tokens)
             for each in limits
             if each.per != "task"
         ]
         if limit := config.user:
-            budgets.append(Budget(f"user, per {limit.per}", Scope(starts[limit.per]), limit.usd, limit.tokens))
+            budgets.append(Budget(f"user, per {limit.per}", Scope(since(limit.per)), limit.usd, limit.tokens))
         if day := config.day:
-            budgets.append(Budget("day", Scope(starts["day"], everyone=True), day.usd, day.tokens))
-        return budgets
+            budgets.append(Budget("day", Scope(since("day"), everyone=True), day.usd, day.tokens))
+        return [*budgets, *self.of_account()]
 
     def used(self, run: str | None = None, *, pool: str | None = None) -> Usage:
         """By a run and all that it delegated, or from a shared budget's account."""
@@ -97,6 +104,8 @@ class Meter:
         return books.taken(budget.scope, lambda hold: locks.is_held(self.locks, hold))
 
     def reserve(self, context: Context, engine: Engine, input_tokens: int) -> Hold | None:
+        if why := self.why_barred():
+            raise StopError("refused", why, "account")
         settings, shared = context.settings, context.settings.shared_budget
         account = Account(
             context.run, settings.agent, str(today()), engine.model.name, shared.account if shared else ""
@@ -156,6 +165,7 @@ def _spent(budget: Budget, gone: Amount, need: Amount) -> StopError:
     flag = "--budget" if replace(budget, usd=None).allows(gone + need) else "--budget-tokens"
     remedies = {"run": f"Give `resume` a larger {flag}", "shared": f"Run the command again with a larger {flag}"}
     remedies["parent"] = f"Resume the run that delegated this with a larger {flag}"
+    remedies |= {budget.name: "Wait, or ask an admin to raise it"} if budget.name.startswith("quota") else {}
     where = " or in the position" * (budget.scope.agent not in (None, ASSISTANT))
     remedy = remedies.get(budget.name, f"Wait, or raise it under `budgets` in config.yaml{where}")
     return StopError(

@@ -45,10 +45,25 @@ class Chores:
             self._over = True
             task.cancel()
             await asyncio.wait([task])
-            if self._live:
-                self._live.run.interrupt()
-                await asyncio.wait([self._live.done])
-            await asyncio.to_thread(self._busy.acquire)
+            await self._wind_up()
+
+    async def one_round(self, settings: RunSettings | None) -> None:
+        """In place of `running`, for a process that sees to many users in turn."""
+        self._settings = settings
+        self._idle.set()
+        try:
+            if "memory" in await asyncio.to_thread(lambda: self._system.plugins):
+                await self._round()
+        except asyncio.CancelledError:
+            self._over = True
+            await self._wind_up()
+            raise
+
+    async def _wind_up(self) -> None:
+        if self._live:
+            self._live.run.interrupt()
+            await asyncio.wait([self._live.done])
+        await asyncio.to_thread(self._busy.acquire)
 
     async def during(self, waiting: Awaitable[T], settings: RunSettings | None, open_sessions: Collection[str]) -> T:
         """A conversation that was open before, and is not now, is finished."""
@@ -63,16 +78,19 @@ class Chores:
 
     async def _work(self) -> None:
         while "memory" in self._system.plugins:
-            for chore in (self._index, self._extract, self._embed):
-                await self._idle.wait()
-                try:
-                    if chore.__name__ not in self._done_once:
-                        await chore()
-                except Exception as error:  # told once; trying again would fail, or cost, every minute
-                    log.debug("a chore failed", exc_info=error)
-                    self._done_once.add(chore.__name__)
-                    self._tell(self._system.redact(f"Memory's upkeep is paused until the next start. {error}"))
+            await self._round()
             await self._pause()
+
+    async def _round(self) -> None:
+        for chore in (self._index, self._extract, self._embed):
+            await self._idle.wait()
+            try:
+                if chore.__name__ not in self._done_once:
+                    await chore()
+            except Exception as error:  # told once; trying again would fail, or cost, every minute
+                log.debug("a chore failed", exc_info=error)
+                self._done_once.add(chore.__name__)
+                self._tell(self._system.redact(f"Memory's upkeep is paused until the next start. {error}"))
 
     async def _pause(self) -> None:
         """Ends early when the user has had a turn."""

@@ -67,10 +67,13 @@ class Hooking:
     def on_record(self, key: str, events: Sequence[Event]) -> None:
         """For what a person did outside any run. Blocks."""
         for event in events:
-            if isinstance(event, TierChanged) and self.may_fire(here := str(Path.cwd())):
+            if isinstance(event, TierChanged) and self.may_fire(here := str(self._here())):
                 from tenure.app.services.hooks.occasions import of_tier
 
                 self.runtime.outside_a_run(of_tier(key, Path(here), event))
+
+    def _here(self) -> Path:
+        return self._system.workspace if self._system.confined else Path.cwd()
 
     async def on_closed(self, info: "RunInfo") -> None:
         """For a run that was ended without being carried on, so that no listener heard of it."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tenure import extras
 from tenure.app.system import System
+from tenure.app.users.confinement import admins_only
 from tenure.core.errors import InputError
 from tenure.sandbox.config import SshConfig
 from tenure.skills.programs import remote
@@ -20,11 +21,13 @@ def places(system: System) -> Places:
 
 
 def reach(system: System, host: SshHost) -> AbstractAsyncContextManager[remote.Remote]:
+    admins_only(system, "use SSH hosts")
     extras.require("ssh", system.installer)
     return remote.reach(host, system.environ)
 
 
 def target_of(system: System, name: str) -> SshConfig:
+    admins_only(system, "use SSH hosts")
     host = places(system).host(name)
     extras.require("ssh", system.installer)
     return SshConfig(host=host.address, port=host.port, user=host.user, key=host.key, known_hosts=host.known_hosts)
@@ -32,6 +35,7 @@ def target_of(system: System, name: str) -> SshConfig:
 
 async def add(system: System, name: str, target: str, key: Path | None, known_hosts: Path | None) -> SshHost:
     """Stores the host only once it has been reached, with its key verified."""
+    admins_only(system, "use SSH hosts")
     if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}", name := name.lower()):
         raise InputError("A host's name has up to 64 letters, digits, dots, - and _, such as build-1.")
     found = _TARGET.fullmatch(target.strip())

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,7 +18,8 @@ from tenure.app.preparing import check_task
 from tenure.app.result import Result, result_of
 from tenure.app.structured import Shape, shape_of
 from tenure.app.system import System
-from tenure.app.users.confinement import check_may_act
+from tenure.app.users import quotas
+from tenure.app.users.confinement import check_may_act, check_run
 from tenure.core import events as ev
 from tenure.core.context import Context
 from tenure.core.errors import InputError, RunLostError
@@ -78,8 +79,10 @@ async def start(
     settings = replace(settings, schema=shape.schema if shape else None)
     if session and settings.agent != ASSISTANT:
         terms = replace(terms or Terms(), no_credit="it follows up an earlier task")
+    check_run(system, settings, own)
     with ExitStack() as held:
         held.enter_context(locks.hold(system.locks, own))
+        held.enter_context(nullcontext() if queued else quotas.place(system, settings, own))
         settings, assigned = await _admit(system, run_id, own, task, settings, terms, birth)
         context = system.context(settings, run_id, own)
         history = system.journal.records(session=session) if session else []
@@ -102,8 +105,8 @@ async def branch(
     terms: Terms | None = None,
 ) -> Launched:
     """Begin a new session with a fork, whose conversation so far is `past`."""
-    check_may_act(system)
     run_id, session = (birth.run, birth.session) if birth else (_new_id(), _new_id())
+    check_run(system, started.settings, session)
     settings, assigned = replace(started.settings, service=""), list[ev.Event]()
     if terms or settings.tier or birth:
         terms = replace(terms or Terms(), no_credit="it is a fork")
@@ -114,6 +117,7 @@ async def branch(
     shape = None if settings.schema is None else shape_of(settings.schema)
     with ExitStack() as held:
         held.enter_context(locks.hold(system.locks, context.session))
+        held.enter_context(quotas.place(system, settings, session))
         writer = system.journal.begin(context.run, context.session)
         run = Run(context, _services(system, surface, context, shape), _fitted(system, writer, settings))
         await run.record(replace(started, settings=settings), *assigned, *([ev.Steered(message)] if message else []))
@@ -148,6 +152,8 @@ async def resume(
             how = "is done" if history[-1].run == run_id else "was followed by another"
             raise InputError(f"Run {run_id} {how}. Go on with: tenure run --session {info.session} TASK")
         settings = change(had := state.settings or info.settings)
+        check_run(system, settings, info.session)
+        held.enter_context(nullcontext() if queued else quotas.place(system, settings, info.session))
         if settings.tier or settings.desk or settings.host:
             from tenure.app.agents.appointing import readmit
 
@@ -215,7 +221,7 @@ async def _admit(
     system: System, run: str, session: str, task: str, settings: RunSettings, terms: Terms | None, birth: Birth | None
 ) -> tuple[RunSettings, list[ev.Event]]:
     assigned = None
-    plain = settings.agent == ASSISTANT and not (terms or birth or settings.tier or may_bind(system.home, settings))
+    plain = settings.agent == ASSISTANT and not (terms or birth or settings.tier or may_bind(system, settings))
     if not (settings.direct or plain):
         from tenure.app.agents.appointing import admit
 

@@ -26,10 +26,11 @@ def keeper(system: "System") -> Keeper:
             system.principal.user,
             system.config.memory,
             folder=system.home / "indexes",
-            cache=cache_folder(system.environ),
-            environ=system.environ,
+            cache=cache_folder(system.server.environ),
+            environ=system.server.environ,
             announce=system.announce,
             installer=system.installer,
+            encoders=system.server.encoders,
         )
 
     def erase_elsewhere(erase: Callable[[str], str]) -> None:

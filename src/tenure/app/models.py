@@ -8,6 +8,7 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from tenure.app.config import Config, NamedModel, Price, cache_folder
+from tenure.core.errors import ForbiddenError
 from tenure.core.model import Model, ModelFacts, ModelSettings, Usage
 from tenure.kernel.services import Engine
 from tenure.providers import catalog, prices
@@ -26,6 +27,10 @@ class Models:
         self._facts: dict[tuple[str, ModelSettings], tuple[float, ModelFacts]] = {}
         self._opening = asyncio.Lock()
         self._choice: catalog.Choice | None = None
+
+    def limited(self, check: Callable[[str], None]) -> "Models":
+        """The same, for a user who may name only the default and those models for which `check` does not raise."""
+        return _Limited(self, check)
 
     async def choice(self) -> catalog.Choice:
         self._choice = self._choice or await catalog.choose(self._config.model, self._settings("custom"), self._environ)
@@ -100,6 +105,26 @@ class Models:
         described = {key: value for key, value in self._described(name) if key != "price"}
         described["base_url"] = described["base_url"] or stored_address
         return ModelSettings(**described, retries=self._config.retries)
+
+
+class _Limited(Models):
+    def __init__(self, whole: Models, check: Callable[[str], None]) -> None:
+        vars(self).update(vars(whole))
+        self._whole, self._check = whole, check
+
+    async def choice(self) -> catalog.Choice:
+        return await self._whole.choice()
+
+    async def default(self) -> Model:
+        return await self._whole.default()
+
+    async def open(self, name: str, stored_address: str | None = None) -> Model:
+        try:
+            self._check(name)
+        except ForbiddenError:
+            if name != (await self.default()).name:
+                raise
+        return await self._whole.open(name, stored_address)
 
 
 def _at(price: Price, usage: Usage) -> Usage:

@@ -9,6 +9,7 @@ from tenure.agents.terms import Terms
 from tenure.app.hazards import hazard
 from tenure.app.locating import last_run
 from tenure.app.system import System
+from tenure.app.users.confinement import own_path
 from tenure.core import events as ev
 from tenure.core.errors import InputError, TenureError
 from tenure.core.runs import ASSISTANT, Mode, RunSettings
@@ -41,7 +42,7 @@ def check_set_up(system: System) -> None:
 def attach(system: System, paths: Iterable[Path]) -> list[ev.Attached]:
     from tenure.tools import files
 
-    return [files.attach(path, system.installer) for path in paths]
+    return [files.attach(path, system.installer, own_path(system, path)) for path in paths]
 
 
 def with_inputs(terms: Terms | None, settings: RunSettings, attached: Sequence[Path]) -> Terms | None:

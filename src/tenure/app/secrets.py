@@ -12,6 +12,7 @@ from tenure.policy.redaction.values import in_settings
 from tenure.store.vault import Vault
 
 LONGEST_VALUE = 65_536  # bytes; Linux starts no program with a variable twice as long
+UNGUESSABLE = 16  # characters
 
 # With one of these, approving a command's use of a secret would approve some other program.
 _STEERS_PROGRAMS = r"""(?ix)
@@ -51,13 +52,23 @@ def value_of(data: bytes) -> str:
 class Secrets(Mapping[str, str]):
     """The secrets that can be read. Whatever this has handed out, `redact` knows."""
 
-    def __init__(self, vault: Callable[[], Vault], settings: Iterable[object], announce: Callable[[str], None]) -> None:
-        """`settings` are the environment and the configuration, which hold secrets of their own."""
-        self._vault = vault
+    def __init__(
+        self,
+        vault: Callable[[], Vault],
+        settings: Iterable[object],
+        announce: Callable[[str], None],
+        server: "Secrets | None" = None,
+    ) -> None:
+        """`settings` are the environment and the configuration, which hold secrets of their own.
+
+        Those of the `server` cannot be read here, but are masked, as when a provider's error quotes its key.
+        """
+        self._vault, self._server = vault, server
         self._announce = announce
         self._stored: dict[str, str] | None = None
         self._unreadable: list[str] = []
-        self._names = in_settings(list(settings))  # by value; one that is replaced or removed stays hidden
+        # By value. One that is replaced or removed stays hidden.
+        self._names: dict[str, str] = in_settings(list(settings)) | self._of_server()
         self._spared: set[str] = set()
         self._redactor = Redactor(self._names)
 
@@ -79,7 +90,7 @@ class Secrets(Mapping[str, str]):
         vault = self._vault()
         found = vault.read()
         stored = {name: value for name, value in found.items() if value is not None}
-        names = self._names | in_settings(stored) | {value: name for name, value in stored.items()}
+        names = self._names | self._of_server() | in_settings(stored) | {value: name for name, value in stored.items()}
         if names != self._names or not self._spared.issuperset(spared := set(spared)):
             self._names, self._spared = names, self._spared.union(spared)
             self._redactor = Redactor(names, self._spared)
@@ -88,6 +99,11 @@ class Secrets(Mapping[str, str]):
             self._announce(key_trouble(vault.key_file, unreadable))
         self._stored, self._unreadable = stored, unreadable
         return stored
+
+    def _of_server(self) -> dict[str, str]:
+        """Not a short one, which could be found by printing guesses until one is masked."""
+        known = self._server._names if self._server is not None else {}
+        return {value: "SERVER_SECRET" for value in known if len(value) >= UNGUESSABLE}
 
     def _current(self) -> dict[str, str]:
         return self.refresh() if self._stored is None else self._stored

@@ -75,16 +75,22 @@ def installs(system: System, dry_run: bool = False) -> Installs:
 @contextmanager
 def open_catalogue(system: System) -> Iterator[Catalogue]:
     config = system.config.skills
-    github = system.environ.get("TENURE_GITHUB_URL") or config.github_url
+    github = system.server.environ.get("TENURE_GITHUB_URL") or config.github_url
     configured = []
     for number, text in enumerate(config.sources, 1):
         try:
-            configured.append(parse(text, github, here=system.home))
+            configured.append(parse(text, github, here=system.server.home))
         except InputError as error:
-            raise InputError(f"Entry {number} of `skills.sources` in {system.home / 'config.yaml'}: {error}") from None
+            raise InputError(
+                f"Entry {number} of `skills.sources` in {system.server.home / 'config.yaml'}: {error}"
+            ) from None
 
     def token() -> str:
-        found = (place.get(name) for place in (system.environ, system.secrets) for name in ("GITHUB_TOKEN", "GH_TOKEN"))
+        found = (
+            place.get(name)
+            for place in (system.server.environ, system.secrets)
+            for name in ("GITHUB_TOKEN", "GH_TOKEN")
+        )
         return next(filter(None, found), "").strip()
 
     network = Network(proxy=(system.config.plugins.get("web") or {}).get("proxy"), seconds=120)
@@ -95,7 +101,8 @@ def open_catalogue(system: System) -> Iterator[Catalogue]:
             github=github,
             token=token,
             get=partial(_download, network, config.download_hosts),
-            environ=system.environ,
+            environ=system.server.environ,
+            only_configured=system.confined,
             warn=lambda text: system.announce(system.redact(text)),
         )
 

@@ -76,6 +76,7 @@ def shared_with(system: "System", agent: str) -> Callable[[str], bool]:
 
 
 def shipped(system: "System") -> "Library | None":
+    system = system.server if system.role == "viewer" else system  # who cannot store them
     return _library(system, "shipped", [SHIPPED], "tenure", scanned=False) if system.config.skills.shipped else None
 
 
@@ -103,7 +104,7 @@ def _sources(system: "System", boundary: Boundary, trusted: bool) -> "list[Sourc
 def catalog_at(system: "System", workspace: Path, agent: str = ASSISTANT) -> "Catalog":
     """The skills that a run there would have, for a person's eyes."""
     standing = system.workspaces.standing(workspace)
-    if under(workspace, system.home):  # where no run can start
+    if under(workspace, system.home) and not under(workspace, system.server.home / "workspaces"):  # no run starts there
         boundary = Boundary(workspace, workspace, hidden=(system.home,))
     else:
         boundary = system.draw(workspace, "skills", system.config.sandbox)
@@ -116,9 +117,11 @@ def catalog_at(system: "System", workspace: Path, agent: str = ASSISTANT) -> "Ca
 
 def _of_workspace(system: "System", boundary: Boundary) -> "Library | None":
     workspace = boundary.workspace
-    top = repository_root(workspace) or workspace
+    top = (None if system.confined else repository_root(workspace)) or workspace
     places = (folder / name / "skills" for folder in dict.fromkeys((workspace, top)) for name in IN_A_WORKSPACE)
-    roots = [place for place in places if os.path.lexists(place) and not under(place, system.home)]
+    at_home = under(workspace, system.server.home / "workspaces")
+    roots = [place for place in places if os.path.lexists(place) and under(place, workspace if at_home else top)]
+    roots = [place for place in roots if at_home or not under(place, system.home)]
     if not roots:
         return None
     secret = [place for place in (*boundary.hidden, *boundary.veiled) if under(place, top)]
@@ -139,7 +142,8 @@ def _library(system: "System", shelf: str, roots: list[Path], editor: str = "", 
     from tenure.store.skills import Shelf
 
     memo = system.home / "skills.seen" / f"{hashlib.sha256(shelf.encode()).hexdigest()[:16]}.json"
-    return Library(Shelf(system.database, system.principal.user, shelf), Copies(roots, memo, **options), editor)
+    copies = None if system.role == "viewer" else Copies(roots, memo, **options)
+    return Library(Shelf(system.database, system.principal.user, shelf), copies, editor)
 
 
 def plugin(system: "System") -> Plugin:

@@ -20,7 +20,7 @@ from tenure.app.agents.staff import Staff
 from tenure.app.assistant import assistant
 from tenure.app.budgets import Meter
 from tenure.app.canvas import plugin as canvas
-from tenure.app.config import Config, home_folder, load_config
+from tenure.app.config import Config, cache_folder, home_folder, load_config
 from tenure.app.live import Live
 from tenure.app.models import Models
 from tenure.app.plugins import gather_tools, load_plugins
@@ -59,6 +59,7 @@ from tenure.store.users import Account, Role
 from tenure.store.vault import Vault
 
 if TYPE_CHECKING:
+    from tenure.memory.retrieval.encoders import Encoders
     from tenure.store.presence import Presence
 
 __all__ = ["OWNER", "SECRETS_KEY", "System"]
@@ -98,6 +99,7 @@ class System:
         self.bell = asyncio.Event()  # tells the worker in this process, if there is one, to look for jobs
         self.secrets = Secrets(lambda: self.vault, (self.environ, self.config.model_dump()), announce)
         self._others: dict[str, System] = {}
+        self.tenants: list[System] = []  # all that `acting_for` has made, also for roles that users no longer have
         self._wiring = threading.Lock()
         self._wire_own()
 
@@ -135,6 +137,7 @@ class System:
         with server._wiring:
             if (other := server._others.get(owner)) is None or other.role != account.role:
                 other = server._others[owner] = Tenant(server, account)
+                server.tenants.append(other)
                 server._tenants.push_async_callback(other.aclose)
         return other
 
@@ -225,6 +228,13 @@ class System:
         keeper = memory.keeper(self)
         self._last.callback(memory.close, keeper, self.announce)
         return keeper
+
+    @cached_property
+    def encoders(self) -> "Encoders":
+        """The models for memory search, which all users share."""
+        from tenure.memory.retrieval.encoders import Encoders
+
+        return Encoders(self.config.memory, cache_folder(self.environ))
 
     @cached_property
     def staff(self) -> Staff:

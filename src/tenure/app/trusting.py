@@ -5,6 +5,7 @@ from pathlib import Path
 from tenure.app.direct import put_on_record
 from tenure.app.own_files import OwnFiles
 from tenure.app.system import System
+from tenure.app.users.confinement import check_may_act, check_mode
 from tenure.app.workspaces import Standing
 from tenure.core.errors import InputError
 from tenure.core.events import Administered
@@ -33,6 +34,8 @@ def offer(system: System, workspace: Path) -> OwnFiles | None:
 
 def trust(system: System, workspace: Path, mode: Mode | None, shown: OwnFiles | None) -> Standing:
     """With nothing `shown`, what was approved before stays so."""
+    check_may_act(system)
+    check_mode(system, mode)
     before = system.workspaces.standing(workspace) or Standing(False)
     standing = Standing(True, mode, shown.digest if shown else before.approved)
     if shown:

@@ -8,6 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from tenure.app.system import System
+from tenure.app.users.confinement import check_may_act
 from tenure.core.errors import InputError
 from tenure.core.runs import ASSISTANT
 from tenure.store import locks
@@ -41,6 +42,7 @@ def undo(
     dry_run: bool = False,
 ) -> Undone:
     """Undo `run`, wherever it ran, or else the latest run in `workspace`, and `session`, with changes left to undo."""
+    check_may_act(system)
     nothing = _nothing_to_undo(system, workspace, run, session)
     known = [system.journal.run(run)] if run else system.journal.runs(workspace=str(workspace), limit=1)
     if not known:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from tenure.app.budgets import Budget, today
 from tenure.app.system import System
+from tenure.app.users.confinement import admins_only
 from tenure.core.model import Usage
 from tenure.core.runs import ASSISTANT
 from tenure.store.spending import Amount, Line, Scope
@@ -37,6 +38,8 @@ class Statement:
 
 def statement(system: System, days: int, by: By, *, everyone: bool = False) -> Statement:
     """Blocks."""
+    if everyone:
+        admins_only(system, "see what others have spent")
     since, meter = str(today() - datetime.timedelta(days - 1)), system.meter
     standing = meter.standing(ASSISTANT)
     with meter.spending.reading() as books:

@@ -30,7 +30,7 @@ class Courier:
         self.sink = sink
         self._trail: Trail = host.trail()
         self._reader = f"audit-{hashlib.sha256(sink.address.encode()).hexdigest()[:16]}"
-        self._lock = host.home / "locks" / self._reader
+        self._lock = (host.server or host).home / "locks" / self._reader
         self._live: dict[str, Translator] = {}  # so that a run under way is not read again for each event
 
     def deliver(self, among: Collection[str] | None = None) -> Iterator[int]:

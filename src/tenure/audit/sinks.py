@@ -67,6 +67,7 @@ class Sink:
 
 
 def configured(host: Host) -> list[Sink]:
+    host = host.server or host  # every user's events go to the same places
     options, sinks = Options.model_validate(host.options), []
     if options.file:
         path = host.home / Path(options.file).expanduser()

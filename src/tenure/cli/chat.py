@@ -7,6 +7,7 @@ from tenure.app import launch, preparing, trusting
 from tenure.app.chores import Chores
 from tenure.app.hazards import hazard
 from tenure.app.system import System
+from tenure.app.users.confinement import may_choose_auto
 from tenure.app.workspaces import Standing
 from tenure.app.yamlfile import did_you_mean
 from tenure.cli import slash, view
@@ -77,7 +78,8 @@ async def _offer_trust(system: System, front: Front, workspace: Path) -> bool:
     if own and runs is None:
         return False
     offer = "Work here in auto mode? Edits and sandboxed commands then need no questions, and /undo takes them back."
-    auto = trusted and not (system.sandbox.gap or hazard(workspace)) and await _confirm(front, offer)
+    fits = trusted and may_choose_auto(system)
+    auto = fits and not (system.sandbox.gap or hazard(workspace)) and await _confirm(front, offer)
     if trusted is None or auto is None:
         return False
     if trusted:

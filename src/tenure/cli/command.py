@@ -1,8 +1,9 @@
 """What the commands share. Heavy imports wait until a command runs, so that --help is quick."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 ModeOption = Annotated[str | None, typer.Option("--mode", help="plan, default, accept-edits, auto or bubble.")]
 
+USER_VARIABLE = "TENURE_USER"
 FAILED, BAD_INPUT, WAITING, STOPPED, INTERRUPTED = 1, 2, 3, 4, 130
 
 
@@ -26,20 +28,20 @@ def group(summary: str) -> typer.Typer:
 @contextmanager
 def open_system(**flags: object) -> Iterator["System"]:
     """For a command that needs no event loop."""
-    system = _system(flags)
+    server = _system(flags)
     try:
-        with _redacted_errors(system):
+        with _redacted_errors(server), _acting(server) as system:
             yield system
     finally:
-        asyncio.run(system.aclose())
+        asyncio.run(server.aclose())
 
 
 def with_system(work: Callable[["System"], Awaitable[int]], **flags: object) -> None:
     """Run an async command and exit with its code."""
 
     async def main() -> int:
-        async with _system(flags) as system:
-            with _redacted_errors(system):
+        async with _system(flags) as server:
+            with _redacted_errors(server), _acting(server) as system:
                 return await work(system)
 
     # Not asyncio.run, which would wait for the thread of an interrupted tool.
@@ -53,6 +55,23 @@ def _system(flags: dict[str, object]) -> "System":
     system = System(announce=announce, flags=flags)
     start_logging(system.redact, system.environ.get("TENURE_LOG"))
     return system
+
+
+@contextmanager
+def _acting(server: "System") -> Iterator["System"]:
+    """As the user whom --as names. One who is confined works in their own workspace, wherever this was typed."""
+    if (system := server.acting_for(named_user() or server.principal.user)) is server:
+        yield server
+        return
+    from tenure.cli.logs import start_logging
+
+    start_logging(lambda text: server.redact(system.redact(text)), server.environ.get("TENURE_LOG"))
+    with chdir(system.workspace) if system.confined else nullcontext(), _redacted_errors(system):
+        yield system
+
+
+def named_user() -> str:
+    return os.environ.get(USER_VARIABLE, "").strip().lower()
 
 
 @contextmanager

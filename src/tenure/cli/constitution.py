@@ -19,7 +19,7 @@ def constitution(
     from tenure.app.agents import articles
 
     with open_system() as system:
-        path, found = system.home / articles.FILE, articles.in_force(system, agent)
+        path, found = system.server.home / articles.FILE, articles.in_force(system, agent)
     if as_json:
         out_json([articles.as_data(*each) for each in found])
     elif found:

@@ -64,6 +64,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     plugins.plugins,
     profiles.profiles,
 )
+_FOR_ALL = ("serve", "worker", "service", "doctor")
 _GROUPS = (
     "runs",
     "workflow",
@@ -81,6 +82,8 @@ _GROUPS = (
     "packs",
     "import",
     "canvas",
+    "users",
+    "share",
 )
 
 
@@ -95,10 +98,15 @@ def chat(
     budget: running.BudgetOption = None,
     # Only for the help: `profiles.chosen` has taken it out of the arguments.
     profile: Annotated[str | None, typer.Option(metavar="NAME", help="Use a separate home, with any command.")] = None,
+    user: Annotated[str | None, typer.Option("--as", metavar="USER", help="Act as another user of this home.")] = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """An AI worker for the current folder. With no command, it opens a chat."""
+    if user:
+        os.environ[command.USER_VARIABLE] = user
+    if context.invoked_subcommand in _FOR_ALL and command.named_user() not in ("", "owner"):
+        raise InputError(f"`tenure {context.invoked_subcommand}` is for the whole home. Run it as no other user.")
     if context.invoked_subcommand:
         if session or latest or agent or model or mode or max_steps or budget is not None:
             raise InputError(f"Put options after the command: tenure {context.invoked_subcommand} [OPTIONS]")

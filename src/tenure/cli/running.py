@@ -149,18 +149,21 @@ def deny(
 
 def approvals(everything: AllOption = False, as_json: AsJson = False) -> None:
     """List the calls that wait for an answer."""
-    from tenure.app.approvals import waiting
     from tenure.app.canvas.plugin import canvases
+    from tenure.app.users.approving import waiting_for
     from tenure.cli import view
     from tenure.core.text import one_line
 
     with open_system() as system:
-        found, forms = waiting(system), canvases(system).awaited()
+        found, forms, me = waiting_for(system), canvases(system).awaited(), system.principal.user
     if as_json:
-        out_json([{**vars(request), "run": info.id, "workspace": info.settings.workspace} for info, request in found])
+        shown = ((each, {"run": each.run.id, "workspace": each.run.settings.workspace}) for each in found)
+        out_json([{**vars(e.request), **run, "owner": e.owner, "may_approve": e.may_approve} for e, run in shown])
         return
-    for info, request in found if everything else found[:MOST_WAITING]:
-        out(paint(f"{view.moment(info.updated)} in {info.settings.workspace}: {one_line(info.task)}", "dim"))
+    for each in found if everything else found[:MOST_WAITING]:
+        info, request = each.run, each.request
+        where = f"in {info.settings.workspace}" if each.owner == me else f"for {each.owner}"
+        out(paint(f"{view.moment(info.updated)} {where}: {one_line(info.task)}", "dim"))
         out(f"{view.question(request)}\n{view.how_to_answer(request)}\n")
     if len(found) > MOST_WAITING and not everything:
         out(f"These are the oldest {MOST_WAITING} of {len(found):,}. --all lists the rest too.")
@@ -198,8 +201,11 @@ def _answer(approval: str, answer: "Answer", queue: bool, as_json: bool) -> None
     from tenure.app import launch
     from tenure.app.approvals import run_of
     from tenure.app.services.workflows import naming
+    from tenure.app.users import approving
 
     async def work(system: "System") -> int:
+        if (owner := approving.owner_of(system, approval)) != system.principal.user:
+            return await _answer_for(system, owner, approval, answer, as_json)
         if not queue and (flow := naming.behind(system, run_of(approval))):
             from tenure.cli.workflow.following import Follower
 
@@ -208,6 +214,21 @@ def _answer(approval: str, answer: "Answer", queue: bool, as_json: bool) -> None
         return await (leave if queue else follow)(system, as_json, begin)
 
     with_system(work)
+
+
+async def _answer_for(system: "System", owner: str, approval: str, answer: "Answer", as_json: bool) -> int:
+    """Another user's request. What their run does next is not for its approver to see."""
+    from tenure.app.approvals import run_of
+    from tenure.app.live import Surface
+    from tenure.app.services.working import warning
+    from tenure.app.users import approving
+
+    await approving.answer(system, Surface(), approval, answer)
+    said = f"{'Approved' if answer.approved else 'Denied'}. {owner}'s run is queued."
+    out_json({"run": run_of(approval), "owner": owner, "status": "queued"}) if as_json else out(said)
+    if missing := warning(system):
+        err(paint(missing, "yellow"))
+    return 0
 
 
 async def leave(system: "System", as_json: bool, begin: Callable[["Surface"], Awaitable["Launched"]]) -> int:

@@ -64,7 +64,7 @@ def unread(keeper: Keeper, reader: str) -> dict[str, dict[str, int]]:
 
 def catch_up(keeper: Keeper, but: str = "", stop: Callable[[], bool] = lambda: False) -> None:
     waiting = [(session, runs) for session, runs in unread(keeper, READER).items() if session != but]
-    while waiting and not stop():
+    while waiting and not (stop() or keeper.memories.database.refusal):
         batch, waiting = waiting[:BATCH], waiting[BATCH:]
         new, reached = list[Memory](), dict[str, int]()
         # All under the lock that forgetting takes, so that nothing is written back, or passed over, meanwhile.

@@ -111,7 +111,8 @@ class _Chosen:
             raise ToolError(str(error)) from error
         notes = _remake_folders(command.boundary)
         keeper = None
-        if not command.read_only:
+        # A keeper works in the workspace from outside, where a confined user's links would lead to others' files.
+        if not command.read_only and command.boundary.shown is None:
             from tenure.sandbox.keeper import Keeper
 
             in_use = {each.keeper for each in self._running}

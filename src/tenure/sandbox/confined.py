@@ -10,7 +10,6 @@ from pathlib import Path
 
 from tenure.core.errors import ForbiddenError, InputError, ToolError
 from tenure.core.sandbox import Boundary, Command, Process, Sandbox, Sink, under
-from tenure.sandbox.boundary import is_inside
 
 # Landlock lets any folder be listed, and over SSH all users would share one account.
 KINDS = ("bubblewrap", "docker", "podman")
@@ -26,8 +25,7 @@ def system_places() -> tuple[Path, ...]:
 
 def confine(boundary: Boundary, readable: Iterable[Path]) -> Boundary:
     """Only the workspace, the scratch folder, the system's programs and `readable` are left."""
-    shown = (*system_places(), *readable, *boundary.originals)
-    return replace(boundary, shown=shown, writable=(), user_home=boundary.scratch)
+    return replace(boundary, shown=(*system_places(), *readable), writable=(), user_home=boundary.scratch)
 
 
 def environment(environ: Mapping[str, str], shown: Iterable[Path]) -> dict[str, str]:
@@ -68,8 +66,7 @@ class Confining:
         boundary = command.boundary
         if gap := self.gap:
             raise ToolError(f"No command can run: {gap}.")
-        leaves = boundary.host or not all(is_inside(boundary, place) for place in command.write_to)
-        if boundary.shown is None or leaves or (command.network and not self.network):
+        if boundary.shown is None or boundary.host or command.write_to or (command.network and not self.network):
             raise ToolError("A member's command cannot leave its sandbox. This is final.")
         return await self.inner.start(command, output)
 

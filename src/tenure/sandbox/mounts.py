@@ -18,6 +18,8 @@ def plan(command: Command, pinned: Sequence[Path], *, shown: Sequence[Path]) -> 
     mounts: dict[Path, Access] = {boundary.workspace: "read", **dict.fromkeys(writable, "write")}
     visible = [*shown, *mounts]
     secret = [place for place in (*boundary.hidden, *boundary.veiled) if os.access(place, os.F_OK)]
+    if boundary.shown is not None:  # a link that is swapped in at the right moment would mount any place
+        secret = [place for place in secret if not any(under(place, each) for each in mounts)]
     wanted: dict[Path, Access] = dict.fromkeys(pinned, "read")
     wanted.update((place, "hide") for place in secret if any(under(place, each) for each in visible))
     for place in sorted(wanted, key=_depth):

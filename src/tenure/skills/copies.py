@@ -91,7 +91,7 @@ class Copies:
         try:
             if not self.may_read(found.real):
                 return copy._replace(stamp="", problem="It holds a place that is hidden from agents."), None
-            files = folders.read(found.real)
+            files = folders.read(found.real, resolved=True)
             copy = copy._replace(digest=digest(files))
             if known and same_rules and copy.digest == known.digest:
                 return known._replace(stamp=stamp), None

@@ -128,9 +128,9 @@ def stamp(folder: str) -> str:
     return hashlib.blake2b(ascii(facts).encode(), digest_size=8).hexdigest()
 
 
-def read(folder: Path | str) -> Bundle:
+def read(folder: Path | str, *, resolved: bool = False) -> Bundle:
     """A link to one of the skill's own files reads as that file. No other link is followed."""
-    home, files, size = real(folder), {}, 0
+    home, files, size = Path(folder) if resolved else real(folder), {}, 0
     try:
         for path, facts in list(_walk(str(home))):
             place = home / path

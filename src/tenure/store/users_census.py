@@ -3,11 +3,11 @@
 import json
 from collections.abc import Collection
 
-from sqlalchemy import or_, select
+from sqlalchemy import Table, func, or_, select
 
 from tenure.core.events import ApprovalRequested
 from tenure.store.database import Database
-from tenure.store.schema import events, runs
+from tenure.store.schema import agents, cases, events, memory, runs, schedules, workflows
 
 
 def asking_for(database: Database, roles: Collection[str]) -> list[str]:
@@ -23,3 +23,39 @@ def asking_for(database: Database, roles: Collection[str]) -> list[str]:
 def owner_of(database: Database, run: str) -> str | None:
     with database.read() as connection:
         return connection.scalar(select(runs.c.owner).filter_by(id=run))
+
+
+def with_work_due(database: Database, subject: str, now: float) -> list[str]:
+    """The owners who have workflows, schedules or notifications that a worker should look at."""
+    due = {
+        "workflows": [(workflows.workflow_runs.c.due, now * 1e6)],
+        "schedules": [(schedules.schedules.c.next, now), (schedules.firings.c.look, now)],
+        "notifications": [(schedules.notifications.c.due, now)],
+    }
+    with database.read() as connection:
+        queries = (select(column.table.c.owner).where(column <= moment) for column, moment in due[subject])
+        return sorted({owner for query in queries for owner in connection.scalars(query)})
+
+
+def with_inboxes(database: Database) -> list[str]:
+    return _owners(database, agents.agent_inbox)
+
+
+def with_cases(database: Database) -> list[str]:
+    return _owners(database, cases.cases)
+
+
+def last_active(database: Database) -> dict[str, float]:
+    """By owner, the Unix time of their latest event or memory."""
+    found: dict[str, float] = {}
+    with database.read() as connection:
+        for column in (runs.c.updated, memory.memories.c.created):
+            whose = column.table.c.owner
+            for owner, at in connection.execute(select(whose, func.max(column)).group_by(whose)):
+                found[owner] = max(found.get(owner, 0), at / 1e6)
+    return found
+
+
+def _owners(database: Database, table: Table) -> list[str]:
+    with database.read() as connection:
+        return sorted(connection.scalars(select(table.c.owner).distinct()))

@@ -6,7 +6,7 @@ _ENDPOINTS = [f"OTEL_EXPORTER_OTLP_{signal}ENDPOINT" for signal in ("", "TRACES_
 
 
 def plugin(host: Host) -> Plugin:
-    if not (host.options or any(host.environ.get(name, "").strip() for name in _ENDPOINTS)):
+    if host.server or not (host.options or any(host.environ.get(name, "").strip() for name in _ENDPOINTS)):
         return Plugin()
     from tenure.telemetry.setup import live
 

@@ -90,7 +90,10 @@ def _desk(system: System, session: str, settings: RunSettings, worktree: bool) -
         return settings.desk
     if settings.tier in IN_A_COPY:
         return desks.desk_for(system, session, "copy", settings.place)
-    return settings.desk or (desks.desk_for(system, session, "worktree", settings.place) if worktree else None)
+    if settings.desk or not worktree:
+        return settings.desk
+    # A worktree has git run outside the sandbox, in a repository that could point at anybody's.
+    return desks.desk_for(system, session, "copy" if system.confined else "worktree", settings.place)
 
 
 def dismiss(system: System, context: Context) -> str:

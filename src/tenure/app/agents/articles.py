@@ -26,17 +26,17 @@ FILE = "constitution.yaml"
 say = Remarks(Path(__file__).with_suffix(".toml"))
 
 
-def may_bind(home: Path, settings: RunSettings) -> bool:
-    return bool(_specialists(settings)) or (home / FILE).exists()
+def may_bind(system: "System", settings: RunSettings) -> bool:
+    return bool(_specialists(settings)) or (system.server.home / FILE).exists()
 
 
 def binding(system: "System", settings: RunSettings) -> "list[Article]":
     """The home's, the ancestors' and the agent's own, as they stand now, so that an edit reaches runs under way."""
-    if not may_bind(system.home, settings):
+    if not may_bind(system, settings):
         return []
     from tenure.app.agents.checkfile import load_constitution
 
-    articles = list(load_constitution(system.home / FILE))
+    articles = list(load_constitution(system.server.home / FILE))
     for name in _specialists(settings):
         articles += specialist.position.constitution if (specialist := system.staff.find(name)) else ()
     return list(dict.fromkeys(articles))
@@ -46,7 +46,7 @@ def in_force(system: "System", agent: str | None = None) -> "list[tuple[str, Art
     """The home's and a specialist's own, each with whom it binds. Blocks."""
     from tenure.app.agents.checkfile import load_constitution
 
-    found = [("everyone", each) for each in load_constitution(system.home / FILE)]
+    found = [("everyone", each) for each in load_constitution(system.server.home / FILE)]
     if agent and agent.strip().lower() != ASSISTANT:
         position = system.staff.get(agent).position
         found += [(position.name, each) for each in position.constitution]

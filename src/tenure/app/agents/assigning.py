@@ -15,6 +15,7 @@ from tenure.agents.terms import Terms
 from tenure.app.agents.articles import binding
 from tenure.app.agents.judging import needs_expected
 from tenure.app.system import System
+from tenure.app.users.confinement import check_checks
 from tenure.core.checks import Check
 from tenure.core.errors import InputError
 from tenure.core.events import Assigned
@@ -40,6 +41,8 @@ def assign(
 ) -> tuple[RunSettings, Assigned | None]:
     boundary = system.boundary(settings if Path(settings.place).is_dir() else replace(settings, desk=None), "")
     wanted = tuple(dict.fromkeys([*(specialist.position.checks if specialist else ()), *terms.checks]))
+    own_articles = specialist.position.constitution if specialist else ()
+    check_checks(system, [*wanted, *(check for article in own_articles for check in article.must_pass)])
     answered = any(check.kind == "expected" for check in wanted)
     checks = tuple(check for check in wanted if answered or not needs_expected(check, boundary))
     if checks != wanted and not specialist:

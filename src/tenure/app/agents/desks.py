@@ -19,8 +19,9 @@ from tenure.agents.desks.baseline import Baseline
 from tenure.agents.desks.diffs import diff_of, shown
 from tenure.app.system import System
 from tenure.app.traces.past import find
+from tenure.app.users.confinement import READ_ONLY
 from tenure.core.context import Context
-from tenure.core.errors import InputError, TenureError, ToolError
+from tenure.core.errors import ForbiddenError, InputError, TenureError, ToolError
 from tenure.core.runs import CHILD_SESSIONS, IN_A_COPY, Desk, RunSettings
 from tenure.core.sandbox import Boundary
 from tenure.core.text import counted
@@ -85,7 +86,7 @@ def ready(system: System, settings: RunSettings) -> None:
 
 def may_borrow(system: System, settings: RunSettings) -> bool:
     """Whether its commands see this machine's files, so that a copy can refer to them."""
-    return not settings.host and system.config.sandbox.kind not in ("docker", "podman", "ssh")
+    return not (settings.host or system.confined) and system.config.sandbox.kind not in ("docker", "podman", "ssh")
 
 
 def baseline_of(system: System, settings: RunSettings) -> Baseline | None:
@@ -117,6 +118,8 @@ def put_away(system: System, settings: RunSettings) -> None:
 
 def discard(system: System, settings: RunSettings, *, keep_branch: bool = False) -> bool:
     """Whether there was a desk."""
+    if system.role == "viewer":
+        raise ForbiddenError(READ_ONLY)
     if not (desk := _own(system, settings)) or not Path(desk.path).parent.is_dir():
         return False
     if _gets_branch(settings) and not keep_branch:

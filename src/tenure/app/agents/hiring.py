@@ -9,6 +9,7 @@ from tenure.app.agents import luggage, positionfile
 from tenure.app.agents.luggage import Luggage
 from tenure.app.agents.positionfile import Given
 from tenure.app.system import System
+from tenure.app.users.confinement import check_checks
 from tenure.app.yamlfile import Document, did_you_mean
 from tenure.core.errors import InputError
 from tenure.core.events import TierChanged
@@ -43,7 +44,7 @@ def edit(
     """A file takes the place of the whole position, and the values go over that. `seen` is as for `Staff.edit`."""
     old = position = system.staff.get(name).position
     if document := _read(file):
-        position = positionfile.read(document, Position(name=old.name, charter=""))
+        position = _position(system, document, Position(name=old.name, charter=""))
         if position.name != old.name:
             problem = f"this is {position.name}'s position. An agent keeps its name; `tenure agents new` hires another."
             raise document.error(("name",), problem)
@@ -70,8 +71,15 @@ def export(system: System, name: str, *, memories: bool = False, skills: bool = 
 
 
 def applied(system: System, document: Document, base: Position | None) -> Position:
-    position = positionfile.read(document, base)
+    position = _position(system, document, base)
     _check(system, document, position, base or Position(name="", charter=""))
+    return position
+
+
+def _position(system: System, document: Document, base: Position | None) -> Position:
+    document.sent |= system.confined  # so that it can name no file of this machine
+    position = positionfile.read(document, base)
+    check_checks(system, [*position.checks, *(check for each in position.constitution for check in each.must_pass)])
     return position
 
 

@@ -14,6 +14,7 @@ from tenure.app.approvals import state_of
 from tenure.app.live import Launched, Surface
 from tenure.app.result import Result
 from tenure.app.system import System
+from tenure.app.users.confinement import read_own
 from tenure.core.errors import InputError, NotFoundError, RunLostError
 from tenure.core.events import Attached, RunEnded
 from tenure.core.text import storable
@@ -50,7 +51,7 @@ def assign(system: System, name: str, task: str, workspace: Path, files: Sequenc
     if sum(path.stat().st_size for path in files) > MOST_BYTES:
         raise InputError(f"A task's files hold up to {MOST_BYTES:,} bytes. Name larger ones in the task instead.")
     system.secrets.refresh()
-    inbox, kept = inbox_of(system, name), {path.name: path.read_bytes() for path in files}
+    inbox, kept = inbox_of(system, name), {path.name: read_own(system, path) for path in files}
     item = inbox.add(secrets.token_hex(6), system.redact(task), str(workspace), kept)
     system.staff.note(inbox.agent, "task assigned", item.id)
     return item
@@ -125,7 +126,7 @@ async def _begin(system: System, inbox: Inbox, item: Item, surface: Surface, shi
 
 
 def _attached(system: System, files: Mapping[str, bytes]) -> list[Attached]:
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=system.home) as folder:
         for name, data in files.items():
             Path(folder, name).write_bytes(data)
         attached = preparing.attach(system, [Path(folder, name) for name in files])

@@ -16,7 +16,7 @@ def overseers(system: System, run: Run) -> list[Overseer]:
     found: list[Overseer] = [_OnceItDelegates(system)]
     if run.context.settings.service.startswith(SCHEDULE_SERVICE):
         found.append(Silence())
-    if run.state.assigned or may_bind(system.home, run.context.settings):
+    if run.state.assigned or may_bind(system, run.context.settings):
         from tenure.app.agents.enforcing import Censor, Watchman
         from tenure.app.agents.examining import Examiner, Prober
 

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Protocol
 
 from tenure.app.system import System
+from tenure.app.users.confinement import check_channel
 from tenure.app.yamlfile import did_you_mean
 from tenure.core.errors import InputError, TenureError
 from tenure.core.text import one_line
@@ -41,6 +42,7 @@ class Channel(Protocol):
 
 def channel(system: System, kind: str, folder: Path) -> Channel:
     """`folder` is what a file's path is relative to."""
+    check_channel(system, kind)
     built_in: dict[str, Channel] = {"file": _File(folder), "webhook": _Webhook(system), "desktop": _Desktop()}
     if kind in built_in:
         return built_in[kind]

@@ -26,16 +26,20 @@ HANDLERS: dict[str, str] = {
     "schedule": "tenure.app.services.schedules.firing:handle",
 }
 
-# `async tick(system)`, about once a second on every full worker.
-TICKS: tuple[str, ...] = (
-    "tenure.app.services.workflows.queueing:tick",
-    "tenure.app.services.schedules.ticking:tick",
-    "tenure.app.services.notifying:tick",
-)
+# By what `store.users_census` finds due: `async tick(system)`, for each user who has some, about once a second.
+WHEN_DUE: dict[str, str] = {
+    "workflows": "tenure.app.services.workflows.queueing:tick",
+    "schedules": "tenure.app.services.schedules.ticking:tick",
+    "notifications": "tenure.app.services.notifying:tick",
+}
+
+# `async tick(system)`, about once a second on every full worker. This and the next two get the owner's system, and
+# reach other users' through `app.users.serving`.
+TICKS: tuple[str, ...] = ("tenure.app.users.serving:stop_the_barred",)
 
 # `async serve(system)`, for as long as a full worker runs.
 SERVICES: tuple[str, ...] = (
-    "tenure.app.services.hooks.serving:serve",
+    "tenure.app.users.serving:serve_hooks",
     "tenure.app.services.upkeep:offer_inboxes",
 )
 
@@ -43,6 +47,8 @@ SERVICES: tuple[str, ...] = (
 UPKEEP: tuple[str, ...] = (
     "tenure.app.services.upkeep:offer_learning",
     "tenure.app.services.upkeep:do_chores",
+    "tenure.app.services.upkeep:do_others_chores",
+    "tenure.app.users.serving:send_records",
 )
 
 # By the KIND of a run's `service`: `async ended(system, id, result)`, at least once whenever it ends or parks.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tenure.app.services.working import workers
 from tenure.app.system import System
+from tenure.app.users.confinement import admins_only
 from tenure.store.jobs import Depth, Entry, Line, Offer
 
 MOST_LISTED = 100
@@ -39,6 +40,7 @@ class Overview:
 
 def overview(system: System) -> Overview:
     """Blocks."""
+    admins_only(system, "see the workers and everybody's jobs")
     line, live = Line(system.database), [(each, each.offer) for each in workers(system) if each.offer]
     loads, offers = line.loads(), [offer for _, offer in live]
     seen = [

@@ -10,9 +10,11 @@ from tenure.app.live import Launched, Surface
 from tenure.app.result import Result
 from tenure.app.services.jobs import Job, LaterError, submit
 from tenure.app.services.notifying import notify
-from tenure.app.system import System
+from tenure.app.system import OWNER, System
+from tenure.app.users import serving
 from tenure.core.errors import InputError
-from tenure.core.runs import CASE_SESSIONS, CHORE_SESSIONS, RECORD_SESSIONS
+from tenure.core.runs import CASE_SESSIONS, CHORE_SESSIONS, RECORD_SESSIONS, RunSettings
+from tenure.store import users_census
 from tenure.store.cases import CaseRows
 from tenure.store.inbox import Inbox
 
@@ -20,7 +22,11 @@ IDLE_SECONDS = 120  # without anybody's work, before learning begins
 LOOK_SECONDS = 60
 
 
-async def offer_inboxes(system: System) -> None:
+async def offer_inboxes(server: System) -> None:
+    await serving.for_each(server, await asyncio.to_thread(users_census.with_inboxes, server.database), _offer_inboxes)
+
+
+async def _offer_inboxes(system: System) -> None:
     """An inbox that could not be emptied, as in an outage, is offered again each hour."""
 
     def due() -> list[Job]:
@@ -63,10 +69,14 @@ async def work_inbox(system: System, job: Job) -> None:
         raise LaterError(10)
 
 
-async def offer_learning(system: System) -> None:
+async def offer_learning(server: System) -> None:
     """Once for each state of a specialist's cases, and once a day in case a budget cut the last round short."""
-    for job in await asyncio.to_thread(learning_due, system):
-        await submit(system, job)
+
+    async def offer(system: System) -> None:
+        for job in await asyncio.to_thread(learning_due, system):
+            await submit(system, job)
+
+    await serving.for_each(server, await asyncio.to_thread(users_census.with_cases, server.database), offer)
     await asyncio.sleep(LOOK_SECONDS)
 
 
@@ -123,9 +133,34 @@ async def do_chores(system: System) -> None:
     """Unless a model is configured, it extracts no facts and downloads nothing."""
     from tenure.app.chores import Chores
 
-    model, chores = system.config.model, Chores(system, system.announce)
+    chores = Chores(system, system.announce)
     async with chores.running():
-        await chores.during(asyncio.Event().wait(), system.settings(_nowhere(system), model) if model else None, ())
+        await chores.during(asyncio.Event().wait(), _for_chores(system), ())
+
+
+async def do_others_chores(server: System) -> None:
+    """One user after another, and only those who may have left something since their last round."""
+    from tenure.app.chores import Chores
+    from tenure.app.extracting import FINISHED_AFTER
+
+    chores: dict[System, Chores] = {}
+    settled: dict[str, float] = {}  # by user: the latest activity that a round has seen to, conversations and all
+
+    async def one_round(system: System) -> None:
+        name, began = system.principal.user, time.time()
+        own = chores.setdefault(system, Chores(system, lambda text: server.announce(f"{name}: {text}")))
+        await own.one_round(await asyncio.to_thread(_for_chores, system))
+        if began - active[name] > FINISHED_AFTER:
+            settled[name] = active[name]
+
+    while True:
+        active = await asyncio.to_thread(users_census.last_active, server.database)
+        await serving.for_each(server, [e for e in active if e != OWNER and settled.get(e) != active[e]], one_round)
+        await asyncio.sleep(LOOK_SECONDS)
+
+
+def _for_chores(system: System) -> RunSettings | None:
+    return system.settings(_nowhere(system), model) if (model := system.config.model) else None
 
 
 def _active(system: System) -> list[str]:

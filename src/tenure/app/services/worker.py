@@ -14,6 +14,7 @@ from tenure.app.live import TURN, Turn
 from tenure.app.services import jobs
 from tenure.app.services.engine import Engine
 from tenure.app.system import System
+from tenure.app.users import quotas
 from tenure.core.errors import DatabaseAwayError, TenureError, describe
 from tenure.core.threads import in_daemon
 from tenure.store.jobs import Entry, Line, Offer
@@ -27,6 +28,8 @@ LOOK_SECONDS = 0.5  # between looks for jobs that other processes have submitted
 EXPECTED_SECONDS = 10  # for the engine to start a turn
 RETRY_SECONDS = (1, 5, 25, 125)  # after each failure of a job but the last
 MOST_ORPHANED = 20  # a job under which so many workers have died is taken to be the cause
+BARRED_SECONDS, FULL_SECONDS = 30, 2  # between looks at the job of a user who is disabled, or at their quota of runs
+_START_RUNS = ("run", "schedule", "workflow", "inbox", "hook")
 KEPT_SECONDS = {"done": 7 * 86400, "failed": 30 * 86400}
 
 
@@ -175,7 +178,19 @@ class Worker:
         await _insist(partial(self._line.settle, entry, state, after=after, error=error))
 
     async def _handle(self, entry: Entry) -> None:
-        await jobs.load(jobs.HANDLERS[entry.job.kind])(self.system.acting_for(entry.owner), entry.job)
+        if system := await asyncio.to_thread(self._admit, entry):
+            await jobs.load(jobs.HANDLERS[entry.job.kind])(system, entry.job)
+
+    def _admit(self, entry: Entry) -> System | None:
+        """None if its owner is gone. One who may not work now, or has no room for another run, takes no place."""
+        if (account := self.system.directory.get(entry.owner)).removed:
+            return None
+        if not account.works:
+            raise jobs.LaterError(BARRED_SECONDS)
+        system = self.system.acting_for(entry.owner)
+        if entry.job.kind in _START_RUNS and quotas.is_full(system):
+            raise jobs.LaterError(FULL_SECONDS)
+        return system
 
     async def _drop_all(self) -> None:
         """Their runs are left as a crash would leave them: nobody stopped them, and another worker carries them on."""

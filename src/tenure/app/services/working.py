@@ -38,7 +38,9 @@ async def working(
     At the end, jobs get `drain` seconds to finish. The rest are handed back.
     """
     from tenure.app.services.worker import Worker, repeat
+    from tenure.app.users import serving
 
+    system = system.server
     if system.locks.worker:
         raise TenureError("This process is a worker already.")
     await asyncio.to_thread(check_key, system)
@@ -47,6 +49,7 @@ async def working(
     duties = [(worker.dispatch, 0.0), (worker.take_over, min(1, system.presence.patience / 4))]
     duties += [(worker.sweep, SWEEP_SECONDS), (worker.prune, PRUNE_SECONDS)]
     if group is None:
+        duties += [(partial(serving.tick, each, system), TICK_SECONDS) for each in jobs.WHEN_DUE]
         duties += [(partial(jobs.load(each), system), TICK_SECONDS) for each in jobs.TICKS]
         duties += [(partial(jobs.load(each), system), 5) for each in (*jobs.SERVICES, *jobs.UPKEEP * upkeep)]
     await worker.open()

@@ -13,10 +13,10 @@ from tenure.core.errors import ForbiddenError, InputError, NotFoundError
 from tenure.core.events import AccountChanged
 from tenure.store.users import ROLES, Account, Quota, Role
 from tenure.store.users_credentials import Tokens
+from tenure.store.users_shares import EVERYONE
 
 __all__ = ["OWNER", "ROLES", "Account", "Quota", "Role"]
 
-EVERYONE = "everyone"  # whom a thing may be shared with
 MOST_ROLES = 50
 _RESERVED = (EVERYONE, "me", "tenure", "assistant")
 _NAME = re.compile(r"[a-z0-9](?:[a-z0-9._@-]{0,62}[a-z0-9])?")  # it also names two folders
@@ -78,6 +78,8 @@ def change(
     if disabled or given["role"] not in (None, "admin"):
         _spare(system, name, "disabled or demoted")
     if name == OWNER:
+        if quota and replace(quota, per=Quota.per) != Quota():
+            raise InputError("The owner has no quota. `budgets` in config.yaml limits everybody's spending.")
         system.directory.store_owner()
     changes = {key: value for key, value in given.items() if value is not None}
     was, now = system.directory.rows.change(name, lambda had: replace(had, **changes))
@@ -89,16 +91,21 @@ def change(
     return system.directory.get(name, fresh=True)
 
 
-def remove(system: System, name: str) -> None:
-    """For good. Their journal stays, for the audit trail."""
+def remove(system: System, name: str, *, erase: bool = False) -> None:
+    """For good, with their tokens, password, secrets and shares. `erase`, then or later, leaves only their journal."""
+    from tenure.agents.desks import files
+    from tenure.store import users_erasing
+
     require_admin(system, "remove users")
-    name = get(system, name).name
+    name = (system.directory.get(plain(name), fresh=True) if erase else get(system, name)).name
     _spare(system, name, "removed")
     system.directory.rows.change(name, lambda had: replace(had, disabled=True, removed=True, approves=()))
     system.directory.rows.set_password(name, "")
-    Tokens(system.server.database).clear(name, ("api", "session", "link"))
     system.directory.get(name, fresh=True)
-    record(system, name, "removed")
+    users_erasing.erase(system.database, name, everything=erase)
+    for folder in ("users", "workspaces") if erase else ():
+        files.remove(system.server.home / folder / name)
+    record(system, name, "removed", "with their data and files" * erase)
 
 
 def require_admin(system: System, to: str) -> None:

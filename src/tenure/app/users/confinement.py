@@ -1,14 +1,18 @@
 """What a user who is no admin may not do, whichever surface asks."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tenure.core.errors import ForbiddenError, InputError
+from tenure.core.checks import Check
+from tenure.core.errors import ForbiddenError, InputError, ToolError
+from tenure.core.runs import CASE_SESSIONS, RunSettings
 from tenure.core.sandbox import under
-from tenure.sandbox.boundary import real
+from tenure.sandbox.boundary import open_file, real
 
 if TYPE_CHECKING:
     from tenure.app.system import System
+    from tenure.triggers.hooks import Hook
 
 READ_ONLY = "A viewer can look, but cannot change or run anything. Ask an admin for the role of member."
 
@@ -37,14 +41,71 @@ def check_may_act(system: "System") -> None:
         raise ForbiddenError(why)
 
 
+def check_run(system: "System", settings: RunSettings, session: str) -> None:
+    """Before a run starts or is resumed. A specialist's mode is its tier's, and an exercise works in a copy."""
+    check_may_act(system)
+    if not (settings.tier or session.startswith(CASE_SESSIONS)):
+        check_mode(system, settings.mode)
+    if settings.host:
+        admins_only(system, "use SSH hosts")
+
+
+def may_choose_auto(system: "System") -> bool:
+    return not system.confined or system.config.members.auto or system.config.mode == "auto"
+
+
+def check_mode(system: "System", mode: str | None) -> None:
+    if mode == "auto" and not may_choose_auto(system):
+        raise ForbiddenError(
+            "Members cannot choose the mode `auto` here. Use accept-edits and allow rules, "
+            "or ask an admin to set `members.auto` in config.yaml."
+        )
+
+
+def check_checks(system: "System", checks: Iterable[Check]) -> None:
+    if any(each.kind == "plugin" for each in checks):
+        admins_only(system, "use a check from a plugin, which runs outside the sandbox")
+
+
+def check_hooks(system: "System", hooks: "Iterable[Hook]") -> None:
+    for hook in hooks if system.confined else ():
+        try:
+            if hook.action == "run":
+                admins_only(system, "have a hook run a command")
+            if hook.workspace not in (None, system.workspace):
+                raise ForbiddenError(f"Its workspace must be yours, {system.workspace}.")
+            if hook.to:
+                check_channel(system, hook.to.partition(":")[0].strip().lower())
+            check_mode(system, hook.mode)
+        except ForbiddenError as error:
+            raise ForbiddenError(f"The hook {hook.name} is refused. {error}") from None
+
+
+def check_channel(system: "System", kind: str) -> None:
+    if kind in ("file", "webhook", "desktop"):
+        admins_only(system, f"send notifications to a {kind}. Use `inbox`, or a chat platform")
+
+
 def own_path(system: "System", path: Path) -> Path:
-    """A path that the user named, which for a confined one must lead into their workspace. Links are resolved then."""
-    if not system.confined:
-        return path
+    """A path that the user named, with its links resolved. A confined user's must lead to a file of their own.
+
+    Open it with `sandbox.boundary.open_file`, since their commands may swap in a link meanwhile.
+    """
     try:
         found = real(path)
     except (ValueError, OSError):
         raise InputError(f"{str(path)[:200]!r} is not a usable path.") from None
-    if not under(found, system.workspace):
+    if system.confined and not (under(found, system.workspace) or under(found, system.home)):
         raise ForbiddenError(f"{str(path)[:200]} is outside your workspace. Put it there first.")
     return found
+
+
+def read_own(system: "System", path: Path, most: int = -1) -> bytes:
+    """Up to `most` bytes of such a file."""
+    try:
+        with open_file(own_path(system, path)) as file:
+            return file.read(most)
+    except FileNotFoundError:
+        raise InputError(f"There is no file {path}.") from None
+    except (OSError, ToolError) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None

@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tenure.app.budgets import Meter
+from tenure.app.config import Notifications
 from tenure.app.models import Models
 from tenure.app.rulebook import Rulebook
 from tenure.app.secrets import Secrets
 from tenure.app.system import System
-from tenure.app.users.confinement import READ_ONLY
+from tenure.app.users import guarding, quotas
+from tenure.app.users.confinement import READ_ONLY, why_barred
 from tenure.app.workspaces import Workspaces
 from tenure.core.errors import ForbiddenError
-from tenure.core.plugins import Host
+from tenure.core.plugins import Host, Plugin
 from tenure.core.runs import Principal
 from tenure.core.sandbox import Boundary, Sandbox, under
 from tenure.sandbox import confined
@@ -32,17 +36,21 @@ class Tenant(System):
     def __init__(self, server: System, account: Account) -> None:
         self.server, self.role = server, account.role
         self.principal = Principal(account.name, account.approves)
-        self.announce, self.config, self.directory = server.announce, server.config, server.directory
+        self.announce, self.directory = server.announce, server.directory
+        # Where the owner's notifications go is no place for another's.
+        shared = {} if self.confined else server.config.notifications.webhooks
+        self.config = server.config.model_copy(update={"notifications": Notifications.model_construct(webhooks=shared)})
         self._flags, self._own_tools, self._config_file = server._flags, server._own_tools, server._config_file
         self.machine, self.bell, self.locks = server.machine, server.bell, server.locks.of(account.name)
         self.home = server.home / "users" / account.name
-        self.home.mkdir(0o700, parents=True, exist_ok=True)
+        if not account.removed:
+            self.home.mkdir(0o700, parents=True, exist_ok=True)
         self.environ = server.environ
         if self.confined:
             self.environ = confined.environment(server.environ, (*confined.system_places(), *self._readable))
         self.rulebook = Rulebook(self.home / "policy.yaml", server.rulebook)
         self.workspaces = Workspaces(self.home / "workspaces.json", self.announce, own_files=not self.confined)
-        self.secrets = Secrets(lambda: self.vault, (), self.announce)
+        self.secrets = Secrets(lambda: self.vault, (), self.announce, server.secrets)
         self._wire_own()
 
     @cached_property
@@ -55,7 +63,11 @@ class Tenant(System):
 
     @cached_property
     def models(self) -> Models:
-        return self.server.models
+        return self.server.models.limited(self._check_model) if self.confined else self.server.models
+
+    @cached_property
+    def meter(self) -> Meter:
+        return replace(super().meter, of_account=lambda: quotas.budgets(self), why_barred=lambda: why_barred(self))
 
     @cached_property
     def sandbox(self) -> Sandbox:
@@ -63,11 +75,15 @@ class Tenant(System):
             return confined.Confining(self.server.sandbox, self.config.members.network != "never")
         return super().sandbox
 
+    @cached_property
+    def plugins(self) -> dict[str, Plugin]:
+        own = super().plugins | {"account": guarding.plugin(self)}
+        if telemetry := self.server.plugins.get("telemetry"):  # one pipeline serves all
+            own["telemetry"] = replace(telemetry, close=None)
+        return own
+
     def is_given(self, key: str) -> bool:
         return self.server.is_given(key)
-
-    def redact(self, text: str) -> str:
-        return self.server.redact(super().redact(text))
 
     def host(self, options: Mapping[str, object]) -> Host:
         own = super().host(options)
@@ -81,7 +97,18 @@ class Tenant(System):
         return confined.confine(drawn, self._readable) if self.confined else drawn
 
     def _is_own(self, place: Path) -> bool:
-        return any(under(real(place), each) for each in (self.workspace, self.home / "work"))
+        """Not a folder inside the workspace: a command could put a link in its stead, which would then be mounted."""
+        return place == self.workspace or (place == real(place) and under(place, self.home / "work"))
+
+    def _check_model(self, name: str) -> None:
+        """A model's name can be a file of this machine, or lead to a server or a key that was not meant for all."""
+        config = self.config
+        named = (config.model, config.small_model, config.summariser_model, *config.fallback, *config.models)
+        panel = (config.plugins.get("mixture") or {}).get("models") or ()
+        if not (name in (*named, *panel) or any(fnmatchcase(name, each) for each in config.members.models)):
+            raise ForbiddenError(
+                f"Members cannot use the model {name[:80]!r} here. An admin can add it to `members.models`."
+            )
 
     @cached_property
     def _readable(self) -> list[Path]:

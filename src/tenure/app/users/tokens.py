@@ -39,13 +39,17 @@ def issue(system: System, name: str = "api", *, user: str | None = None, expires
     account = _enabled(accounts.in_charge_of(system, user))
     if not (name := name.strip()) or len(name) > LONGEST_NAME or not name.isprintable():
         raise InputError(f"Name the token in one line of up to {LONGEST_NAME} characters, such as `laptop`.")
-    if expires_in is not None and not 0 < expires_in <= LONGEST_LIFE:
-        raise InputError("A token can last up to ten years. Give no expiry for one that lasts until it is revoked.")
+    check_life(expires_in)
     if sum(each.kind == "api" for each in _rows(system).of(account.name)) >= MOST:
         raise InputError(f"{account.name} has {MOST} tokens, which is the most. Revoke one first.")
     issued = _make(system, account.name, "api", name, expires_in)
     accounts.record(system, account.name, "token issued", f"{issued.token.id} ({name})")
     return issued
+
+
+def check_life(seconds: float | None) -> None:
+    if seconds is not None and not 0 < seconds <= LONGEST_LIFE:
+        raise InputError("A token can last up to ten years. Give no expiry for one that lasts until it is revoked.")
 
 
 def listed(system: System, user: str | None = None) -> list[Token]:

@@ -130,8 +130,10 @@ def remove(name: Name, as_json: AsJson = False) -> None:
 def named(system: "System", given: str) -> "Definition":
     """What the user typed, which alone may be a Python file."""
     from tenure.app.services.workflows import building, starting
+    from tenure.app.users.confinement import admins_only
 
     if given.lower().endswith(".py"):
+        admins_only(system, "load a workflow written in Python, which runs outside the sandbox")
         return starting.checked(system, *building.load(Path(given).expanduser()), Path.cwd())
     return starting.find(system, given, Path.cwd())
 

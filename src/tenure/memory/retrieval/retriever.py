@@ -60,11 +60,12 @@ class Retriever:
         environ: Mapping[str, str],
         announce: Callable[[str], None],
         installer: Callable[[str], None] | None,
+        encoders: Encoders | None = None,
     ) -> None:
         self._database, self._owner, self._config = database, owner, config
         self._environ, self._announce, self._installer = environ, announce, installer
         self._folder = folders.of_owner(folder, owner)
-        self._encoders = Encoders(config, cache)
+        self._encoders = encoders or Encoders(config, cache)
         self._opened: Meaning | None = None
         self._lock = threading.Lock()
 

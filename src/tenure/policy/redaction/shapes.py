@@ -36,6 +36,7 @@ _TOKENS = (
     ("STRIPE_KEY", "k_", r"[sr]k_(?:live|test|prod)_", r"A-Za-z0-9", 20),
     ("WEBHOOK_SECRET", "whsec_", r"whsec_", r"A-Za-z0-9+/=", 24),
     ("HUGGING_FACE_TOKEN", "hf_", r"hf_", r"A-Za-z0-9", 34),
+    ("TENURE_TOKEN", "tenure_", r"tenure_", r"a-f0-9", 48),
     ("GROQ_KEY", "gsk_", r"gsk_", r"A-Za-z0-9", 48),
     ("API_KEY", "xai-", r"xai-", r"A-Za-z0-9", 40),
     ("API_KEY", "pplx-", r"pplx-", r"A-Za-z0-9", 40),

@@ -45,6 +45,7 @@ def _disk(boundary: Boundary) -> Disk:
         hidden=tuple(map(str, (*boundary.hidden, *boundary.veiled))),
         writable=tuple(map(str, boundary.writable)),
         originals=tuple(map(str, boundary.originals)),
+        shown=None if boundary.shown is None else tuple(map(str, boundary.shown)),
     )
 
 

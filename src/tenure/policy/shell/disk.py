@@ -23,6 +23,7 @@ class Disk:
     hidden: tuple[str, ...]
     writable: tuple[str, ...]
     originals: tuple[str, ...] = ()  # that the workspace is a copy of
+    shown: tuple[str, ...] | None = None  # all else that exists for a confined command, and that may be looked at
     links: dict[str, str] = field(default_factory=dict)  # made earlier in the command
     copies: dict[str, str] = field(default_factory=dict)  # moved or copied earlier in it, with the source of each
     settled: bool = True  # nothing earlier in it made a link, or a name that reads as an option
@@ -31,6 +32,14 @@ class Disk:
 
     def inside(self, path: str) -> bool:
         return any(under(path, place) for place in (self.workspace, self.scratch, *self.writable))
+
+    def sees(self, path: str) -> bool:
+        """What is found here ends up in questions and in the journal, so it must be no more than the command sees."""
+        if self.shown is None:
+            return True
+        found = os.path.realpath(path)
+        secret = any(under(found, place) for place in self.hidden)
+        return self.inside(found) or (not secret and any(under(found, place) for place in self.shown))
 
     def resolve(self, path: str, follow: bool = True) -> str:
         """An absolute path with its links resolved; the last one only if `follow`."""
@@ -69,7 +78,8 @@ class Disk:
                     return None
                 visible = (entry.name for entry in entries if name[0] == "." or entry.name[0] != ".")
                 matches += [parent + each + slash for each in sorted(visible) if fnmatchcase(each, wanted)]
-        return [match for match in matches if os.path.lexists(match if match[0] == "/" else f"{folder}/{match}")]
+        whole = ((match, match if match[0] == "/" else f"{folder}/{match}") for match in matches)
+        return [match for match, path in whole if os.path.lexists(path) and self.sees(f"{path.rpartition('/')[0]}/")]
 
     def contained(self, root: str, *, links: bool, names: bool = False) -> bool:
         """Whether the tree is proven to hold no link out of the workspace (`links`) and no odd name (`names`)."""
@@ -88,6 +98,8 @@ class Disk:
         return True
 
     def _list(self, folder: str) -> list[os.DirEntry[str]] | None:
+        if not self.sees(folder):
+            return []
         try:
             with os.scandir(folder) as entries:
                 listed = [entry for entry, _ in zip(entries, range(self.entries), strict=False)]
@@ -103,7 +115,8 @@ class Disk:
                 places.append(source + places[-1][len(copy) :])
         for place in reversed(places):
             try:
-                return self.links.get(place) or os.readlink(place)  # noqa: PTH115 - a Path costs more than the call
+                if place in self.links or self.sees(f"{place.rpartition('/')[0]}/"):
+                    return self.links.get(place) or os.readlink(place)  # noqa: PTH115 - a Path costs more than the call
             except OSError:  # not a link
                 continue
         return None

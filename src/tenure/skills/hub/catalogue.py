@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
-from tenure.core.errors import InputError, TenureError
+from tenure.core.errors import ForbiddenError, InputError, TenureError
+from tenure.core.sandbox import under
 from tenure.core.terms import terms
 from tenure.skills.choice import rank, searchable
 from tenure.skills.format import slug
@@ -26,9 +27,12 @@ class Catalogue:
     get: index.Get
     environ: Mapping[str, str]
     warn: Callable[[str], None]
+    only_configured: bool = False  # any other could be a folder of this machine, or a host of its network
     _read: dict[Source, list[Offer] | TenureError] = field(default_factory=dict)
 
     def offers(self, source: Source) -> list[Offer]:
+        if self.only_configured and not any(_covers(each, source) for each in self.configured):
+            raise _unlisted()
         if source not in self._read:
             try:
                 self._read[source] = self._open(replace(source, login=source.login or self._login(source)))
@@ -40,8 +44,8 @@ class Catalogue:
 
     def look_up(self, text: str, *, ref: str = "", path: str = "") -> list[Offer]:
         """All that a source offers; or, given just a name, that skill of the configured sources."""
-        if not re.fullmatch(r"\w[\w.-]*", text) or os.path.lexists(text):
-            source = parse(text, self.github, ref=ref, path=path)
+        if not re.fullmatch(r"\w[\w.-]*", text) or (os.path.lexists(text) and not self.only_configured):
+            source = self._parse(text, ref, path)
             if offers := self.offers(source):
                 return offers
             raise InputError(f"{source} has no skill: none is listed, or no folder holds a SKILL.md.")
@@ -58,7 +62,7 @@ class Catalogue:
 
     def gather(self, named: Sequence[str]) -> tuple[list[Offer], list[str]]:
         """From the named sources, or else the configured ones, with the reasons why some could not be read."""
-        sources = [parse(each, self.github) for each in named] or self._sources()
+        sources = [self._parse(each) for each in named] or self._sources()
         offers: list[Offer] = []
         failures = []
         for source in (distinct := dict.fromkeys(sources)):
@@ -69,6 +73,12 @@ class Catalogue:
         if len(failures) == len(distinct):
             raise failures[0]
         return offers, list(map(str, failures))
+
+    def _parse(self, text: str, ref: str = "", path: str = "") -> Source:
+        try:
+            return parse(text, self.github, ref=ref, path=path)
+        except InputError as error:  # which may tell whether a folder exists
+            raise _unlisted() if self.only_configured else error from None
 
     def _sources(self) -> Sequence[Source]:
         if not self.configured:
@@ -96,6 +106,17 @@ class Catalogue:
         return self.opened.enter_context(
             git.offers(replace(source, login=basic("x-access-token", token)), self.environ)
         )
+
+
+def _covers(configured: Source, source: Source) -> bool:
+    if configured.kind == source.kind == "folder":
+        return under(os.path.realpath(str(source)), str(configured))
+    same = (configured.kind, configured.location, configured.tree) == (source.kind, source.location, source.tree)
+    return same and under(f"/{source.path}", f"/{configured.path}")
+
+
+def _unlisted() -> ForbiddenError:
+    return ForbiddenError("Members install skills only from the sources that an admin has listed in `skills.sources`.")
 
 
 def chosen(offers: Sequence[Offer], names: Sequence[str], every: bool) -> Sequence[Offer]:

@@ -15,6 +15,7 @@ schedules = Table(
     Column("created", Double, nullable=False),
     UniqueConstraint("owner", "name"),
     Index(None, "owner", "next"),
+    Index(None, "next"),
 )
 
 firings = Table(
@@ -28,6 +29,7 @@ firings = Table(
     Index(None, "owner", "schedule", "slot"),
     Index(None, "owner", "schedule", "outcome"),
     Index(None, "owner", "look"),
+    Index(None, "look"),
 )
 
 notifications = Table(
@@ -40,5 +42,6 @@ notifications = Table(
     Column("due", Double),  # none unless it is pending
     Column("unread", Boolean, nullable=False),
     Index(None, "owner", "due"),
+    Index(None, "due"),
     Index(None, "owner", "unread", "created"),
 )

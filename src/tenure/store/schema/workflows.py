@@ -25,6 +25,7 @@ workflow_runs = Table(
     *(Column(name, BigInteger, nullable=False) for name in ("revision", "created", "updated", "lease")),
     Column("due", BigInteger),  # when a worker should next look at it
     Index(None, "owner", "due"),
+    Index(None, "due"),
 )
 
 workflow_steps = Table(

@@ -15,11 +15,14 @@ MAX_CHARS = 200_000
 MAX_PAGES = 100
 
 
-def attach(path: Path, announce: Callable[[str], None] | None = None) -> Attached:
-    """Text, a PDF's text or an image. With someone to `announce` it to, OCR is installed when a scan needs it."""
+def attach(path: Path, announce: Callable[[str], None] | None = None, resolved: Path | None = None) -> Attached:
+    """Text, a PDF's text or an image. With someone to `announce` it to, OCR is installed when a scan needs it.
+
+    `resolved` is where the path was found to lead, if that has been checked.
+    """
     name = valid_unicode(str(path))
     try:
-        with explained(name), open_file(real(path)) as file:
+        with explained(name), open_file(resolved or real(path)) as file:
             return _attached(file, name, announce)
     except ToolError as error:
         raise InputError(f"Cannot attach: {error}") from None

@@ -25,8 +25,8 @@ def plugin(host: Host, network: Network | None = None) -> Plugin:
 
         options = Options.model_validate(host.options)
     network = network or Network(proxy=options.proxy if options else None)
-    allowed = tuple(options.allow_private) if options else ()
-    provider = choose_provider(host, options.searxng_url if options else None)
+    allowed = tuple(options.allow_private) if options and not host.confined else ()
+    provider = choose_provider(host.server or host, options.searxng_url if options else None)
     apis = {name: each for name, each in options.apis.items() if each.serves(host)} if options else {}
     requests = _request_tool(host, network, allowed, apis)
     return Plugin(tools=(fetch_tool(network, allowed), search_tool(network, provider), requests))

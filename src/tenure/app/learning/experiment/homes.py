@@ -28,7 +28,7 @@ class Throwaway(System):
         super().__init__(announce=user.announce, home=home)
         self._user, config = user, user.config
         of_memory = {tool.name for tool in user.plugins.get("memory", Plugin()).tools}
-        places = (*config.sandbox.hidden, *map(str, (user.home, experiment, _GENERATORS)))
+        places = (*config.sandbox.hidden, *map(str, (user.server.home, experiment, _GENERATORS)))
         self.config = config.model_copy(
             update={
                 "database_url": None,
@@ -44,7 +44,7 @@ class Throwaway(System):
             }
         )
         self.rulebook, self.models, self.sandbox = user.rulebook, user.models, user.sandbox
-        self.meter = Meter(user.meter.spending, config.budgets, user.locks)
+        self.meter = Meter(user.meter.spending, config.budgets, user.server.locks)
 
     def redact(self, text: str) -> str:
         return self._user.redact(super().redact(text))

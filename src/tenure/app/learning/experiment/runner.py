@@ -13,6 +13,7 @@ from tenure.app.learning.experiment.lane import Lane
 from tenure.app.learning.experiment.notebook import HOMES, Notebook
 from tenure.app.learning.together import together
 from tenure.app.system import System
+from tenure.app.users.confinement import admins_only
 from tenure.core.errors import InputError
 from tenure.core.model import Usage
 from tenure.learning.experiment.design import ARMS, SHARES, Plan, Record
@@ -39,6 +40,7 @@ async def make_plan(
     tokens: int | None,
 ) -> Plan:
     """`usd` and `tokens` are for the whole experiment. This opens the model, which may take a download."""
+    admins_only(system, "run an experiment")
     preparing.check_set_up(system)
     most = most_tasks(families, held_out)
     if tasks and most and tasks > most:

@@ -6,6 +6,7 @@ from tenure.app import own_files
 from tenure.app.own_files import OwnFiles
 from tenure.app.services.hooks.file import read_hooks
 from tenure.app.system import System
+from tenure.app.users.confinement import check_hooks
 from tenure.triggers.hooks import Hook
 
 
@@ -33,5 +34,6 @@ class Book:
         if not files:
             return []
         if workspace not in self._read or self._read[workspace][0] != files:
-            self._read[workspace] = files, [e for e in read_hooks(files, workspace) if e.blocks or not files.outdated]
+            check_hooks(self._system, hooks := read_hooks(files, workspace))
+            self._read[workspace] = files, [each for each in hooks if each.blocks or not files.outdated]
         return self._read[workspace][1]

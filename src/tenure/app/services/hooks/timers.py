@@ -26,5 +26,7 @@ async def keep_time(system: System, hook: Hook) -> None:
         while (left := slot - time.time()) > 0:
             await asyncio.sleep(min(left, 5))  # the clock may jump, as when a laptop wakes
         facts = {"time": datetime.fromtimestamp(slot, UTC).isoformat()}
-        occasion = Occasion(on="timer", key=str(slot), workspace=hook.workspace or system.home, facts=facts)
+        # A firing's id becomes that of its run, and another user may have a timer of the same name.
+        key = str(slot) if system is system.server else f"{system.principal.user}:{slot}"
+        occasion = Occasion(on="timer", key=key, workspace=hook.workspace or system.home, facts=facts)
         await system.hooks.runtime.firings.fire(hook, occasion)

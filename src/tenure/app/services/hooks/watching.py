@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -15,6 +15,7 @@ from pathlib import Path
 from watchfiles import Change, awatch
 
 from tenure.app.services.hooks.firing import log_of
+from tenure.app.services.hooks.polling import polled
 from tenure.app.system import System
 from tenure.core.sandbox import Boundary, under
 from tenure.core.text import storable
@@ -59,16 +60,7 @@ class Watcher:
                 await self._follow(watched, arrived)
 
     async def _follow(self, watched: tuple[int, int], arrived: set[tuple[Change, str]]) -> None:
-        batches = awatch(
-            self._root,
-            watch_filter=None,
-            step=BUSY_MS // 2,
-            debounce=BUSY_MS,
-            rust_timeout=BUSY_MS * 2,
-            yield_on_timeout=True,
-            ignore_permission_denied=True,
-        )
-        async with aclosing(batches):
+        async with aclosing(polled(self._root) if self._system.confined else _notified(self._root)) as batches:
             async for changes in batches:
                 if changes := {each for each in changes | arrived if not self._is_unseen(each[1])}:
                     await asyncio.to_thread(self._take, changes)
@@ -78,7 +70,7 @@ class Watcher:
                     return
 
     def _is_unseen(self, path: str) -> bool:
-        home = self._system.home
+        home = self._system.server.home
         return "/.git/" in f"{path[len(str(self._root)) :]}/" or (under(path, home) and not under(self._root, home))
 
     def _take(self, changes: set[tuple[Change, str]]) -> None:
@@ -144,6 +136,18 @@ class Watcher:
         here = (each for each in writers if under(each.workspace, self._root) or under(self._root, each.workspace))
         then = (each for each in here if (each.started or 0) <= latest and earliest <= (each.ended or latest))
         return max((each.chain for each in then), key=len, default=())
+
+
+def _notified(root: Path) -> AsyncGenerator[set[tuple[Change, str]], None]:
+    return awatch(
+        root,
+        watch_filter=None,
+        step=BUSY_MS // 2,
+        debounce=BUSY_MS,
+        rust_timeout=BUSY_MS * 2,
+        yield_on_timeout=True,
+        ignore_permission_denied=True,
+    )
 
 
 class _Ignored:

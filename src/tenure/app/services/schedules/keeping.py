@@ -12,6 +12,7 @@ from tenure.app import preparing
 from tenure.app.direct import put_on_record
 from tenure.app.services import notifying
 from tenure.app.system import System
+from tenure.app.users.confinement import check_mode
 from tenure.app.yamlfile import did_you_mean
 from tenure.core.errors import InputError, NotFoundError
 from tenure.core.events import Administered
@@ -217,6 +218,9 @@ def _completed(system: System, plan: Plan, wishes: Wishes) -> Plan:
         raise InputError("A specialist learns on its own model, and needs no grants. Leave out --model and --allow.")
     if plan.workflow and (plan.agent != ASSISTANT or plan.model):
         raise InputError("A workflow names its own agents. Leave out --agent and --model.")
+    check_mode(system, plan.mode if plan.agent == ASSISTANT else None)
+    if system.confined:
+        system.boundary(system.settings(Path(plan.workspace), ""), "")  # refuses a folder that is not theirs
     if wishes.workflow or wishes.inputs:
         from tenure.app.services.schedules import flows
 

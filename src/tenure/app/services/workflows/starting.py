@@ -13,6 +13,7 @@ from tenure.app.services.workflows import library, naming, queueing, reading, re
 from tenure.app.services.workflows.library import Definition
 from tenure.app.services.workflows.records import Plan
 from tenure.app.system import System
+from tenure.app.users.confinement import check_checks, check_may_act, check_mode, read_own
 from tenure.app.yamlfile import Document, Place, did_you_mean
 from tenure.core.errors import InputError, TenureError, ToolError
 from tenure.core.runs import ASSISTANT, Mode, RunSettings, SharedBudget
@@ -36,6 +37,10 @@ def find(system: System, name_or_path: str | Path, workspace: Path) -> Definitio
     if given.lower().endswith(".py"):
         raise InputError(f"A Python file is run only from your own command. Store it: tenure workflow add {given}")
     if isinstance(name_or_path, Path) or "/" in given or "." in given or _is_bare_file(system, given, workspace):
+        if system.confined:
+            path = workspace / given
+            text = yamlfile.decoded(path, read_own(system, path, yamlfile.LARGEST_FILE + 1))
+            return checked(system, yamlfile.from_text(given, text), text, workspace)
         return checked(system, *reading.load(workspace / Path(given).expanduser()), workspace)
     name, _, version = given.partition("@")
     if version and not (version.isdecimal() and len(version) < 9):
@@ -70,6 +75,7 @@ def checked(system: System, document: Document, source: str, workspace: Path) ->
         if system.redact(text) != text:
             advice = "Store it with `tenure secrets set`, and name it under `secrets` of a shell task."
             raise document.error(place, f"this holds a secret, which would be stored with the workflow. {advice}")
+    check_checks(system, (check for task in workflow.tasks for check in task.checks))
     for index, task in enumerate(workflow.tasks):
         try:
             _needs_model(system, workflow, task, workspace)
@@ -104,6 +110,8 @@ async def start(
     found = workflow if isinstance(workflow, Definition) else await asyncio.to_thread(find, system, workflow, workspace)
     preparing.check_budget(budget, budget_tokens)
     preparing.check_set_up(system)
+    check_may_act(system)
+    check_mode(system, mode)
     base = system.settings(workspace, system.config.model or "")
     system.context(base, id, id)  # refuses a folder that no run could work in
     given = values.settled(found.workflow, inputs or {})

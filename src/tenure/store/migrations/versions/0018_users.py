@@ -6,6 +6,8 @@ from sqlalchemy import Column, Double, Integer, PrimaryKeyConstraint, Text, Uniq
 revision = "0018"
 down_revision = "0017"
 
+_DUE = {"schedules": "next", "firings": "look", "notifications": "due", "workflow_runs": "due"}
+
 
 def upgrade() -> None:
     op.create_table(
@@ -44,3 +46,5 @@ def upgrade() -> None:
         Column("taken", Double, nullable=False),
         PrimaryKeyConstraint("owner", "share", name="pk_share_copies"),
     )
+    for table, column in _DUE.items():  # by which a worker finds the users who have work
+        op.create_index(f"ix_{table}_{column}", table, [column])
