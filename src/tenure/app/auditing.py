@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Literal, get_args
 
 from tenure.app.system import System
@@ -23,6 +23,21 @@ Place = tuple[int, str, int]  # an event's time in microseconds, its run, and it
 
 MOST_RUNS, MOST_EVENTS = 2_000, 20_000  # looked through for one page
 _FAR = 2**62
+_PATHS = {
+    "user": "actor.user.name",
+    "agent": "actor.app_name",
+    "run": "metadata.correlation_uid",
+    "sequence": "metadata.sequence",
+    "event": "metadata.event_code",
+    "message": "message",
+    "severity": "severity",
+    "status": "status",
+    "detail": "status_detail",
+    "disposition": "disposition",
+    "policy": "policy.name",
+    "link": "unmapped.link",
+}
+COLUMNS = ("time", *_PATHS)
 
 
 @dataclass(frozen=True)
@@ -53,6 +68,7 @@ class Sieve:
     since: float = 0
     severity: Severity = "informational"  # the least
     topic: Topic | None = None
+    user: str | None = None  # who acted
     words: str = ""
 
     def keeps(self, record: ocsf.Json) -> bool:
@@ -60,7 +76,9 @@ class Sieve:
             return False
         if self.topic and self.topic not in _topics(record):
             return False
-        text = " ".join(map(str, columns(record).values())).casefold() if self.words else ""
+        if self.user and self.user.strip().lower() != record["actor"]["user"]["name"]:
+            return False
+        text = " ".join(map(str, row(record)[1:-1])).casefold() if self.words else ""
         return all(word in text for word in self.words.casefold().split())
 
 
@@ -126,21 +144,11 @@ def page(system: System, whose: Sequence[str], sieve: Sieve, before: str | None,
     return AuditPage([record for _, record in found[:limit]], ":".join(map(str, last)) if last else None)
 
 
-def columns(record: ocsf.Json) -> dict[str, object]:
-    """A record as one row of a table."""
+def row(record: ocsf.Json) -> list[object]:
+    """A record under `COLUMNS`."""
     at = datetime.datetime.fromtimestamp(record["time"] / 1000, datetime.UTC).isoformat(timespec="milliseconds")
-    actor, facts = record["actor"], record["metadata"]
-    return {
-        "time": at,
-        "user": actor["user"]["name"],
-        "agent": actor.get("app_name", ""),
-        "run": facts["correlation_uid"],
-        "sequence": facts["sequence"],
-        "event": facts["event_code"],
-        **{key: record.get(key, "") for key in ("message", "severity", "status", "status_detail", "disposition")},
-        "policy": record.get("policy", {}).get("name", ""),
-        "link": record["unmapped"]["link"],
-    }
+    found = [at, *(reduce(lambda part, key: part.get(key, {}), path.split("."), record) for path in _PATHS.values())]
+    return [each or "" for each in found]
 
 
 def flush(system: System, whose: Sequence[str] | None = None) -> Iterator[Flushed]:

@@ -40,23 +40,12 @@ async def examine() -> list[Check]:
     except TenureError as error:
         return [Check("config", "error", str(error))]
     async with system:
-        checks = (
-            _config,
-            _home,
-            _database,
-            _workers,
-            _secrets,
-            _model,
-            _routing,
-            _plugins,
-            _skills,
-            _policy,
-            _hooks,
-            _sandbox,
-            _memory,
-            _extras,
-        )
-        return [await _run(check, system) for check in checks]
+        return await examine_in(system)
+
+
+async def examine_in(system: System) -> list[Check]:
+    checks = (_config, _home, _database, _workers, _secrets, _model, _routing, _plugins, _skills, _policy, _hooks)
+    return [await _run(check, system) for check in (*checks, _sandbox, _memory, _extras)]
 
 
 async def _run(check: Callable[[System], Awaitable[str]], system: System) -> Check:

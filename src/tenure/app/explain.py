@@ -8,6 +8,7 @@ from tenure.app.locating import last_run
 from tenure.app.system import System
 from tenure.core.effects import Effect, Verdict
 from tenure.core.errors import InputError, ToolError
+from tenure.core.runs import Mode
 from tenure.kernel.gate import decide
 
 
@@ -24,9 +25,10 @@ class Explanation:
 
 
 class Explainer:
-    def __init__(self, system: System, workspace: Path, session: str | None) -> None:
+    def __init__(self, system: System, workspace: Path, session: str | None, mode: Mode | None = None) -> None:
         self._system = system
-        self._context = system.context(system.settings(workspace, "local"), "check", session or "check")
+        settings = system.settings(workspace, "local")
+        self._context = system.context(replace(settings, mode=mode or settings.mode), "check", session or "check")
         if session:
             last_run(system, session)
             events = [record.event for record in system.journal.records(session=session)]

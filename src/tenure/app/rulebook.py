@@ -62,7 +62,7 @@ class Rulebook:
         stat = self.path.stat() if self.path.exists() else None
         stamp = (stat.st_mtime_ns, stat.st_size) if stat else None
         if stamp != self._seen:
-            self._rules, self._seen = _rules(yamlfile.load(self.path)), stamp
+            self._rules, self._seen = read_rules(yamlfile.load(self.path)), stamp
         binding = [rule for rule in self.above.rules() if rule.verdict != "allow"] if self.above else None
         return [*binding, *self._rules] if binding else self._rules
 
@@ -70,13 +70,13 @@ class Rulebook:
         """Add to the end, leaving what the user wrote as it is."""
 
         def extended(text: str) -> str:
-            have = _rules(yamlfile.parse(self.path, text))
+            have = read_rules(yamlfile.parse(self.path, text))
             for pattern in patterns:
                 if Rule("allow", Pattern.parse(pattern), workspace=workspace) not in have:
                     text = text.rstrip("\n") + "\n" if text.strip() else ""
                     text += f"- allow: {_quoted(pattern)}\n  workspace: {_quoted(str(workspace))}\n"
             try:
-                _rules(yamlfile.parse(self.path, text))
+                read_rules(yamlfile.parse(self.path, text))
             except InputError:
                 raise InputError(f"Cannot add to {self.path}: start each rule with `- ` at the left margin.") from None
             return text
@@ -88,7 +88,7 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _rules(document: yamlfile.Document) -> list[Rule]:
+def read_rules(document: yamlfile.Document) -> list[Rule]:
     if document.data is not None and not isinstance(document.data, list):
         raise document.error((), "expected a list of rules, each like `- allow: shell(pytest)`.")
     return [_rule(document, index) for index in range(len(document.data or ()))]

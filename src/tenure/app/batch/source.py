@@ -34,10 +34,10 @@ class Source:
 
 @contextmanager
 def open_source(
-    path: Path, wanted: Collection[str], most_rows: int = MOST_ROWS, reader: Reader | None = None
+    path: Path, wanted: Collection[str], most_rows: int = MOST_ROWS, reader: Reader | None = None, name: str = ""
 ) -> Iterator[Source]:
     """Reads from a copy, so that a pipe works, and so does editing the file while its batch runs."""
-    name = "standard input" if str(path) == "-" else str(path)
+    name = name or ("standard input" if str(path) == "-" else str(path))
     with tempfile.TemporaryFile() as copy:
         _copy(path, name, copy)
         copy.seek(0)

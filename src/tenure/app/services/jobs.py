@@ -19,6 +19,7 @@ HANDLERS: dict[str, str] = {
     "inbox": "tenure.app.services.upkeep:work_inbox",
     "learn": "tenure.app.services.upkeep:learn",
     "errand": "tenure.app.services.errands.book:handle",
+    "batch": "tenure.app.batch.working:handle",
     "hook": "tenure.app.services.hooks.acting:handle",
     "form": "tenure.app.canvas.forms:handle",
     "run": "tenure.app.services.carrying:carry_on",

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from tenure.app.services.working import workers
 from tenure.app.system import System
 from tenure.app.users.confinement import admins_only
-from tenure.store.jobs import Depth, Entry, Line, Offer
+from tenure.core.errors import NotFoundError
+from tenure.store.jobs import Depth, Entry, Jobs, Line, Offer
 
 MOST_LISTED = 100
 
@@ -61,3 +62,10 @@ def _why(entry: Entry, offers: list[Offer]) -> str:
     if not any(job.kind in each.kinds for each in offers):
         return "No worker knows this kind of job. Upgrade Tenure where they run, and restart them."
     return f"It needs {job.workspace}. Start a worker on {job.machine}, or one with --workspaces that holds it."
+
+
+def retry(system: System, job: str | None) -> None:
+    """Put a failed job back in line, whoever's it is; or all of them. Blocks."""
+    owners = {each.owner for each in Line(system.database).depths() if each.state == "failed"}
+    if not sum(Jobs(system.database, owner).retry(job) for owner in owners) and job is not None:
+        raise NotFoundError(f"There is no failed job {job!r}. `tenure workers` lists them.")

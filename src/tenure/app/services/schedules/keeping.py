@@ -45,6 +45,7 @@ class Wishes:
     allow: list[str] | None = None
     model: str | None = None
     budget: float | None = None
+    no_budget: bool = False
     deliver: str | None = None
     overlap: str | None = None
     missed: str | None = None
@@ -200,7 +201,7 @@ def _planned(system: System, had: Plan, wishes: Wishes, now: float) -> Plan:
         given["model"] = wishes.model.strip() or None
         if given["model"]:
             check_name(given["model"])
-    if wishes.budget is not None:
+    if wishes.budget is not None or wishes.no_budget:
         preparing.check_budget(wishes.budget, None)
         given["budget"] = wishes.budget
     if wishes.deliver is not None:

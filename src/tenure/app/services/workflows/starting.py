@@ -92,6 +92,7 @@ async def start(
     id: str | None = None,
     workspace: Path | str,
     mode: Mode | None = None,
+    model: str | None = None,
     allowed: Iterable[str] = (),
     budget: float | None = None,
     budget_tokens: int | None = None,
@@ -123,7 +124,7 @@ async def start(
     rules = _rules([*found.granted, *allowed])
     base = replace(base, mode=mode or base.mode, allowed=rules, untrusted_task=untrusted, direct=True)
     base = replace(base, shared_budget=SharedBudget(f"workflow-{id}", budget, budget_tokens))
-    agents = await _agents(system, found.workflow, workspace, mode, rules)
+    agents = await _agents(system, found.workflow, workspace, mode, model, rules)
     plan = Plan(found.workflow, redacted, base, agents, found.version, system.machine, service)
     await queueing.hand_over(system, await asyncio.to_thread(records.create, system, id, plan, leased))
     return id
@@ -137,7 +138,7 @@ def _rules(given: list[str]) -> tuple[str, ...]:
 
 
 async def _agents(
-    system: System, workflow: Workflow, workspace: Path, mode: Mode | None, rules: tuple[str, ...]
+    system: System, workflow: Workflow, workspace: Path, mode: Mode | None, model: str | None, rules: tuple[str, ...]
 ) -> dict[str, RunSettings]:
     """The settings of each task that needs a model. None is opened if there is no such task."""
     prepared: dict[tuple[str, str], RunSettings] = {}
@@ -151,7 +152,7 @@ async def _agents(
         agent = task.target.lower() if task.type == "agent" else ASSISTANT
         key = agent, str(task.arguments["prompt"]) if agent == "auto" else ""
         settings = prepared[key] = prepared.get(key) or await preparing.prepare(
-            system, workspace, agent=agent, task=key[1]
+            system, workspace, model=model, agent=agent, task=key[1]
         )
         if mode:
             own = None if settings.agent == ASSISTANT else system.staff.get(settings.agent).position.mode
