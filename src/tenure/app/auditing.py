@@ -18,7 +18,7 @@ from tenure.store.trail import StoredTrail, all_owners
 from tenure.store.verify import Problem
 
 Severity = Literal["informational", "low", "medium", "high"]
-Topic = Literal["calls", "approvals", "denials", "changes", "runs"]
+Topic = Literal["actions", "calls", "approvals", "denials", "changes", "runs"]
 Place = tuple[int, str, int]  # an event's time in microseconds, its run, and its number there
 
 MOST_RUNS, MOST_EVENTS = 2_000, 20_000  # looked through for one page
@@ -194,4 +194,5 @@ def _topics(record: ocsf.Json) -> list[Topic]:
         "changes": kind in ("administered", "tier_changed", "account_changed"),
         "runs": kind in ("run_started", "run_ended"),
     }
+    holds["actions"] = any(holds[topic] for topic in holds if topic != "runs")
     return [topic for topic in holds if holds[topic]]

@@ -39,6 +39,11 @@ class CheckedWorkflow:
 
 
 @dataclass(frozen=True)
+class WorkflowChanges:
+    diff: str  # unified
+
+
+@dataclass(frozen=True)
 class RemovedWorkflow:
     name: str
     removed: bool = True
@@ -90,6 +95,12 @@ def draw_workflow(me: Me, workflow: str, version: Version = None) -> Drawing:
 def workflow_history(me: Me, workflow: str) -> list[ShownWorkflow]:
     """Oldest first."""
     return list(map(showing.shown, library.history(me, workflow)))
+
+
+@router.get("/{workflow}/changes")
+def workflow_changes(me: Me, workflow: str, version: Version = None) -> WorkflowChanges:
+    """What a version changed in the text of the one before."""
+    return WorkflowChanges(library.changes(me, workflow, version))
 
 
 @router.delete("/{workflow}")

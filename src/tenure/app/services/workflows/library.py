@@ -1,5 +1,6 @@
 """A user's stored workflows. Every function here blocks."""
 
+import difflib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -58,6 +59,13 @@ def history(system: System, name: str) -> list[Definition]:
     names = [each.name for each in _shelf(system).current()]
     advice = did_you_mean(name, names) if names else "`tenure workflow add FILE` stores one."
     raise NotFoundError(f"There is no file or stored workflow named {name[:200]!r}. {advice}")
+
+
+def changes(system: System, name: str, version: int | None = None) -> str:
+    """A unified diff from the version before."""
+    new = get(system, name, version)
+    earlier = [each.source for each in history(system, name) if (each.version or 0) < (new.version or 0)]
+    return "\n".join(difflib.unified_diff("".join(earlier[-1:]).splitlines(), new.source.splitlines(), lineterm=""))
 
 
 def knows(system: System, name: str) -> bool:

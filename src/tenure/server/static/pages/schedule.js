@@ -1,0 +1,76 @@
+// One schedule, and what came of each of its slots.
+
+import { get, path } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { navigate } from "../lib/router.js";
+import { button, card, facts, live, menu, money, notice, number, pageHeader, sentence, table, time } from "../lib/ui.js";
+import { mayChange, outcome, prose, ruleList, runAddress, twoLines, unlessWorking } from "./parts/common.js";
+import { actionsOn, subject } from "./schedules/actions.js";
+import { MISSED, onTheClock, OVERLAP, span } from "./schedules/form.js";
+
+const DELIVERY = { delivered: "Sent to", pending: "Not yet sent to", failed: "Could not be sent to" };
+
+/** @param {HTMLElement} root @param {import("../lib/router.js").Visit} visit */
+export default async function (root, { params, signal, me }) {
+  const address = path`/api/schedules/${params.id}`;
+  const showing = new AbortController();
+  const body = root.appendChild(h("div.stack"));
+  const then = (removed) => (removed ? (showing.abort(), navigate("/schedules")) : draw());
+  const draw = await live(body, ["schedules", "notifications"], AbortSignal.any([signal, showing.signal]), async () => {
+    const [schedule, slots] = await Promise.all([get(address), get(`${address}/history`, { limit: 100 })]);
+    const { run, toggle, edit, remove } = actionsOn(schedule, then);
+    const buttons = [edit, toggle, run].map((each) => each && button(each.label, { icon: each.icon, onclick: each.onclick, kind: each === run ? "primary" : null }));
+    return [
+      pageHeader({
+        title: schedule.name,
+        badges: outcome(schedule.state),
+        description: `${sentence(schedule.schedule)} · ${schedule.timezone}`,
+        back: { href: "/schedules", label: "Schedules" },
+        actions: mayChange(me) && [buttons, menu([remove])],
+      }),
+      schedule.why && notice("warn", h("strong", "It was paused. "), prose(schedule.why)),
+      schedule.next && (await unlessWorking("it will not run at its time")),
+      h("div.columns", h("div.stack", work(schedule), history(slots)), h("div.stack", coming(schedule), settings(schedule))),
+    ];
+  });
+}
+
+function work(schedule) {
+  if (!schedule.workflow) return card({ title: "Task" }, h("p.prewrap", subject(schedule)));
+  const inputs = Object.entries(schedule.inputs).map(([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)]);
+  const isFile = /[./]/.test(schedule.workflow);
+  const name = isFile ? schedule.workflow : h("a", { href: path`/workflows/${schedule.workflow.split("@")[0]}` }, schedule.workflow);
+  return card({ title: "Workflow" }, facts([["Name", name], ...inputs]));
+}
+
+const coming = ({ upcoming }) =>
+  upcoming.length > 0 && card({ title: "Next runs" }, upcoming.map((at, i) => h("div.spread", h("span", onTheClock(at)), i === 0 && h("span.muted", time(at)))));
+
+const settings = (schedule) =>
+  card(
+    { title: "Settings" },
+    facts([
+      ["Agent", !schedule.workflow && schedule.agent],
+      ["Mode", schedule.mode ?? "As its tier allows"],
+      ["Grants", ruleList(schedule.allow) || "None"],
+      ["Model", schedule.model],
+      ["Budget", schedule.budget !== null && `${money(schedule.budget)} a run`],
+      ["Result to", schedule.deliver || "Your usual destination"],
+      ["If not over", OVERLAP[schedule.overlap]],
+      [`If ${span(schedule.grace)} late`, MISSED[schedule.missed]],
+    ]),
+  );
+
+function history(slots) {
+  function note({ detail, delivery, slots: count, through }) {
+    const sent = delivery && `${DELIVERY[delivery.state]} ${delivery.destination}${delivery.error && `: ${delivery.error}`}`;
+    return twoLines(prose(`${count > 1 ? `${number(count)} slots, through ${onTheClock(through)}. ` : ""}${detail}`), sent);
+  }
+  const columns = [
+    { label: "Slot", cell: (slot) => h("time", { datetime: slot.slot }, onTheClock(slot.slot)) },
+    { label: "Outcome", cell: (slot) => outcome(slot.outcome) },
+    { label: "Note", wide: true, cell: note },
+  ];
+  const href = (slot) => slot.run && runAddress(slot.run);
+  return card({ title: "History", flush: true }, table({ label: "History", columns, rows: slots, href, empty: "It has not run yet." }));
+}
