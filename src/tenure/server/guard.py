@@ -22,6 +22,8 @@ VIEWERS_MAY = (
     "POST /api/session/",
     "DELETE /api/session/",
     "POST /api/render/",
+    *(f"{method} /api/users/me/" for method in ("POST", "PUT", "DELETE")),  # how they sign in
+    "POST /api/policy/check/",
     "POST /api/approvals/",  # those that name a role which they hold
 )
 PRIVATE = ("/api/", "/v1/", "/metrics/")

@@ -107,7 +107,9 @@ async def _settings(system: System, order: Order) -> RunSettings:
 async def _run(system: System, stored: Stored) -> None:
     order, before = stored.order, stored.progress
     id, earlier = await asyncio.to_thread(runner.latest_round, system, BATCH_SESSIONS + before.batch, False)
-    settings = replace(await _settings(system, order), shared_budget=SharedBudget(id, order.budget, order.budget_tokens))
+    settings = replace(
+        await _settings(system, order), shared_budget=SharedBudget(id, order.budget, order.budget_tokens)
+    )
     counts, used = Counter[str](), Usage()
 
     def count(outcome: runner.Outcome) -> None:

@@ -12,6 +12,21 @@ export const pages = [
   // Workforce
 
   // Automation
+  { path: "/workflows", module: "workflows", css: "automation", title: "Workflows", icon: "workflow", group: "Automation", key: "w" },
+  { path: "/workflows/:name", module: "workflow", css: "automation" },
+  { path: "/workflows/:name/edit", module: "workflow-editor", css: "automation" },
+  { path: "/new-workflow", module: "workflow-editor", css: "automation", under: "/workflows" },
+  { path: "/workflow-runs/:id", module: "workflow-run", css: "automation", under: "/workflows" },
+  { path: "/schedules", module: "schedules", css: "automation", title: "Schedules", icon: "calendar", group: "Automation", key: "t" },
+  { path: "/schedules/:id", module: "schedule", css: "automation" },
+  { path: "/hooks", module: "hooks", css: "automation", title: "Hooks", icon: "hook", group: "Automation", key: "h" },
+  { path: "/notifications", module: "notifications", css: "automation", title: "Notifications", icon: "bell", group: "Automation", key: "n" },
 
   // Governance
+  { path: "/spend", module: "spend", css: "governance", title: "Spend", icon: "spend", group: "Governance", key: "p" },
+  { path: "/audit", module: "audit", css: "governance", title: "Audit", icon: "audit", group: "Governance", key: "d" },
+  { path: "/users", module: "users", css: "governance", title: "Users", icon: "users", group: "Governance", key: "u", admin: true },
+  { path: "/users/:name", module: "user", css: "governance" },
+  { path: "/system", module: "system", css: "governance", title: "System", icon: "monitor", group: "Governance", admin: true },
+  { path: "/account", module: "account", css: "governance" },
 ];
