@@ -11,9 +11,10 @@ from tenure.app.direct import note_change
 from tenure.app.own_files import OwnFiles
 from tenure.app.services.hooks.file import read_hooks
 from tenure.app.system import System
-from tenure.app.users.confinement import check_may_act
+from tenure.app.users.confinement import check_hooks, check_may_act
 from tenure.app.yamlfile import LineError
 from tenure.core.errors import ConflictError, InputError
+from tenure.core.text import MASK
 
 Name = Literal["policy.yaml", "hooks.yaml"]
 
@@ -65,10 +66,11 @@ def _count(system: System, name: Name, text: str) -> int:
     """Of its rules or hooks."""
     system.secrets.refresh()
     for number, line in enumerate(text.split("\n"), 1):
-        if "[redacted:" in system.redact(line):
+        if MASK in system.redact(line):
             raise LineError(Path(name), number, "this holds a secret, or its mask. Store the secret, and use its name.")
     if name == "hooks.yaml":
-        return len(read_hooks(OwnFiles(Path(), text, "", {})))
+        check_hooks(system, hooks := read_hooks(OwnFiles(Path(), text, "", {})))
+        return len(hooks)
     return len(rulebook.read_rules(yamlfile.from_text(name, text)))
 
 

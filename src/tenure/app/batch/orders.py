@@ -16,6 +16,7 @@ from tenure.app.atomic import rewrite
 from tenure.app.batch.source import Source, open_source
 from tenure.app.batch.tasks import Task, bind, tasks_of, wanted_columns
 from tenure.app.system import System
+from tenure.app.users import quotas
 from tenure.core.errors import InputError, NotFoundError
 from tenure.core.model import Usage
 from tenure.core.runs import Mode
@@ -103,6 +104,7 @@ def keep(system: System, order: Order, data: bytes | Path) -> Stored:
     sizes = [each.stat().st_size for each in _shelf(system).glob("*/rows*")]
     if len(sizes) >= MOST_KEPT or sum(sizes) >= MOST_BYTES:
         raise InputError(f"You can keep {MOST_KEPT} batches, of 1 GB in all. Delete some that have ended.")
+    quotas.check_storage(system, data.stat().st_size if isinstance(data, Path) else len(data))
     (folder := _shelf(system) / secrets.token_hex(6)).mkdir(0o700, parents=True)
     stored = Stored(folder)
     try:

@@ -18,7 +18,7 @@ from tenure.app.live import Surface
 from tenure.app.services import jobs
 from tenure.app.structured import Shape, shape_of
 from tenure.app.system import System
-from tenure.app.users.confinement import check_may_act
+from tenure.app.users.confinement import check_may_act, check_mode
 from tenure.core.errors import ConflictError, DatabaseAwayError, NotFoundError, TenureError
 from tenure.core.model import Usage
 from tenure.core.runs import ASSISTANT, BATCH_SESSIONS, RunSettings, SharedBudget
@@ -89,6 +89,7 @@ def _shape(order: Order) -> Shape | None:
 async def _settings(system: System, order: Order) -> RunSettings:
     """Of each row. Raises InputError for whatever in the order cannot be done."""
     shape, _ = _shape(order), runner.seconds_apart(order.rate)
+    check_mode(system, order.mode)
     preparing.check_set_up(system)
     preparing.check_budget(order.budget, order.budget_tokens)
     settings = await preparing.prepare(system, system.workspace, model=order.model, agent=order.agent)

@@ -31,4 +31,5 @@ MODULES = (
     "policy",
     "workers",
     "users",
+    "shares",
 )

@@ -9,7 +9,6 @@ from fastapi.responses import StreamingResponse
 from tenure.app import auditing
 from tenure.app.auditing import AuditPage, Flushed, Severity, Topic, Verified
 from tenure.app.spreadsheets import as_csv
-from tenure.app.users.accounts import require_admin
 from tenure.audit import ocsf
 from tenure.server.access import Admin, Me
 from tenure.server.downloads import CSV, JSON_LINES, download, offering
@@ -20,8 +19,6 @@ router = APIRouter(prefix="/api/audit", tags=["audit"])
 def _whose(
     me: Me, everyone: Annotated[bool, Query(description="For admins: every user's journal.")] = False
 ) -> list[str]:
-    if everyone:
-        require_admin(me, "read others' audit trails")
     return auditing.owners(me, everyone)
 
 

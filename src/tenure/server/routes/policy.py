@@ -10,8 +10,10 @@ from tenure.app import own_settings, rulebook, trusting
 from tenure.app.explain import Explainer, Explanation
 from tenure.app.own_settings import CheckedSettings, SettingsFile
 from tenure.app.rulebook import ShownRule
+from tenure.app.users.confinement import check_mode
 from tenure.app.workspaces import Standing
 from tenure.core.runs import Mode
+from tenure.core.text import map_text
 from tenure.server.access import Me
 from tenure.server.shapes import Body
 
@@ -48,7 +50,8 @@ class Trust:
 @router.get("")
 def list_rules(me: Me) -> list[ShownRule]:
     """The owner's ask and deny rules, which bind everyone, and then your own."""
-    return list(map(rulebook.shown, me.rulebook.rules()))
+    me.secrets.refresh()
+    return map_text(list(map(rulebook.shown, me.rulebook.rules())), me.redact)
 
 
 @router.post("/check")
@@ -82,6 +85,7 @@ def get_trust(me: Me) -> Trust:
 @router.put("/trust")
 def set_trust(me: Me, body: TrustChange) -> Trust:
     """Reading the files of a trusted workspace does not taint a conversation."""
+    check_mode(me, body.mode)
     if body.trusted:
         trusting.trust(me, me.workspace, body.mode, None)
     else:

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from tenure.app import usage
 from tenure.app.spreadsheets import as_csv
-from tenure.app.users.accounts import require_admin
 from tenure.server.access import Me
 from tenure.server.downloads import CSV, download, offering
 
@@ -57,9 +56,7 @@ def _statement(
     by: usage.By = "model",
     everyone: Annotated[bool, Query(description="For admins: all users' spend. `by=user` implies it.")] = False,
 ) -> usage.Statement:
-    if everyone := everyone or by == "user":
-        require_admin(me, "see what others spend")
-    return usage.statement(me, days, by, everyone=everyone)
+    return usage.statement(me, days, by, everyone=everyone or by == "user")
 
 
 Asked = Annotated[usage.Statement, Depends(_statement)]

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, Query, Request
 from pydantic import Field, SecretStr
 
-from tenure.app.users import accounts, passwords, tokens
+from tenure.app.users import accounts, passwords, quotas, tokens
 from tenure.app.users.accounts import Account, Quota, Role
 from tenure.app.users.tokens import Token
 from tenure.server.access import Admin, Credential, Here, Me
@@ -62,9 +62,30 @@ class NewLink(Body):
     expires_in: float = Field(tokens.LINK_SECONDS, description="Seconds.")
 
 
-@dataclass(frozen=True, kw_only=True)
-class AddedUser(Account):
+@dataclass(frozen=True)
+class AddedUser:
+    name: str
     token: str | None  # shown only now
+    role: Role
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShownUser(Account):
+    workspace: str
+    used: quotas.Standing
+
+
+@dataclass(frozen=True)
+class RemovedUser:
+    name: str
+    erased: bool
+    removed: bool = True
+
+
+@dataclass(frozen=True)
+class PasswordState:
+    name: str
+    has_password: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,21 +93,25 @@ class ListedToken(Token):
     current: bool  # this request came with it
 
 
-@dataclass(frozen=True, kw_only=True)
-class IssuedToken(Token):
+@dataclass(frozen=True)
+class IssuedToken:
+    name: str  # the user's
     token: str  # shown only now
+    id: str
+    expires: float | None
+
+
+@dataclass(frozen=True)
+class RevokedToken:
+    id: str
+    revoked: bool = True
 
 
 @dataclass(frozen=True)
 class SignInLink:
     name: str
+    code: str
     link: str
-
-
-@dataclass(frozen=True)
-class RemovedUser:
-    name: str
-    removed: bool = True
 
 
 @router.get("")
@@ -97,12 +122,16 @@ def list_users(me: Admin) -> list[Account]:
 @router.post("", status_code=201)
 def add_user(me: Admin, body: NewUser) -> AddedUser:
     account = accounts.add(me, body.name, body.role, body.approves, Quota(**body.quota.model_dump()))
-    return AddedUser(**vars(account), token=tokens.issue(me, user=account.name).secret if body.token else None)
+    first = tokens.issue(me, "first", user=account.name).secret if body.token else None
+    return AddedUser(account.name, first, account.role)
 
 
 @router.get("/{user}")
-def get_user(me: Me, whose: Whose) -> Account:
-    return accounts.get(me, whose)
+def get_user(me: Me, whose: Whose) -> ShownUser:
+    """With how much of their quota is used."""
+    account = accounts.get(me, whose)
+    theirs = me.acting_for(account.name)
+    return ShownUser(**vars(account), workspace=str(theirs.workspace), used=quotas.standing(theirs))
 
 
 @router.patch("/{user}")
@@ -113,19 +142,21 @@ def change_user(me: Admin, whose: Whose, body: UserChange) -> Account:
 
 
 @router.delete("/{user}")
-def remove_user(me: Admin, whose: Whose) -> RemovedUser:
+def remove_user(
+    me: Admin, whose: Whose, erase: Annotated[bool, Query(description="Also delete their files and data.")] = False
+) -> RemovedUser:
     """For good. Their journal stays, for the audit trail."""
-    accounts.remove(me, whose)
-    return RemovedUser(whose)
+    accounts.remove(me, whose, erase=erase)
+    return RemovedUser(whose, erase)
 
 
 @router.put("/{user}/password")
-def set_password(me: Me, caller: Credential, whose: Whose, body: NewPassword) -> Account:
+def set_password(me: Me, caller: Credential, whose: Whose, body: NewPassword) -> PasswordState:
     """The user's other sessions end."""
     new = None if body.password is None else body.password.get_secret_value()
     current = body.current.get_secret_value() if whose == me.principal.user else None
     passwords.set_password(me, new, user=whose, current=current, keep=caller.token.id)
-    return accounts.get(me, whose)
+    return PasswordState(whose, new is not None)
 
 
 @router.get("/{user}/tokens")
@@ -137,17 +168,17 @@ def list_tokens(me: Me, caller: Credential, whose: Whose) -> list[ListedToken]:
 @router.post("/{user}/tokens", status_code=201)
 def issue_token(me: Me, whose: Whose, body: NewToken) -> IssuedToken:
     issued = tokens.issue(me, body.name, user=whose, expires_in=body.expires_in)
-    return IssuedToken(**vars(issued.token), token=issued.secret)
+    return IssuedToken(whose, issued.secret, issued.token.id, issued.token.expires)
 
 
 @router.delete("/{user}/tokens/{token}")
-def revoke_token(me: Me, whose: Whose, token: str) -> Token:
+def revoke_token(me: Me, whose: Whose, token: str) -> RevokedToken:
     """Revoking a session signs it out."""
-    return tokens.revoke(me, token, user=whose)
+    return RevokedToken(tokens.revoke(me, token, user=whose).id)
 
 
 @router.post("/{user}/link", status_code=201)
 def issue_link(me: Me, site: Here, request: Request, whose: Whose, body: NewLink) -> SignInLink:
     """A link that signs the user in, once."""
     code = tokens.link_code(me, whose, expires_in=body.expires_in)
-    return SignInLink(whose, site.link(request, f"/sign-in#code={code}"))
+    return SignInLink(whose, code, site.link(request, f"/sign-in#code={code}"))

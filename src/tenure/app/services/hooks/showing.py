@@ -41,6 +41,7 @@ class HookFiring:
 
 
 def listing(system: System, workspace: Path) -> list[ShownHook]:
+    system.secrets.refresh()
     return [
         ShownHook(h.name, h.on, h.action, system.redact(h.what), h.workspace, bool(h.source), each.state, each.why)
         for each in managing.listing(system, workspace)

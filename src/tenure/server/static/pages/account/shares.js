@@ -40,7 +40,8 @@ export async function shares(me, signal) {
     }
     const theirs = [what, { label: "From", cell: (each) => person(each.owner) }, { label: "Your copy", wide: true, cell: copy }, since];
     theirs.push(actions((each) => button("Look", { small: true, "aria-label": `Look at ${each.name}`, onclick: () => look(each, me) })));
-    const mine = [what, { label: "With", cell: (each) => person(each.audience) }, since];
+    const mine = [what, { label: "With", cell: (each) => person(each.audience) }];
+    mine.push({ label: "Taken by", wide: true, cell: (each) => each.takers.join(", ") || h("span.muted", "–") }, since);
     if (mayChange(me)) mine.push(actions((each) => button("Stop", { small: true, "aria-label": `Stop sharing ${each.name}`, onclick: () => withdraw(each) })));
     return [
       card({ title: "Shared with you", flush: true }, table({ label: "Shared with you", columns: theirs, rows: received, empty: "Nothing yet." })),

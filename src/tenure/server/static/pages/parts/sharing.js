@@ -10,7 +10,8 @@ const LISTS = { workflow: "/api/workflows", skill: "/api/skills", specialist: "/
 async function chooser() {
   const which = h("div");
   async function offer(kind) {
-    const names = LISTS[kind] && (await get(LISTS[kind])).map((each) => each.name);
+    const found = LISTS[kind] && (await get(LISTS[kind]));
+    const names = (found?.skills ?? found)?.map((each) => each.name);
     const picked = names && { type: "select", options: names, hint: !names.length && "You have none yet." };
     fill(which, field({ name: "name", label: names ? "Which" : "Its path", required: true, ...picked }));
   }

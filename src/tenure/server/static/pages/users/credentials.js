@@ -51,7 +51,7 @@ async function issue(address) {
     onSubmit: ({ name, days }) => post(address, { name, expires_in: days * DAY || null }),
   });
   const text = prose("Copy it now: it is not shown again. Programs send it as `Authorization: Bearer TOKEN`.");
-  if (issued) await reveal({ title: `The token “${issued.name}”`, label: "Token", secret: issued.token, text });
+  if (issued) await reveal({ title: "The new token", label: "Token", secret: issued.token, text });
 }
 
 /** Cards of tokens and of sessions. @param {string} user A name, or "me". @param {{signal: AbortSignal, changeable?: boolean, enabled?: boolean}} options */

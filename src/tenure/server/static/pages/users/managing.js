@@ -1,6 +1,6 @@
 // What an admin does with an account.
 
-import { del, patch, path, post } from "../../lib/api.js";
+import { del, patch, path, post, withQuery } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { badge, confirm, dialog, field, sentence, toast } from "../../lib/ui.js";
 import { pair } from "../parts/common.js";
@@ -20,18 +20,25 @@ export const roleBadges = (account) => [badge(sentence(account.role), account.ro
 /** Whether this admin may change how that user signs in. @param {any} me @param {any} account */
 export const inChargeOf = (me, account) => account.name !== OWNER || me.name === OWNER;
 
-function fields({ role = "member", approves = [], quota = /** @type {any} */ ({}) }, fixedRole = false) {
-  const limit = (name, label, step) => field({ name, label, type: "number", min: 0, step, value: quota[name], placeholder: "No limit" });
+function fields({ name = "", role = "member", approves = [], quota = /** @type {any} */ ({}) }, fixedRole = false) {
+  const limit = (key, label, step) => field({ name: key, label, type: "number", min: 0, step, value: quota[key], placeholder: "No limit" });
+  const period = field({ name: "per", label: "Counted", type: "select", options: PERIODS, value: quota.per ?? "month" });
   return [
     !fixedRole && field({ name: "role", label: "Role", type: "select", options: ROLES, value: role }),
     field({ name: "approves", label: "Approver roles", value: approves.join(", "), placeholder: "None", hint: "Such as ciso or ops. A request that names one comes to this user, whoever's run asks." }),
-    h("h3.divider", "Quota"),
-    h("div.pair.three", limit("usd", "US dollars", "any"), limit("tokens", "Tokens", 1), field({ name: "per", label: "Counted", type: "select", options: PERIODS, value: quota.per ?? "month" })),
-    pair(limit("runs", "Runs at once", 1), limit("storage_mb", "Storage in MB", 1)),
+    name !== OWNER && [
+      h("h3.divider", "Quota"),
+      h("div.pair.three", limit("usd", "US dollars", "any"), limit("tokens", "Tokens", 1), period),
+      pair(limit("runs", "Runs at once", 1), limit("storage_mb", "Storage in MB", 1)),
+    ],
   ];
 }
 
-const given = ({ role, approves, usd, tokens, per, runs, storage_mb }) => ({ role, approves: approves.split(/[,;\s]+/).filter(Boolean), quota: { usd, tokens, per, runs, storage_mb } });
+const given = ({ role, approves, usd, tokens, per, runs, storage_mb }) => ({
+  role,
+  approves: approves.split(/[,;\s]+/).filter(Boolean),
+  quota: per && { usd, tokens, per, runs, storage_mb },
+});
 
 export async function addUser() {
   const added = await dialog({
@@ -61,8 +68,9 @@ export function actionsOn(account, me, then) {
 
   async function remove() {
     const text = "This cannot be undone, and the name cannot be used again. Their journal stays, for the audit trail.";
-    if (!(await confirm({ title: `Remove ${name} for good?`, text, action: "Remove", danger: true }))) return;
-    await del(address);
+    const body = [h("p.muted", text), field({ name: "erase", type: "checkbox", label: "Also erase their workspace, memory and all else" })];
+    const onSubmit = ({ erase }) => del(withQuery(address, { erase }));
+    if (!(await dialog({ title: `Remove ${name} for good?`, body, submit: "Remove", danger: true, onSubmit }))) return;
     toast(`Removed ${name}.`);
     await then(true);
   }
