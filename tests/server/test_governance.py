@@ -121,7 +121,7 @@ def test_the_trail_is_paged_without_a_gap_searched_and_verified(server, client, 
     assert paged(limit=500) == whole
     found = paged(q="THING sum", topic="changes", user="ann")
     assert [each["status_detail"] for each in found] == ["=SUM(5)", "=SUM(3)", "=SUM(1)"]
-    assert [row["detail"] for row in table_in(ann.get("/api/audit/export?format=csv&topic=actions"))][0] == "'=SUM(1)"
+    assert table_in(ann.get("/api/audit/export?format=csv&topic=actions"))[0]["detail"] == "'=SUM(1)"
 
     run = found[0]["metadata"]["correlation_uid"]
     with server.system.database.write() as connection:

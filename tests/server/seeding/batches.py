@@ -1,7 +1,7 @@
 from tenure.app.batch import working
 from tenure.app.batch.orders import Order
 
-BODIES = dict.fromkeys(("POST /api/batches", "POST /api/batches/preview"), {"upload": "{upload}"})
+BODIES = {f"POST /api/batches{end}": {"upload": "{upload}"} for end in ("", "/preview")}
 
 
 async def seed(system, mark):

@@ -1,4 +1,4 @@
-"""Hands a stored batch to the workers, and runs it there. Repeating its job costs nothing for the rows that are done."""
+"""Hands a stored batch to the workers, and runs it there. Repeating its job costs nothing for finished rows."""
 
 import asyncio
 import secrets

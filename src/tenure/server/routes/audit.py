@@ -1,6 +1,5 @@
 """The journal as an audit trail. Its records say who did what, and nothing of what was said, read or written."""
 
-from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query

@@ -20,7 +20,7 @@ async def _named(me: Me, user: str) -> str:
 
 
 Whose = Annotated[str, Depends(_named)]
-Approves = Annotated[list[Name], Field(max_length=accounts.MOST_ROLES, description="Named roles, such as ciso.")]
+Approves = Annotated[tuple[Name, ...], Field(max_length=accounts.MOST_ROLES, description="Named roles, such as ciso.")]
 
 
 class QuotaLimits(Body):
@@ -36,7 +36,7 @@ class QuotaLimits(Body):
 class NewUser(Body):
     name: Name
     role: Role = "member"
-    approves: Approves = []
+    approves: Approves = ()
     quota: QuotaLimits = QuotaLimits()
     token: bool = Field(True, description="Issue a first token.")
 

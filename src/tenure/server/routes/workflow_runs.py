@@ -32,7 +32,7 @@ class NewWorkflowRun(WorkflowLimits):
     workflow: str | None = Field(None, description="The name of a stored one.")
     version: int | None = Field(None, ge=1, le=MOST_VERSIONS)
     source: str | None = Field(None, description="YAML, in place of `workflow`.")
-    inputs: dict[str, Any] = {}
+    inputs: dict[str, Any] = Field({})
     model: str | None = None
     allow: list[str] = Field([], max_length=200, description="Rules that hold for this run.")
     grant: bool = Field(False, description="Approve the rules that it lists under `allow`, for this run.")
