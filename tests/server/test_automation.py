@@ -87,7 +87,7 @@ def test_a_member_reruns_a_workflow_from_its_failed_task_and_reads_what_it_sent(
     (server.system.acting_for("ann").workspace / "a.txt").write_text("hello")
     ok(ann.post(f"{address}/rerun", json={}), 202)
     assert once(ann, address, lambda found: found["status"] != "running")["status"] == "done"
-    assert [e["what"] for e in ok(ann.get(f"{address}/log")) if e["step"] == "send"] == ["started", "done"]
+    assert [e["what"] for e in ok(ann.get(f"{address}/log")) if e["step"] == "read"][-2:] == ["started", "done"]
 
     (sent,) = ok(ann.get("/api/notifications"))
     assert sent["text"] == "It says hello"

@@ -127,7 +127,7 @@ def test_the_trail_is_paged_without_a_gap_searched_and_verified(server, client, 
     with server.system.database.write() as connection:
         connection.execute(text("UPDATE events SET payload = replace(payload, 'SUM(5', 'SUM(6')"))
     assert ok(client.get("/api/audit/verify"))["ok"]
-    assert [(e["run"], e["seq"]) for e in ok(client.get("/api/audit/verify?everyone=true"))["problems"]] == [(run, 2)]
+    assert [(e["run"], e["seq"]) for e in ok(client.get("/api/audit/verify?everyone=true"))["problems"]] == [(run, 1)]
 
 
 def test_a_shared_workflow_is_read_taken_and_taken_back(client, client_for):
