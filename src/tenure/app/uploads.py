@@ -6,7 +6,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path, PurePosixPath
@@ -14,7 +14,9 @@ from typing import BinaryIO
 
 from tenure.app import preparing
 from tenure.app.system import System
-from tenure.core.errors import InputError, NotFoundError
+from tenure.core.errors import InputError, NotFoundError, ToolError
+from tenure.sandbox.boundary import open_folder
+from tenure.app.users.confinement import check_may_act
 from tenure.core.events import Attached
 from tenure.core.text import valid_unicode
 
@@ -31,6 +33,7 @@ class Upload:
 
 
 def keep(system: System, name: str, data: BinaryIO) -> Upload:
+    check_may_act(system)
     waiting = list(_shelf(system).glob("*/*"))
     if len(waiting) >= MOST_FILES or sum(each.stat().st_size for each in waiting) >= MOST_BYTES:
         raise InputError("Too many of your uploads wait for a message. Send or delete some; they lapse after a day.")
@@ -82,15 +85,14 @@ def withdraw(attached: Sequence[Attached], workspace: Path) -> None:
 @contextmanager
 def _opened(workspace: Path) -> Iterator[int]:
     """By descriptor, since a command could put a link in the folder's place at any time."""
-    try:
-        (workspace / FOLDER).mkdir(exist_ok=True)
-        folder = os.open(workspace / FOLDER, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    except OSError as error:
-        raise InputError(f"`{FOLDER}` in the workspace is no folder that can be written: {error.strerror}.") from None
-    try:
+    with ExitStack() as held:
+        try:
+            if not workspace.is_dir():
+                raise InputError(f"The workspace {workspace} is gone. Start a new conversation.")
+            folder = held.enter_context(open_folder(workspace / FOLDER, create=True))
+        except (OSError, ToolError):
+            raise InputError(f"{workspace / FOLDER} must be a folder that can be written, and no link.") from None
         yield folder
-    finally:
-        os.close(folder)
 
 
 def _copy(path: Path, folder: int) -> str:

@@ -31,7 +31,7 @@ async def once(app: ASGIApp, me: System, scope: Scope, body: bytes, send: Send) 
         return hmac.digest(me.journal.chain.key, about + data, "sha256")
 
     # An answer may hold a new token and a request a password, so the database has neither, nor the key to them.
-    rows, name, seal = Requests(me.database, me.principal.user), keyed("name").hex(), AESGCM(keyed("seal"))
+    rows, name, seal = Requests(me.server.database, me.principal.user), keyed("name").hex(), AESGCM(keyed("seal"))
     fingerprint = keyed("request", _essence(scope, headers, body)).hex()
     if earlier := await asyncio.to_thread(rows.claim, name, fingerprint):
         await _replayed(earlier, fingerprint, seal)(scope, _silence, send)

@@ -27,7 +27,7 @@ class Approval(ApprovalRequested):
     """`preview` is the diff or the command, `rule` what asks, and `always` the rules that would be saved."""
 
     run: str
-    conversation: str
+    conversation: str  # empty for another user's, as is the workspace
     task: str
     owner: str
     at: float
@@ -53,12 +53,12 @@ class Answered:
 @router.get("")
 def listed(me: Me, limit: Limit = 200) -> list[Approval]:
     """Your own, oldest first; then others' that name a role which you hold."""
-    return [_described(each) for each in approving.waiting_for(me)[:limit]]
+    return [_described(me, each) for each in approving.waiting_for(me)[:limit]]
 
 
 @router.get("/{approval}")
 def show(me: Me, approval: str) -> Approval:
-    return _described(approving.find(me, approval))
+    return _described(me, approving.find(me, approval))
 
 
 @router.post("/{approval}")
@@ -73,7 +73,7 @@ async def answer(me: Me, site: Here, approval: str, given: Answering) -> Answere
     if waiting.owner != me.principal.user or await asyncio.to_thread(naming.behind, me, info.id):
         if queued := await approving.answer(me, Surface(), approval, said, queued=True):
             await queued.done
-        return Answered(info.id, info.session, "queued")
+        return Answered(info.id, info.session if waiting.owner == me.principal.user else "", "queued")
     await running.let_go(me, info)
     top = await asyncio.to_thread(locating.outermost, me, info)
     await site.running.carry(me, partial(launch.answer, me, approval=approval, given=said), top.id)
@@ -88,15 +88,15 @@ def _open(me: System, approval: str) -> approving.Waiting:
     return approving.find(me, approval)
 
 
-def _described(waiting: approving.Waiting) -> Approval:
-    info = waiting.run
+def _described(me: System, waiting: approving.Waiting) -> Approval:
+    info, own = waiting.run, waiting.owner == me.principal.user
     return Approval(
         **vars(waiting.request),
         run=info.id,
-        conversation=info.session,
+        conversation=info.session if own else "",
         task=info.task,
         owner=waiting.owner,
         at=info.updated,
-        workspace=info.settings.workspace,
+        workspace=info.settings.workspace if own else "",
         may_approve=waiting.may_approve,
     )
