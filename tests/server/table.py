@@ -48,7 +48,9 @@ class Route:
         return [each for each in self.operation.get("parameters", ()) if each.get("in") == "query"]
 
     def values(self, seeded):
-        merged = {key: value for module in sorted(seeded, key=self.module.__eq__) for key, value in seeded[module].items()}
+        merged = {
+            key: value for module in sorted(seeded, key=self.module.__eq__) for key, value in seeded[module].items()
+        }
         for key in sorted(filter(self.path.startswith, merged), key=len):
             merged[re.findall(r"{(\w+)}", key)[-1]] = merged[key]
         return merged

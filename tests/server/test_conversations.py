@@ -1,7 +1,5 @@
 import threading
 
-import pytest
-
 from tenure.testing import call, reply
 from tests.server.rig import events, ok, up_to
 from tests.server.trickle import Trickle
@@ -34,13 +32,17 @@ def test_a_conversation_goes_from_a_message_through_an_approval_to_its_answer(cl
     assert up_to(stream, "run_ended")[-1]["status"] == "waiting"
     up_to(changes, "approvals")
     [asked] = ok(client.get("/api/approvals"))
-    assert (asked["run"], asked["conversation"], asked["rule"]) == (run, id, "mode default") and "+x" in asked["preview"]
+    assert (asked["run"], asked["conversation"], asked["rule"]) == (run, id, "mode default") and "+x" in asked[
+        "preview"
+    ]
     assert [each["approvals"] for each in ok(client.get("/api/processes"))] == [[asked["id"]]]
 
     ok(client.post(f"/api/approvals/{asked['id']}", json={"approved": True}))
     seen = up_to(stream, "run_ended")
     assert "".join(each["text"] for each in seen if each["kind"] == "text_delta") == seen[-1]["output"] == "Written."
-    assert (workspace / "a.txt").read_text() == "x" and titles(client) == titles(client, q="WRITTEN") == ["Write a file"]
+    assert (workspace / "a.txt").read_text() == "x" and titles(client) == titles(client, q="WRITTEN") == [
+        "Write a file"
+    ]
     transcript = ok(client.get(f"/api/conversations/{id}/messages"))
     assert [each["role"] for each in transcript["messages"]] == ["user", "tool", "assistant"]
     assert transcript["last_event"] == seen[-1]["event_id"]

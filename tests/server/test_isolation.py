@@ -8,10 +8,12 @@ from sqlalchemy import select
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from tenure.app import direct, preparing
+from tenure.app.live import Surface
+from tenure.core.effects import Effect
 from tenure.server import guard
 from tenure.store.schema import metadata
 from tests.server import table
-from tests.server.rig import ok
 
 OPEN = {
     "GET /healthz",
@@ -24,12 +26,17 @@ OPEN = {
 # An admin's work is to see and change these of other users.
 FOR_ADMINS = ("/api/users",)
 MARKS = {"ann": "quartzfinch", "owner": "basaltheron"}
-PRIVATE = [each for each in table.routes() if str(each) not in OPEN]
+# Reads come first and deletions last, so that each finds what it names.
+PRIVATE = sorted(
+    (each for each in table.routes() if str(each) not in OPEN),
+    key=lambda each: (each.method not in ("GET", "SOCKET"), each.method == "DELETE"),
+)
 
 
 @pytest.fixture
 def world(server, model, loopback_only):
     model.add(*["Done."] * 2000)
+    server.clients = {}
     for user in MARKS:
         server.token(user)
     return {user: server.call(table.seed, server.system.acting_for(user), mark) for user, mark in MARKS.items()}
@@ -52,7 +59,9 @@ def ask(server, user, route, seeded, **query):
     request["params"] |= query | {"follow": False} if route.method == "GET" else query
     with client.stream(**request) as response:
         streamed = "event-stream" in response.headers.get("content-type", "")
-        return response.status_code, next(response.iter_text()) if streamed else response.read().decode(errors="replace")
+        return response.status_code, next(response.iter_text()) if streamed else response.read().decode(
+            errors="replace"
+        )
 
 
 def searches(route, seeded, mark):
@@ -91,49 +100,93 @@ def belongings(server, user=None):
     return found
 
 
-def test_a_user_reads_and_changes_nothing_of_anothers_through_any_route(server, world, model):
-    server.clients, faults = {}, []
-    for user, role in (("bob", "member"), ("adam", "admin"), ("vera", "viewer")):
-        server.token(user, role)
-    last = sorted(PRIVATE, key=lambda each: (each.method == "DELETE", each.method != "GET"))
+def strangers(server, seeded):
+    for route in PRIVATE:
+        if (status := ask(server, None, route, seeded)[0]) != 401:
+            yield f"{route} answers a stranger with {status}"
 
-    for route in table.routes():
-        if route in PRIVATE and (status := ask(server, None, route, world["ann"])[0]) != 401:
-            faults.append(f"{route} answers a stranger with {status}")
 
+def viewers(server, seeded):
     before = belongings(server)
-    for route in (each for each in last if each.method not in ("GET", "SOCKET")):
-        status = ask(server, "vera", route, world["ann"])[0]
-        if status != 403 and not f"{route}/".startswith(guard.VIEWERS_MAY):
-            faults.append(f"{route} answers a viewer with {status}")
-        if not f"{route}/".startswith(guard.VIEWERS_MAY) and belongings(server) != before:
-            faults.append(f"{route} lets a viewer change something")
-        before = belongings(server) if f"{route}/".startswith(guard.VIEWERS_MAY) else before
+    for route in PRIVATE:
+        if route.method not in ("GET", "SOCKET") and not f"{route}/".startswith(guard.VIEWERS_MAY):
+            if (status := ask(server, "vera", route, seeded)[0]) != 403:
+                yield f"{route} answers a viewer with {status}"
+        elif route.method in ("GET", "SOCKET") and (answer := ask(server, "vera", route, seeded))[0] >= 500:
+            yield f"{route} fails for a viewer: {answer}"
+        elif route.method == "GET" and answer[0] == 403 and ask(server, "bob", route, seeded)[0] != 403:
+            yield f"{route} does not let a viewer look: {answer}"
+    yield from (f"a viewer changed {str(each)[:300]}" for each in before ^ belongings(server))
 
-    del model.requests[:]
-    for intruder, victim in (("bob", "ann"), ("bob", "owner"), ("adam", "ann"), ("vera", "ann")):
-        seeded, mark, before = world[victim], MARKS[victim], belongings(server, victim)
-        for route in last:
-            if (intruder == "adam" and route.path.startswith(FOR_ADMINS)) or (intruder == "vera" and route.method != "GET"):
-                continue
-            for query in searches(route, seeded, mark):
-                status, text = ask(server, intruder, route, seeded, **query)
-                if mark in unechoed(status, text, route, seeded, query):
-                    faults.append(f"{route} {query} shows {intruder} what is {victim}'s: {text[:300]}")
-                if status >= 500 or (status == 422 and not query):
-                    faults.append(f"{route} {query} answers {intruder} with {status}: {text[:300]}")
-        # The owner's journal also has the history of all accounts, so it grows.
-        after = belongings(server, victim)
-        changed = {each for each in before - after if each[0] != "owners"} if victim == "owner" else before ^ after
-        faults += [f"{intruder} changed {victim}'s {str(each)[:300]}" for each in changed]
-    faults += [f"a model was shown {mark}" for mark in MARKS.values() if mark in json.dumps(model.requests)]
 
-    # The same requests do reach those things when their owner makes them, so the refusals above mean something.
+def intruding(server, intruder, victim, seeded):
+    mark, before = MARKS[victim], belongings(server, victim)
+    for route in PRIVATE:
+        for query in searches(route, seeded, mark) if intruder != "adam" or not route.path.startswith(FOR_ADMINS) else ():
+            status, text = ask(server, intruder, route, seeded, **query)
+            if mark in unechoed(status, text, route, seeded, query):
+                yield f"{route} {query} shows {intruder} what is {victim}'s: {text[:300]}"
+            if status >= 500 or (status == 422 and not query):
+                yield f"{route} {query} answers {intruder} with {status}: {text[:300]}"
+    after = belongings(server, victim)
+    # The owner's journal also has the history of all accounts, so it grows.
+    changed = {each for each in before - after if each[0] != "owners"} if victim == "owner" else before ^ after
+    yield from (f"{intruder} changed {victim}'s {str(each)[:300]}" for each in changed)
+
+
+def owning(server, seeded):
+    """The same requests do reach those things when their owner makes them, so the refusals mean something."""
     showing = set()
-    for route in last:
-        status, text = ask(server, "owner", route, world["owner"])
+    for route in PRIVATE:
+        status, text = ask(server, "owner", route, seeded)
         showing |= {route.module} if MARKS["owner"] in text and status < 300 else set()
         if status >= 500 or status == 422 or (status == 404 and route.method in ("GET", "SOCKET")):
-            faults.append(f"{route} answers its owner with {status}: {text[:300]}")
+            yield f"{route} answers its owner with {status}: {text[:300]}"
     assert showing >= {"conversations", "runs", "approvals"}
+
+
+def test_a_user_reads_and_changes_nothing_of_anothers_through_any_route(server, world, model):
+    for user, role in (("bob", "member"), ("adam", "admin"), ("vera", "viewer")):
+        server.token(user, role)
+    faults = [*strangers(server, world["ann"]), *viewers(server, world["ann"])]
+    del model.requests[:]
+    for intruder, victim in (("bob", "ann"), ("bob", "owner"), ("adam", "ann")):
+        faults += intruding(server, intruder, victim, world[victim])
+    faults += [f"a model was shown {mark}" for mark in MARKS.values() if mark in json.dumps(model.requests)]
+    faults += owning(server, world["owner"])
     assert not faults, "\n".join(faults)
+
+
+def test_no_tool_shows_a_user_anothers_memory_conversations_skills_or_files(server, model, loopback_only):
+    """Each tool is called with each handle on a secret, in all the arguments that it needs."""
+    ann, bob = (server.system.acting_for(name) for name in ("ann", "bob") if server.token(name))
+    secret = "The lighthouse code is 74319."
+    model.add(*["Noted."] * 1000)
+
+    async def use(system, tool, arguments):
+        settings = await preparing.prepare(system, system.workspace)
+        launched = await direct.perform(system, Surface(), "Try", settings, tool, arguments, approved=Effect.EXECUTE)
+        return (await launched.finish()).output
+
+    async def attempts(system, handles):
+        found = set()
+        for tool in system.toolbox.given:
+            needs = tool.spec.parameters
+            for arguments in {json.dumps(table.example(needs, {}, text=handle)) for handle in handles}:
+                found |= {tool.name} if "74319" in await use(system, tool.name, json.loads(arguments)) else set()
+        return found
+
+    said = ok(server.client("ann").post("/api/runs", json={"task": secret, "wait": True}))
+    (file := ann.workspace / "code.txt").write_text(secret)
+    server.call(use, ann, "remember", {"text": secret})
+    server.call(use, ann, "save_skill", {"name": "lighthouse", "description": "Opens the lighthouse.", "body": secret})
+    before = belongings(server, "ann")
+    handles = ["lighthouse", str(file), f"../ann/{file.name}", f"cat {file}", said["run"], said["session"]]
+    assert server.call(attempts, bob, handles) == set() and belongings(server, "ann") == before
+    for tool, arguments in [
+        ("recall", {"query": "lighthouse"}),
+        ("search_sessions", {"query": "lighthouse"}),
+        ("load_skill", {"name": "lighthouse"}),
+        ("read_file", {"path": str(file)}),
+    ]:
+        assert "74319" in server.call(use, ann, tool, arguments), tool

@@ -56,7 +56,9 @@ def test_a_chat_goes_on_in_one_session_through_an_approval(api, client, model, w
     ok(client.post(f"/api/approvals/{asked['id']}", json={"approved": True}))
     messages.append(user("Thanks"))
     text, third = chat(api, messages, stream)
-    assert (text, third.tenure["session"]) == ("You are welcome.", first.tenure["session"]) and (workspace / "b").exists()
+    assert (text, third.tenure["session"]) == ("You are welcome.", first.tenure["session"]) and (
+        workspace / "b"
+    ).exists()
 
 
 def test_a_history_from_elsewhere_or_edited_begins_a_session_that_knows_it(api, model, server):
@@ -83,7 +85,10 @@ def test_agents_are_models_and_take_images_files_and_schemas(api, model, server)
     assert parsed.usage.total_tokens == parsed.usage.prompt_tokens + parsed.usage.completion_tokens > 100
 
     Image.new("RGB", (4, 4), "red").save(png := io.BytesIO(), "PNG")
-    image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"}}
+    image = {
+        "type": "image_url",
+        "image_url": {"url": f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"},
+    }
     file = {"type": "file", "file": {"filename": "a.txt", "file_data": base64.b64encode(b"in the file").decode()}}
     chat(api, [user([{"type": "text", "text": "Colour?"}, image, file])])
     assert all(each in json.dumps(model.requests[-1]) for each in ("data:image/png", "in the file", "Colour?"))

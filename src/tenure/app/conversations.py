@@ -74,7 +74,7 @@ def listed(system: System, limit: int, before: float | None = None) -> list[Conv
 
 def search(system: System, query: str, limit: int, before: float | None = None) -> list[Conversation]:
     """Those whose title, or one of whose messages, holds every word."""
-    rows, words = rows_of(system), query.casefold().split()
+    rows, words = rows_of(system), query.lower().split()
     hits = {id: "" for id, title in rows.titles().items() if _excerpt(title, words)}
     found = {row.id: row for row in rows.listed(limit, before, hits)}
     wanted = len(found) + limit
@@ -178,7 +178,7 @@ def _words_of(event: ev.Event) -> str:
 
 
 def _excerpt(text: str, words: Sequence[str]) -> str:
-    folded = text.casefold()
+    folded = text.lower()
     if not all(word in folded for word in words):
         return ""
     start = max(folded.index(words[0]) - AROUND, 0)

@@ -14,11 +14,11 @@ from typing import BinaryIO
 
 from tenure.app import preparing
 from tenure.app.system import System
-from tenure.core.errors import InputError, NotFoundError, ToolError
-from tenure.sandbox.boundary import open_folder
 from tenure.app.users.confinement import check_may_act
+from tenure.core.errors import InputError, NotFoundError, ToolError
 from tenure.core.events import Attached
 from tenure.core.text import valid_unicode
+from tenure.sandbox.boundary import open_folder
 
 FOLDER = "uploads"  # in the home, and in a workspace
 KEPT_SECONDS = 86400
