@@ -4,7 +4,8 @@
 
 `tenure serve` runs as a process of its own, against a scripted model that reads a file and then writes its answer a
 word at a time. The model holds each answer back until all conversations have asked for theirs, so all are under way
-together. Two more servers then take turns at single runs: one has a stored history, and one ten times as much. Linux only.
+together. Two more servers then take turns at single runs: one has a stored history, and one ten times as much.
+Linux only.
 """
 
 import argparse
@@ -41,11 +42,14 @@ class Model:
             stack.callback(writer.close)
             head = (await reader.readuntil(b"\r\n\r\n")).lower()
             if not head.startswith(b"post"):
-                return writer.write(b"HTTP/1.0 404 Not Found\r\n\r\n")
+                writer.write(b"HTTP/1.0 404 Not Found\r\n\r\n")
+                return
             request = json.loads(await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0])))
             writer.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
             async for delta, finish in self.reply(request["messages"][-1]):
-                writer.write(f"data: {json.dumps({'choices': [{'delta': delta, 'finish_reason': finish}]})}\n\n".encode())
+                writer.write(
+                    f"data: {json.dumps({'choices': [{'delta': delta, 'finish_reason': finish}]})}\n\n".encode()
+                )
             writer.write(b"data: [DONE]\n\n")
 
     async def reply(self, last):
@@ -124,7 +128,7 @@ async def serving(root, name, model_url, users=1, database=None):
         for folder in (workspace, *(system.acting_for(name).workspace for name in names)):
             (folder / "note.txt").write_text(NOTE)
     # Nothing is to be downloaded, and no model is to be asked anything but what is measured.
-    (home / "config.yaml").write_text("memory: {embedder: null, reranker: null, extract: false}\n")
+    (home / "config.yaml").write_text("memory: {embedder: '', reranker: '', extract_tokens: 0}\n")
     environ = {"PATH": os.environ["PATH"], "HOME": str(root), "TENURE_HOME": str(home), "HF_HUB_OFFLINE": "1"}
     environ |= {"TENURE_MODEL": "custom:scripted", "TENURE_BASE_URL": model_url, "TENURE_DATABASE_URL": database or ""}
     command = [sys.executable, "-m", "tenure", "serve", "--port=0", "--json"]
@@ -157,7 +161,9 @@ async def store_history(home, events, count):
     """Copies of one run, each a conversation of its own, indexed for recall as they would be by now."""
     async with System(announce=print, home=home) as system:
         for number in range(count):
-            own = [replace(e, task=f"When does harbour {number} open?") if isinstance(e, RunStarted) else e for e in events]
+            own = [
+                replace(e, task=f"When does harbour {number} open?") if isinstance(e, RunStarted) else e for e in events
+            ]
             system.journal.begin(f"{number:012x}", f"{number:012x}").append(own)
         episodes.catch_up(system.memory)
 
@@ -184,7 +190,9 @@ async def growth(root, model_url, history):
                 took.append(time.perf_counter() - began)
         figures = {
             "Median time of a run and a look at the list, ms": [1000 * statistics.median(each) for each in seconds],
-            "Server's CPU for each, ms": [1000 * (s.cpu_seconds() - u) / ROUNDS for s, u in zip(servers, used, strict=True)],
+            "Server's CPU for each, ms": [
+                1000 * (s.cpu_seconds() - u) / ROUNDS for s, u in zip(servers, used, strict=True)
+            ],
             "Peak memory, MB": [each.peak_mb() for each in servers],
         }
     print(f"\n| | {history:,} stored runs | {10 * history:,} | Ratio |\n|---|---|---|---|")

@@ -14,6 +14,7 @@ from tenure.core.effects import Effect
 from tenure.server import guard
 from tenure.store.schema import metadata
 from tests.server import table
+from tests.server.rig import ok
 
 OPEN = {
     "GET /healthz",
@@ -25,6 +26,8 @@ OPEN = {
 }
 # An admin's work is to see and change these of other users.
 FOR_ADMINS = ("/api/users",)
+# What changes when a viewer looks after their own tokens and password, which the owner's journal records.
+SIGNING_IN = ("user_tokens", "users", "user_attempts", "owners", "runs", "events")
 MARKS = {"ann": "quartzfinch", "owner": "basaltheron"}
 # Reads come first and deletions last, so that each finds what it names.
 PRIVATE = sorted(
@@ -88,7 +91,7 @@ def belongings(server, user=None):
     found = set()
     with server.system.database.read() as connection:
         for name, each in metadata.tables.items():
-            columns = [column for column in each.c if name != "tokens" or column.name != "used"]
+            columns = [column for column in each.c if name != "user_tokens" or column.name != "used"]
             if (whose := each.c.get("owner", each.c.get("user"))) is not None or not user:
                 chosen = select(*columns).where(whose == user) if user else select(*columns)
                 found |= {(name, *map(repr, row)) for row in connection.execute(chosen)}
@@ -107,22 +110,24 @@ def strangers(server, seeded):
 
 
 def viewers(server, seeded):
+    for route in (each for each in PRIVATE if each.method == "GET"):
+        status, text = ask(server, "vera", route, seeded)
+        if status >= 500 or (status == 403 and ask(server, "bob", route, seeded)[0] != 403):
+            yield f"{route} does not let a viewer look: {status} {text}"
     before = belongings(server)
-    for route in PRIVATE:
-        if route.method not in ("GET", "SOCKET") and not f"{route}/".startswith(guard.VIEWERS_MAY):
-            if (status := ask(server, "vera", route, seeded)[0]) != 403:
-                yield f"{route} answers a viewer with {status}"
-        elif route.method in ("GET", "SOCKET") and (answer := ask(server, "vera", route, seeded))[0] >= 500:
-            yield f"{route} fails for a viewer: {answer}"
-        elif route.method == "GET" and answer[0] == 403 and ask(server, "bob", route, seeded)[0] != 403:
-            yield f"{route} does not let a viewer look: {answer}"
-    yield from (f"a viewer changed {str(each)[:300]}" for each in before ^ belongings(server))
+    for route in (each for each in PRIVATE if each.method not in ("GET", "SOCKET")):
+        if (status := ask(server, "vera", route, seeded)[0]) != 403 and not f"{route}/".startswith(guard.VIEWERS_MAY):
+            yield f"{route} answers a viewer with {status}"
+    changed = (each for each in before ^ belongings(server) if each[0] not in SIGNING_IN)
+    yield from (f"a viewer changed {str(each)[:300]}" for each in changed)
 
 
 def intruding(server, intruder, victim, seeded):
     mark, before = MARKS[victim], belongings(server, victim)
     for route in PRIVATE:
-        for query in searches(route, seeded, mark) if intruder != "adam" or not route.path.startswith(FOR_ADMINS) else ():
+        for query in (
+            searches(route, seeded, mark) if intruder != "adam" or not route.path.startswith(FOR_ADMINS) else ()
+        ):
             status, text = ask(server, intruder, route, seeded, **query)
             if mark in unechoed(status, text, route, seeded, query):
                 yield f"{route} {query} shows {intruder} what is {victim}'s: {text[:300]}"

@@ -35,7 +35,9 @@ def listen(host: str, port: int | None) -> socket.socket:
     family, _, _, _, address = min(found, key=lambda each: each[0] != socket.AF_INET)
     for each in range(PORT, PORT + FURTHER_PORTS + 1) if port is None else [port]:
         try:
-            return socket.create_server((address[0], each, *address[2:]), family=family, backlog=2048)
+            listening = socket.create_server((address[0], each, *address[2:]), family=family, backlog=2048)
+            listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms for an ACK
+            return listening
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 why = os.strerror(error.errno or 0)
