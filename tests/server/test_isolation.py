@@ -27,7 +27,7 @@ OPEN = {
 # An admin's work is to see and change these of other users.
 FOR_ADMINS = ("/api/users",)
 # What changes when a viewer looks after their own tokens and password, which the owner's journal records.
-SIGNING_IN = ("user_tokens", "users", "user_attempts", "owners", "runs", "events")
+SIGNING_IN = ("user_tokens", "users", "sign_in_attempts", "owners", "runs", "events")
 MARKS = {"ann": "quartzfinch", "owner": "basaltheron"}
 # Reads come first and deletions last, so that each finds what it names.
 PRIVATE = sorted(
@@ -163,14 +163,17 @@ def test_a_user_reads_and_changes_nothing_of_anothers_through_any_route(server, 
 
 
 def test_no_tool_shows_a_user_anothers_memory_conversations_skills_or_files(server, model, loopback_only):
-    """Each tool is called with each handle on a secret, in all the arguments that it needs."""
+    """Each tool is called with each handle on a secret, in all the arguments that it needs, and is approved."""
     ann, bob = (server.system.acting_for(name) for name in ("ann", "bob") if server.token(name))
     secret = "The lighthouse code is 74319."
     model.add(*["Noted."] * 1000)
 
+    async def agree(_):
+        return True
+
     async def use(system, tool, arguments):
         settings = await preparing.prepare(system, system.workspace)
-        launched = await direct.perform(system, Surface(), "Try", settings, tool, arguments, approved=Effect.EXECUTE)
+        launched = await direct.perform(system, Surface(approver=agree), "Try", settings, tool, arguments)
         return (await launched.finish()).output
 
     async def attempts(system, handles):
