@@ -10,7 +10,6 @@ from websockets.sync.client import connect
 
 from tenure.app import direct, preparing
 from tenure.app.live import Surface
-from tenure.core.effects import Effect
 from tenure.server import guard
 from tenure.store.schema import metadata
 from tests.server import table
