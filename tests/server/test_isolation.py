@@ -19,6 +19,7 @@ OPEN = {
     "GET /healthz",
     "GET /openapi.json",
     "GET /static/{name}",
+    "GET /static/plotly.min.js",
     "GET /{address}",
     "POST /api/session",
     "POST /api/webhooks/{name}",  # signed by the platform

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from tenure.app import locating
 from tenure.app.canvas.plugin import canvases
 from tenure.app.system import System
+from tenure.app.users.confinement import check_mode
 from tenure.core import events as ev
 from tenure.core.errors import InputError, NotFoundError
 from tenure.core.runs import ASSISTANT, Mode
@@ -53,6 +54,7 @@ def rows_of(system: System) -> Conversations:
 
 
 def begin(system: System, title: str = "", agent: str | None = None, mode: Mode | None = None) -> Conversation:
+    check_mode(system, mode)
     id = secrets.token_hex(6)
     rows_of(system).begin(id, _title(system, title), _agent(system, agent) if agent else "", mode or "")
     return find(system, id)
@@ -91,6 +93,7 @@ def search(system: System, query: str, limit: int, before: float | None = None) 
 
 def change(system: System, id: str, title: str | None, agent: str | None, mode: Mode | None) -> Conversation:
     """The agent and the mode hold from the next message on."""
+    check_mode(system, mode)
     row, values = row_of(system, id), dict[str, str]({"mode": mode} if mode else {})
     if title is not None:
         values["title"] = _title(system, title)
@@ -142,7 +145,7 @@ def messages(records: Sequence[Record]) -> Iterator[Message]:
 
 def described(system: System, row: Row) -> Conversation:
     if not (row.first and row.last):
-        mode = row.mode or _usual_mode(system)
+        mode = row.mode or usual_mode(system)
         title, workspace = row.title or "New conversation", str(system.workspace)
         return Conversation(row.id, title, row.agent or ASSISTANT, mode, "new", None, row.updated, workspace)
     last = system.journal.run(row.last)
@@ -157,7 +160,7 @@ def agent_of(row: Row, latest: str) -> str:
     return latest if latest != ASSISTANT else row.agent or ASSISTANT
 
 
-def _usual_mode(system: System) -> str:
+def usual_mode(system: System) -> str:
     standing = system.workspaces.standing(system.workspace)
     return (standing.mode if standing and not system.mode_is_given else None) or system.config.mode or "default"
 

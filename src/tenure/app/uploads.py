@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 from tenure.app import preparing
 from tenure.app.system import System
+from tenure.app.users import quotas
 from tenure.app.users.confinement import check_may_act
 from tenure.core.errors import InputError, NotFoundError, ToolError
 from tenure.core.events import Attached
@@ -34,6 +35,8 @@ class Upload:
 
 def keep(system: System, name: str, data: BinaryIO) -> Upload:
     check_may_act(system)
+    quotas.check_storage(system, data.seek(0, os.SEEK_END))
+    data.seek(0)
     waiting = list(_shelf(system).glob("*/*"))
     if len(waiting) >= MOST_FILES or sum(each.stat().st_size for each in waiting) >= MOST_BYTES:
         raise InputError("Too many of your uploads wait for a message. Send or delete some; they lapse after a day.")

@@ -9,6 +9,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, Response
 
 from tenure.app.users.passwords import ThrottledError
+from tenure.app.users.quotas import FullError
 from tenure.core import errors
 from tenure.core.text import one_line, valid_unicode
 from tenure.store.locks import BusyError
@@ -22,6 +23,7 @@ _STATUSES: dict[type[Exception], int] = {
     errors.NotFoundError: 404,
     errors.ForbiddenError: 403,
     errors.ConflictError: 409,
+    FullError: 429,
     BusyError: 409,
     errors.RunLostError: 409,
     ThrottledError: 429,

@@ -97,6 +97,7 @@ async def serving(system: System, listening: socket.socket, drain: float = 0) ->
         timeout_graceful_shutdown=CLOSING_SECONDS,
     )
     server = _Server(config)
+    (system.home / "server.url").write_text(site.url)  # for `tenure users link`
     async with site.working():
         task = asyncio.create_task(server.serve([listening]))
         while not (server.started or task.done()):

@@ -27,7 +27,7 @@ class Approval(ApprovalRequested):
     """`preview` is the diff or the command, `rule` what asks, and `always` the rules that would be saved."""
 
     run: str
-    conversation: str  # empty for another user's, as is the workspace
+    conversation: str  # of the outermost run; empty for another user's, as is the workspace
     task: str
     owner: str
     at: float
@@ -90,10 +90,12 @@ def _open(me: System, approval: str) -> approving.Waiting:
 
 def _described(me: System, waiting: approving.Waiting) -> Approval:
     info, own = waiting.run, waiting.owner == me.principal.user
+    above = info.settings.ancestors
+    top = me.journal.run(above[0].run) if own and above else info
     return Approval(
         **vars(waiting.request),
         run=info.id,
-        conversation=info.session if own else "",
+        conversation=top.session if own else "",
         task=info.task,
         owner=waiting.owner,
         at=info.updated,

@@ -6,8 +6,9 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
+from tenure.app import conversations
 from tenure.app.system import System
-from tenure.app.users import passwords, tokens
+from tenure.app.users import confinement, passwords, tokens
 from tenure.core.errors import InputError
 from tenure.server import streams
 from tenure.server.access import Credential, Here, Me
@@ -34,6 +35,8 @@ class Session(BaseModel):
     has_password: bool
     workspace: str
     model: str | None = Field(description="The configured one, if there is one.")
+    mode: str = Field(description="That of a new conversation.")
+    may_choose_auto: bool
     version: str
 
 
@@ -97,5 +100,7 @@ def _session(me: System, request: Request) -> Session:
         has_password=account.has_password,
         workspace=str(me.workspace),
         model=me.config.model,
+        mode=conversations.usual_mode(me),
+        may_choose_auto=confinement.may_choose_auto(me),
         version=request.app.version,
     )
