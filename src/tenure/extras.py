@@ -26,7 +26,6 @@ class Extra:
 EXTRAS = {
     "anthropic": Extra("the Anthropic driver", ("pydantic_ai", "anthropic"), 10),
     "bedrock": Extra("the Bedrock driver", ("pydantic_ai", "boto3"), 25),
-    "discord": Extra("the Discord gateway", ("discord",), 4),
     "google": Extra("the Gemini and Vertex driver", ("pydantic_ai", "google.genai"), 10),
     "openai": Extra("the OpenAI and Azure driver", ("pydantic_ai", "openai"), 10),
     "local": Extra("the embedded model's runtime", ("xllamacpp", "gguf", "huggingface_hub"), 55),
@@ -40,7 +39,6 @@ EXTRAS = {
     "otel": Extra("OpenTelemetry", ("opentelemetry.sdk", "opentelemetry.exporter.otlp.proto.http"), 2),
     "postgres": Extra("the PostgreSQL driver", ("psycopg",), 6),
     "sigma": Extra("Sigma rules", ("sigma.rule",), 3),
-    "slack": Extra("the Slack gateway", ("slack_sdk", "aiohttp"), 3),
     "ssh": Extra("SSH", ("asyncssh",), 1),
 }
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from tenure.agents.position import Position
 from tenure.core.context import Context
-from tenure.core.runs import ASSISTANT, SCHEDULE_SERVICE, Ancestor, Mode, RunSettings, Tier, lowest
+from tenure.core.runs import ASSISTANT, CHAT_SERVICE, SCHEDULE_SERVICE, Ancestor, Mode, RunSettings, Tier, lowest
 from tenure.policy.taint import taint
 
 Number = TypeVar("Number", int, float)
@@ -16,6 +16,7 @@ Number = TypeVar("Number", int, float)
 ALWAYS = ("hand_back", "history", "message", "apply_changes", "load_skill", "remember", "recall", "search_sessions")
 CANVAS = "canvas_*"  # nor these, which touch only the conversation
 SCHEDULED_ONLY = ("nothing_to_report",)
+CHAT_ONLY = ("send_file",)
 ASSISTANTS_ONLY = ("save_skill", "extract_facts", "propose_position")
 SPECIALISTS_ONLY = ("hand_back",)
 NO_MODELS = ("reflect",)  # only Tenure calls these
@@ -86,6 +87,7 @@ def may_use(settings: RunSettings, tool: str) -> bool:
     if tool in SCHEDULED_ONLY:
         return settings.tools and settings.service.startswith(SCHEDULE_SERVICE)
     withheld += () if settings.direct else NO_MODELS
+    withheld += () if settings.service.startswith(CHAT_SERVICE) else CHAT_ONLY
     return settings.tools and tool not in withheld and (settings.only_tools is None or tool in settings.only_tools)
 
 

@@ -15,6 +15,7 @@ from tenure.app.approvals import Answer
 from tenure.app.live import TURN, Launched, Surface
 from tenure.app.locating import is_promised, last_run, outermost
 from tenure.app.preparing import check_task
+from tenure.app.publicly import plugins_for
 from tenure.app.result import Result, result_of
 from tenure.app.structured import Shape, shape_of
 from tenure.app.system import System
@@ -319,7 +320,7 @@ def _services(system: System, surface: Surface, context: Context, shape: Shape |
         router=system.router,
         meter=system.meter,
         toolbox=system.toolbox_for(context.settings),
-        plugins=system.plugins,
+        plugins=plugins_for(context.session, system.plugins),
         policy=system.policy_for(context.settings),
         redact=system.redact,
         watch=watch,

@@ -85,6 +85,12 @@ class Secrets(Mapping[str, str]):
         """Never opens the database, whose own logs and errors come through here."""
         return self._redactor(text)
 
+    def hide(self, names: Mapping[str, str]) -> None:
+        """Redact these too, though they are not among the secrets. By value, each with the name for its mask."""
+        if not self._names.keys() >= names.keys():
+            self._names = self._names | dict(names)
+            self._redactor = Redactor(self._names, self._spared)
+
     def refresh(self, spared: Iterable[str] = ()) -> dict[str, str]:
         """Take in what other processes have stored. `spared` are names that a run cannot do without."""
         vault = self._vault()

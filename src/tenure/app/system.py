@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, ExitStack
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Self
 
 from tenure import extras
@@ -292,6 +293,7 @@ class System:
         subsystems["desks"] = lambda: Plugin(tools=applying.tools(self))
         subsystems[schedules.NAME] = lambda: schedules.plugin(self)
         subsystems[canvas.NAME] = lambda: canvas.plugin(self)
+        subsystems["gateways"] = lambda: resolve_name("tenure.gateways.plugin:plugin")(self)
         subsystems[proposing.NAME] = lambda: proposing.plugin(self)
         plugins = {
             "assistant": assistant(self.home),

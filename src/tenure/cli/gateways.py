@@ -39,7 +39,11 @@ def list_gateways(as_json: AsJson = False) -> None:
     if as_json:
         out_json(found)
     else:
-        out(_shown(found) if found else f"There are no gateways. Add one: tenure gateways add {'|'.join(kinds.installed())}")
+        out(
+            _shown(found)
+            if found
+            else f"There are no gateways. Add one: tenure gateways add {'|'.join(kinds.installed())}"
+        )
 
 
 @app.command()

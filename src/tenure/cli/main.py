@@ -70,6 +70,7 @@ _GROUPS = (
     "workflow",
     "cron",
     "hooks",
+    "gateways",
     "agents",
     "cases",
     "memory",

@@ -75,6 +75,8 @@ CHILD_SESSIONS = "child-"  # a conversation with the agent that delegated the ta
 SCHEDULE_SESSIONS = "cron-"  # one for each firing, which its owner may join
 NOT_THE_USERS = (*NO_CONVERSATIONS, CHILD_SESSIONS, SCHEDULE_SESSIONS)
 SCHEDULE_SERVICE = "schedule:"  # how the `service` of a scheduled run begins
+CHAT_SERVICE = "chat:"  # and of one that a message to a gateway began
+GROUP_SESSIONS = "group-"  # a conversation whose answers others can read
 
 # "running" to "running" is the takeover of a run whose process died.
 TRANSITIONS: dict[Status, frozenset[Status]] = {

@@ -7,8 +7,8 @@ from tenure.app.result import Result
 from tenure.app.system import System
 from tenure.core.events import RunEnded
 from tenure.gateways import asking
-from tenure.gateways.remarks import say
 from tenure.gateways.posting import mailbox_of, own_chat
+from tenure.gateways.remarks import say
 
 
 async def ended(system: System, id: str, result: Result) -> None:

@@ -16,9 +16,9 @@ from tenure.core.errors import InputError
 from tenure.core.events import ApprovalRequested
 from tenure.core.runs import ASSISTANT
 from tenure.gateways.contract import Button
-from tenure.gateways.remarks import say
 from tenure.gateways.line import Line
 from tenure.gateways.posting import Mailbox, outgoing, verbatim
+from tenure.gateways.remarks import say
 
 
 def offer(box: Mailbox, key: str, sender: str, request: ApprovalRequested, owner: str = "") -> None:
@@ -27,10 +27,16 @@ def offer(box: Mailbox, key: str, sender: str, request: ApprovalRequested, owner
     call = request.preview or json.dumps(request.arguments, ensure_ascii=False, indent=2)
     facts = [request.summary] * (request.summary not in call) + [f"Why it asks: {request.reason}"]
     facts += [f"Danger: {each}" for each in request.dangers]
-    buttons, rules = [Button("Deny", f"/deny {request.id}")], "" if owner or box.place.group else ", ".join(request.always)
+    buttons, rules = (
+        [Button("Deny", f"/deny {request.id}")],
+        "" if owner or box.place.group else ", ".join(request.always),
+    )
     if may_answer(box.system, request):
         facts += [say("always", rules=rules)] * bool(rules)
-        buttons[:0] = [Button("Approve", f"/approve {request.id}"), *[Button("Always allow", f"/always {request.id}")] * bool(rules)]
+        buttons[:0] = [
+            Button("Approve", f"/approve {request.id}"),
+            *[Button("Always allow", f"/always {request.id}")] * bool(rules),
+        ]
     else:
         facts.append(say("needs_role", role=request.role))
     shown = f"{verbatim(call, 'diff' * call.startswith('---'))}\n\n{verbatim(chr(10).join(facts))}"
@@ -41,7 +47,9 @@ def offer(box: Mailbox, key: str, sender: str, request: ApprovalRequested, owner
 async def answer(line: Line, me: System, box: Mailbox, sender: str, approval: str, given: Answer) -> str:
     """Returns the run that goes on."""
     place = box.place
-    asked = await asyncio.to_thread(box.post.pieces, chat=place.chat, owner=box.owner, purpose=_purpose(sender, approval))
+    asked = await asyncio.to_thread(
+        box.post.pieces, chat=place.chat, owner=box.owner, purpose=_purpose(sender, approval)
+    )
     shown = [each for each in asked if each.attempts and place.thread in (each.thread, each.remote or each.thread)]
     if not shown or (given.always and place.group):
         raise InputError(say("not_offered"))

@@ -70,7 +70,9 @@ class Channel:
             places = (Place(was.chat, thread, was.group) for thread in ("", was.thread))
             known |= {_address(each): (each, chat.sender) for each in places}
         if address not in known:
-            raise InputError(f"You have not written to {name} from {address[:80]!r}. Send /status there for its address.")
+            raise InputError(
+                f"You have not written to {name} from {address[:80]!r}. Send /status there for its address."
+            )
         return known[address]
 
     async def _send_unless_served(self, chat: str) -> None:

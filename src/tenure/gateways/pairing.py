@@ -11,8 +11,8 @@ from tenure.core.errors import ConflictError, ForbiddenError, InputError, NotFou
 from tenure.core.text import one_line
 from tenure.gateways import kinds
 from tenure.gateways.contract import Incoming, Place
-from tenure.gateways.remarks import say
 from tenure.gateways.posting import Mailbox
+from tenure.gateways.remarks import say
 from tenure.store.gateways import Record, Sender, Senders
 
 ALPHABET, LENGTH = "23456789ABCDEFGHJKMNPQRSTUVWXYZ", 8
@@ -78,7 +78,9 @@ def unpair(system: System, gateway: str, id: str) -> Pairing:
     """One's own, or for an admin anyone's. Nothing more is sent there, and a code that waits is void."""
     record = kinds.record_of(system, gateway)
     if not (found := [e for e in _visible(system) if (e.gateway, e.sender) == (record.name, _plain(record, id))]):
-        raise NotFoundError(f"{id[:80]!r} is not paired on {record.name}. `tenure gateways senders` lists those that are.")
+        raise NotFoundError(
+            f"{id[:80]!r} is not paired on {record.name}. `tenure gateways senders` lists those that are."
+        )
     Senders(system.server.database).remove(found[0])
     return _noted(system, found[0], "unpaired")
 

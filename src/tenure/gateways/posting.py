@@ -51,7 +51,9 @@ class Mailbox:
         bodies = [{"text": each, "title": title} for each in texts]
         if bodies and buttons:
             bodies[-1]["buttons"] = json.dumps([[each.label, each.command] for each in buttons])
-        self._add(key, purpose, [*(({"file": e.name, "title": title}, e.data) for e in files), *((e, None) for e in bodies)])
+        self._add(
+            key, purpose, [*(({"file": e.name, "title": title}, e.data) for e in files), *((e, None) for e in bodies)]
+        )
 
     def send_file(self, key: str, file: File) -> None:
         self._add(key, SAY, [({"file": file.name}, file.data)])

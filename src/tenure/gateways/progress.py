@@ -8,9 +8,9 @@ from tenure.core.events import CallStarted
 from tenure.core.text import one_line
 from tenure.gateways import kinds
 from tenure.gateways.contract import Button, Outgoing
-from tenure.gateways.remarks import say
 from tenure.gateways.line import Line
 from tenure.gateways.posting import place_of
+from tenure.gateways.remarks import say
 from tenure.store.gateways import Chat, Chats
 
 LOOK_SECONDS = 0.25

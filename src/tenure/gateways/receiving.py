@@ -12,9 +12,9 @@ from tenure.app.system import System
 from tenure.core.errors import DatabaseAwayError, NotFoundError, RunLostError, TenureError
 from tenure.gateways import commands, kinds, pairing, turns
 from tenure.gateways.contract import Incoming
-from tenure.gateways.remarks import say
 from tenure.gateways.line import Line, arrive, incoming
 from tenure.gateways.posting import stored
+from tenure.gateways.remarks import say
 from tenure.gateways.turns import Outcome, Turn
 from tenure.store.gateways import Chat, Chats, Gateways, Senders
 from tenure.store.gateways_post import Post
@@ -73,7 +73,9 @@ async def _work(line: Line, queue: Sequence[tuple[str, Incoming]]) -> None:
     line.bell.set()
 
 
-async def _handle(line: Line, id: str, message: Incoming, command: tuple[str, str] | None, before: list[str]) -> Outcome:
+async def _handle(
+    line: Line, id: str, message: Incoming, command: tuple[str, str] | None, before: list[str]
+) -> Outcome:
     if not (arrival := await asyncio.to_thread(line.post.arrival, id)):
         return "done"
     if not (turn := await asyncio.to_thread(_admit, line, id, message)):

@@ -1,7 +1,7 @@
 """Empties the outbox, each chat's pieces in order.
 
-A piece is marked before it is sent, so one that a crash cut short is known. Such a piece, like one to which the platform
-gave no clear answer, may have arrived. It is sent again with a mark that says so, at most twice.
+A piece is marked before it is sent, so one that a crash cut short is known. Such a piece, like one that got no clear
+answer, may have arrived. It is sent again with a mark that says so, at most twice.
 """
 
 import asyncio
@@ -12,9 +12,9 @@ from tenure.app.services import notifying
 from tenure.app.services.channels import INBOX
 from tenure.gateways import kinds
 from tenure.gateways.contract import GatewayError
-from tenure.gateways.remarks import say
 from tenure.gateways.line import Line
 from tenure.gateways.posting import NOTICE, outgoing
+from tenure.gateways.remarks import say
 from tenure.store.gateways_post import Piece
 
 MOST_RESENDS = 2
@@ -52,11 +52,15 @@ async def _attempt(line: Line, waiting: Piece) -> None:
         async with asyncio.timeout(SEND_SECONDS):
             remote = str(await line.gateway.send(message) or "")
     except Exception as error:
-        known = error if isinstance(error, GatewayError) else GatewayError(kinds.explained(line.system, error), "unknown")
+        known = (
+            error if isinstance(error, GatewayError) else GatewayError(kinds.explained(line.system, error), "unknown")
+        )
         await _failed(line, piece, known)
     else:
         body = piece.body if piece.owner else "{}"  # a stranger's holds a code
-        await asyncio.to_thread(line.post.move, piece, state="sent", remote=remote, due=time.time(), error="", body=body)
+        await asyncio.to_thread(
+            line.post.move, piece, state="sent", remote=remote, due=time.time(), error="", body=body
+        )
 
 
 async def _is_away(line: Line) -> GatewayError | None:
@@ -72,7 +76,9 @@ async def _failed(line: Line, piece: Piece, fault: GatewayError, **more: int) ->
     why, now, doubts = kinds.explained(line.system, fault), time.time(), piece.doubts + (fault.fault == "unknown")
     hopeless = fault.fault == "refused" or doubts > MOST_RESENDS or now - piece.number / 1e6 > PATIENCE
     if not hopeless:
-        wait = min(0.25 * 2 ** min(piece.attempts, 20), LONGEST_WAIT) if fault.retry_after is None else fault.retry_after
+        wait = (
+            min(0.25 * 2 ** min(piece.attempts, 20), LONGEST_WAIT) if fault.retry_after is None else fault.retry_after
+        )
         line.paused[piece.chat] = due = now + wait
         await asyncio.to_thread(line.post.move, piece, state="pending", due=due, doubts=doubts, error=why, **more)
         return

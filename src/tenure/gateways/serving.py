@@ -94,7 +94,11 @@ class _Listener:
         except Exception as error:
             log.debug("a gateway stopped listening", exc_info=True)
             known = error if isinstance(error, GatewayError) else GatewayError("")
-            why, least, conflict = f"{kinds.explained(line.system, error)}.", known.retry_after or 0, known.fault == "conflict"
+            why, least, conflict = (
+                f"{kinds.explained(line.system, error)}.",
+                known.retry_after or 0,
+                known.fault == "conflict",
+            )
             why = f"Conflict: another program takes this bot's messages. {why}" if conflict else why
             await line.report("conflict" if conflict else "failing", why)
             if why != self._told:
@@ -125,7 +129,9 @@ class _Pump:
         if waiting or at_work:
             self._busy = time.monotonic()
         with suppress(TimeoutError):
-            async with asyncio.timeout(BUSY_SECONDS if time.monotonic() - self._busy < LINGER_SECONDS else IDLE_SECONDS):
+            async with asyncio.timeout(
+                BUSY_SECONDS if time.monotonic() - self._busy < LINGER_SECONDS else IDLE_SECONDS
+            ):
                 await line.bell.wait()
 
     def _look(self) -> tuple[bool, list[Piece], list[Chat]]:

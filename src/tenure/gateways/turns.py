@@ -18,9 +18,9 @@ from tenure.core.events import Attached, Event, Recalled, Steered
 from tenure.core.runs import ASSISTANT, CHAT_SERVICE, GROUP_SESSIONS, Mode, RunSettings
 from tenure.gateways import kinds
 from tenure.gateways.contract import Attachment, GatewayError, Incoming
-from tenure.gateways.remarks import say
 from tenure.gateways.line import Line
 from tenure.gateways.posting import NOTICE, Mailbox, outgoing
+from tenure.gateways.remarks import say
 from tenure.store.gateways import Chat, Chats
 from tenure.store.journal import RunInfo
 from tenure.store.mail import Letter
@@ -149,7 +149,7 @@ async def _settings(turn: Turn, last: RunInfo | None, text: str) -> RunSettings:
 
 
 def _delivered(turn: Turn, new: bool) -> list[Recalled]:
-    """What schedules and the like have posted here since the last turn, and the message that a new thread hangs from."""
+    """What was delivered here since the last turn, and the message that a new thread hangs from."""
     place, post = turn.message.place, turn.line.post
     here = {"chat": place.chat, "state": "sent"} | ({} if place.group else {"owner": turn.chat.owner})
     notices = post.pieces(**here, purpose=NOTICE)

@@ -19,6 +19,8 @@ from tenure.server.site import Site
 # Each is how "METHOD /path/" begins.
 PUBLIC = ("POST /api/session/", "POST /api/webhooks/")  # and whatever is outside PRIVATE: pages, which hold no data
 VIEWERS_MAY = (
+    "POST /api/pairings/",  # to answer approvals from a chat
+    "DELETE /api/pairings/",
     "POST /api/session/",
     "DELETE /api/session/",
     "POST /api/render/",

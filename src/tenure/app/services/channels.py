@@ -16,6 +16,7 @@ import time
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Protocol
 
 from tenure.app.system import System
@@ -23,9 +24,11 @@ from tenure.app.users.confinement import check_channel
 from tenure.app.yamlfile import did_you_mean
 from tenure.core.errors import InputError, TenureError
 from tenure.core.text import one_line
+from tenure.store.gateways import Gateways
 from tenure.store.outbox import Notification
 
 INBOX = "inbox"
+BUILT_IN = (INBOX, "file", "webhook", "desktop")
 ENTRY_POINTS = "tenure.channels"
 TIMEOUT = 20  # seconds for one attempt
 
@@ -46,9 +49,13 @@ def channel(system: System, kind: str, folder: Path) -> Channel:
     built_in: dict[str, Channel] = {"file": _File(folder), "webhook": _Webhook(system), "desktop": _Desktop()}
     if kind in built_in:
         return built_in[kind]
+    gateways = {each.name: each for each in Gateways(system.server.database).all()}
+    if kind in gateways:
+        chat: Channel = resolve_name("tenure.gateways.delivering:Channel")(system, gateways[kind])
+        return chat
     points = entry_points(group=ENTRY_POINTS)
     if kind not in points.names:
-        raise InputError(f"There is no channel `{kind}`. {did_you_mean(kind, [INBOX, *built_in, *points.names])}")
+        raise InputError(f"There is no channel `{kind}`. {did_you_mean(kind, [*BUILT_IN, *gateways, *points.names])}")
     found: Channel = points[kind].load()(system.host(system.config.plugins.get(kind) or {}))
     return found
 
@@ -125,8 +132,7 @@ class _Webhook:
         headers = {"Content-Type": "application/json", "Idempotency-Key": id}
         headers |= {"webhook-id": id, "webhook-timestamp": now}
         if key:
-            digest = hmac.digest(key, f"{id}.{now}.{body}".encode(), "sha256")
-            headers["webhook-signature"] = f"v1,{base64.b64encode(digest).decode()}"
+            headers["webhook-signature"] = signature(key, id, now, body.encode())
         try:
             async with (
                 httpx.AsyncClient(timeout=TIMEOUT) as client,
@@ -148,15 +154,23 @@ class _Webhook:
         return url
 
     def _key(self, name: str) -> bytes:
-        secret = self._secret(name, "SECRET")
-        try:
-            return base64.b64decode(f"{secret[6:]}==") if secret.startswith("whsec_") else secret.encode()
-        except ValueError:
-            raise InputError(f"{_variable(name, 'SECRET')} starts with whsec_, but the rest is not base64.") from None
+        return signing_key(self._secret(name, "SECRET"), _variable(name, "SECRET"))
 
     def _secret(self, name: str, part: str) -> str:
         variable = _variable(name, part)
         return (self.system.secrets.refresh().get(variable) or self.system.environ.get(variable, "")).strip()
+
+
+def signing_key(secret: str, called: str) -> bytes:
+    try:
+        return base64.b64decode(f"{secret[6:]}==") if secret.startswith("whsec_") else secret.encode()
+    except ValueError:
+        raise InputError(f"{called} starts with whsec_, but the rest is not base64.") from None
+
+
+def signature(key: bytes, id: str, timestamp: str, body: bytes) -> str:
+    digest = hmac.digest(key, f"{id}.{timestamp}.".encode() + body, "sha256")
+    return f"v1,{base64.b64encode(digest).decode()}"
 
 
 def _variable(name: str, part: str) -> str:

@@ -46,6 +46,7 @@ SERVICES: tuple[str, ...] = (
 
 # The same, but only under `tenure serve`.
 UPKEEP: tuple[str, ...] = (
+    "tenure.gateways.serving:serve",
     "tenure.app.services.upkeep:offer_learning",
     "tenure.app.services.upkeep:do_chores",
     "tenure.app.services.upkeep:do_others_chores",
@@ -54,6 +55,7 @@ UPKEEP: tuple[str, ...] = (
 
 # By the KIND of a run's `service`: `async ended(system, id, result)`, at least once whenever it ends or parks.
 ENDINGS: dict[str, str] = {
+    "chat": "tenure.gateways.answering:ended",
     "hook": "tenure.app.services.hooks.acting:ended",
     "workflow": "tenure.app.services.workflows.queueing:ended",
     "schedule": "tenure.app.services.schedules.outcomes:ended",

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tenure.app.publicly import plugins_for
 from tenure.app.structured import shape_of
 from tenure.app.system import System
 from tenure.app.traces.past import Past
@@ -105,7 +106,7 @@ def _prompt(system: System, context: Context, past: Past, own: Sequence[Record])
     briefed = next((p for p in range(max(begins), len(past.events)) if isinstance(past.events[p], ev.Continued)), None)
     told, offered = (
         past.transcript.sections,
-        sections_of(system.plugins, replace(context, events=past.events[:briefed])),
+        sections_of(plugins_for(context.session, system.plugins), replace(context, events=past.events[:briefed])),
     )
     for name in told | offered:
         section = offered.get(name)

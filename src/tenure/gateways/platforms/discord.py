@@ -128,7 +128,9 @@ class Discord(HttpGateway):
                 await inbox.put(message, cursor=marks.moved(message.place, message.id))
             elif frame["t"] == "INTERACTION_CREATE" and event["type"] == BUTTON_PRESS:
                 sender, place = event.get("member", event)["user"], Place(event["channel_id"], "", "guild_id" in event)
-                await inbox.put(Incoming(id=event["id"], sender=sender["id"], place=place, text=event["data"]["custom_id"]))
+                await inbox.put(
+                    Incoming(id=event["id"], sender=sender["id"], place=place, text=event["data"]["custom_id"])
+                )
                 with suppress(GatewayError):
                     path = f"interactions/{event['id']}/{event['token']}/callback"
                     await self._call("POST", path, json={"type": DEFERRED_UPDATE})
@@ -176,5 +178,7 @@ def _incoming(event: Json, me: str, group: bool) -> Incoming | None:
         text=re.sub(rf"<@!?{me}>", "", event.get("content", "")).strip(),
         name=author.get("username", ""),
         quote="\n\n".join(each.get("content", "") for each in quoted).strip(),
-        attachments=tuple(Attachment(each["filename"], each["url"], each["size"]) for each in event.get("attachments", ())),
+        attachments=tuple(
+            Attachment(each["filename"], each["url"], each["size"]) for each in event.get("attachments", ())
+        ),
     )

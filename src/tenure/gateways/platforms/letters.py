@@ -26,7 +26,11 @@ def is_automatic(mail: EmailMessage) -> bool:
 def proved_sender(mail: EmailMessage, verifier: str, own: str) -> tuple[str, str]:
     """The address and its name. Raises InputError unless the receiving server has vouched for it."""
     senders = [each for header in mail.get_all("From", []) for each in header.addresses]
-    if len(senders) != 1 or len(mail.get_all("From", [])) != 1 or not re.fullmatch(r"\S+@[\w.-]+", senders[0].addr_spec):
+    if (
+        len(senders) != 1
+        or len(mail.get_all("From", [])) != 1
+        or not re.fullmatch(r"\S+@[\w.-]+", senders[0].addr_spec)
+    ):
         raise InputError("a mail without exactly one From address")
     address = senders[0].addr_spec.lower()
     # Anyone can write this header, but only the receiving server can write the first.
@@ -77,7 +81,9 @@ def _results(header: str) -> tuple[str, list[set[str]]]:
         elif not (depth or quoted):
             kept.append(char)
     by, *results = "".join(kept).lower().split(";")
-    return next(iter(by.split()), ""), [{*each.split()} for each in results if each.strip().startswith(("dmarc=pass", "dkim=pass"))]
+    return next(iter(by.split()), ""), [
+        {*each.split()} for each in results if each.strip().startswith(("dmarc=pass", "dkim=pass"))
+    ]
 
 
 def _text(part: EmailMessage) -> str:

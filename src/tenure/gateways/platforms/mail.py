@@ -122,7 +122,9 @@ class Email(Gateway):
             for uid in sorted(each for each in uids if each > newest)[:AT_ONCE]:
                 facts, newest = box.uid("FETCH", str(uid), "(INTERNALDATE RFC822.SIZE)")[1][0] or b"", uid
                 arrived, size = imaplib.Internaldate2tuple(facts), re.search(rb"RFC822.SIZE (\d+)", facts)
-                if not (arrived and size) or time.mktime(arrived) < (self.setup.added // 1 if had == validity else floor):
+                if not (arrived and size) or time.mktime(arrived) < (
+                    self.setup.added // 1 if had == validity else floor
+                ):
                     continue
                 since = str(max(int(since), int(time.mktime(arrived))))
                 if int(size[1]) > LARGEST_MAIL:

@@ -33,7 +33,9 @@ def _block(node: Node, quoted: bool) -> str:
     match node.type:
         case "fence" | "code_block":
             code, language = _escaped(node.content.rstrip("\n")), re.match(r"[\w+#-]{1,30}", node.info, re.ASCII)
-            return f'<pre><code class="language-{language[0]}">{code}</code></pre>' if language else f"<pre>{code}</pre>"
+            return (
+                f'<pre><code class="language-{language[0]}">{code}</code></pre>' if language else f"<pre>{code}</pre>"
+            )
         case "table":
             return f"<pre>{_escaped(_columns(node))}</pre>"
         case "blockquote":

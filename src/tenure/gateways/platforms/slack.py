@@ -122,7 +122,9 @@ class Slack(HttpGateway):
                 await _hear(inbox, marks, each | where, me)
 
     async def _call(self, method: str, token: str = "", **given: Any) -> Json:
-        form = {key: value if isinstance(value, str) else json.dumps(value) for key, value in given.items() if value != ""}
+        form = {
+            key: value if isinstance(value, str) else json.dumps(value) for key, value in given.items() if value != ""
+        }
         headers = {"Authorization": f"Bearer {token or self._bot}"}
         answer: Json = body_of(await self.request("POST", f"{self._api}/{method}", data=form, headers=headers))
         if not answer.get("ok"):
@@ -149,7 +151,9 @@ async def _hear(inbox: Inbox, marks: Marks, event: Json, me: str) -> None:
         text=_readable(mention.sub("", text)),
         name=event.get("user_profile", {}).get("real_name", ""),
         quote="\n\n".join(_readable(each.get("text", "")) for each in event.get("attachments", ())).strip(),
-        attachments=tuple(Attachment(e.get("name", "file"), e["url_private_download"], e.get("size", 0)) for e in files),
+        attachments=tuple(
+            Attachment(e.get("name", "file"), e["url_private_download"], e.get("size", 0)) for e in files
+        ),
     )
     if "thread_ts" not in event:
         marks.moved(Place(chat, "", group), at)

@@ -11,7 +11,13 @@ from tenure.gateways.platforms.wire import HttpGateway, Json, body_of
 
 POLL_SECONDS = 25
 LARGEST_MARKUP = 32 * 1024  # bytes
-_FILES = {"document": "file", "audio": "audio.mp3", "video": "video.mp4", "voice": "voice.ogg", "video_note": "note.mp4"}
+_FILES = {
+    "document": "file",
+    "audio": "audio.mp3",
+    "video": "video.mp4",
+    "voice": "voice.ogg",
+    "video_note": "note.mp4",
+}
 _BAD_MARKUP = re.compile(r"(?i)entit|too long|url|text is empty|must be non-empty")
 
 
@@ -130,4 +136,6 @@ def _words(message: Json) -> str:
 def _attachments(message: Json) -> tuple[Attachment, ...]:
     found = [(message[kind], name) for kind, name in _FILES.items() if kind in message]
     found += [(largest, "photo.jpg") for largest in message.get("photo", [])[-1:]]
-    return tuple(Attachment(file.get("file_name", name), file["file_id"], file.get("file_size", 0)) for file, name in found)
+    return tuple(
+        Attachment(file.get("file_name", name), file["file_id"], file.get("file_size", 0)) for file, name in found
+    )

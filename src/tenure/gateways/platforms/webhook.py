@@ -65,9 +65,13 @@ class Webhook(HttpGateway):
             raise InputError(f'{where}: {first["msg"]}. Send JSON such as {{"text": "Hello"}}.') from None
         if not (given.text.strip() or given.quote.strip() or given.files):
             raise InputError('The message is empty. Send JSON such as {"text": "Hello"}.')
-        files = tuple(Attachment(each.name, base64.b64encode(each.data).decode(), len(each.data)) for each in given.files)
+        files = tuple(
+            Attachment(each.name, base64.b64encode(each.data).decode(), len(each.data)) for each in given.files
+        )
         place = Place(given.sender, given.conversation)
-        return [Incoming(id=id, sender=given.sender, place=place, text=given.text, quote=given.quote, attachments=files)]
+        return [
+            Incoming(id=id, sender=given.sender, place=place, text=given.text, quote=given.quote, attachments=files)
+        ]
 
     async def send(self, message: Outgoing) -> str:
         id, now, file = OURS + message.id, str(int(time.time())), message.file
@@ -75,7 +79,9 @@ class Webhook(HttpGateway):
             return id
         said = {"sender": message.place.chat, "conversation": message.place.thread, "text": message.text}
         files = [{"name": file.name, "data": base64.b64encode(file.data).decode()}] if file else []
-        body = json.dumps({"id": id, **said, "buttons": [vars(each) for each in message.buttons], "files": files}).encode()
+        body = json.dumps(
+            {"id": id, **said, "buttons": [vars(each) for each in message.buttons], "files": files}
+        ).encode()
         headers = {"Content-Type": "application/json", "webhook-id": id, "webhook-timestamp": now}
         headers["webhook-signature"] = signature(self._key, id, now, body)
         if not (response := await self.request("POST", self._url, content=body, headers=headers)).is_success:

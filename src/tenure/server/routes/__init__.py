@@ -17,6 +17,8 @@ MODULES = (
     "skills",
     "skill_hub",
     "skill_programs",
+    "gateways",
+    "webhooks",
     "rendering",
     "openai",
     "workflows",
