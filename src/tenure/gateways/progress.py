@@ -31,6 +31,8 @@ async def follow(line: Line, id: str) -> None:
             typed = time.time()
             await line.courtesy(place, partial(gateway.typing, place))
         if gateway.edits and time.time() - edited > EVERY_SECONDS:
+            if not await asyncio.to_thread(chats.find, id):  # its sender was unpaired
+                break
             edited, text = time.time(), await asyncio.to_thread(calls.text, place.group)
             message = Outgoing(id=kinds.digest(chat.run, edited), place=place, text=text, buttons=buttons)
             if not (sent or shown):  # it is posted once at most, even if that seemed to fail

@@ -1,8 +1,9 @@
 """Reads an email: who is proved to have sent it, and what they wrote."""
 
+import html
 import re
 from email import message_from_bytes, policy
-from email.message import EmailMessage
+from email.message import EmailMessage, MIMEPart
 
 from tenure.core.errors import InputError
 
@@ -86,7 +87,7 @@ def _results(header: str) -> tuple[str, list[set[str]]]:
     ]
 
 
-def _text(part: EmailMessage) -> str:
+def _text(part: MIMEPart) -> str:
     data = part.get_payload(decode=True)
     data = data if isinstance(data, bytes) else b""
     try:
@@ -98,8 +99,6 @@ def _text(part: EmailMessage) -> str:
 
 
 def _from_html(text: str) -> str:
-    import html
-
     text = re.sub(r"(?is)<(style|script|head)\b.*?(?:</\1>|\Z)", "", text[:1_000_000])
     text = re.sub(r"(?i)<blockquote\b", "\n--Original message--\n<p", " ".join(text.split()))
     text = re.sub(r"(?i)<(?:br|/p|/div|/li|/tr|/h\d)\b[^<>]*>", "\n", text)

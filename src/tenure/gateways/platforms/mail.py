@@ -30,6 +30,7 @@ TIMEOUT = 60
 LARGEST_MAIL = 40_000_000  # bytes
 AT_ONCE = 20
 OURS = "<tenure."  # how the ids of our own mails begin
+_NEEDED = ("address", "imap", "smtp", "verified_by")
 _PORTS = {"imaps": 993, "imap": 143, "smtps": 465, "smtp": 587}
 
 
@@ -48,8 +49,7 @@ class _Server:
 
 class Email(Gateway):
     secrets: ClassVar = {"password": "the mailbox's password"}
-    options: ClassVar = {"address": None, "imap": None, "smtp": None, "verified_by": None}
-    options |= {"login": "", "folder": "INBOX", "every": "20"}
+    options: ClassVar = {**dict.fromkeys(_NEEDED), "login": "", "folder": "INBOX", "every": "20"}
     longest = 500_000
     largest_file = 15_000_000
 
@@ -75,11 +75,11 @@ class Email(Gateway):
 
     async def listen(self, inbox: Inbox) -> None:
         while True:
-            found, ignored, cursor = await in_daemon(partial(self._look, inbox.cursor))
+            found, ignored, cursor = await in_daemon(partial(self._look, before := inbox.cursor))
             await inbox.put(*found, cursor=cursor)
             for why in ignored:
                 await inbox.warn(f"Ignored {why}.")
-            if not (found or ignored):
+            if cursor == before:
                 await asyncio.sleep(float(self.setup.options["every"]))
 
     async def send(self, message: Outgoing) -> str:
@@ -112,30 +112,29 @@ class Email(Gateway):
         return data
 
     def _look(self, cursor: str) -> tuple[list[Incoming], list[str], str]:
-        """The cursor has the last mail's number, and its time for when the server numbers its mails afresh."""
+        """The cursor has the last mail's number and, for when a server numbers its mails afresh, a time: all that came
+        before it has been seen. It stays an hour or two behind, since the server has a clock of its own.
+        """
         had, last, since = cursor.split() or ("", "0", str(int(self.setup.added)))
-        found, ignored = list[Incoming](), list[str]()
+        found, ignored, lately = list[Incoming](), list[str](), int(time.time() // 3600 - 1) * 3600
         with self._mailbox() as (box, validity):
-            newest, floor = int(last) if had == validity else 0, int(since)
-            day = imaplib.Time2Internaldate(max(floor - 86400, 0))[1:12].strip()
-            uids = map(int, (box.uid("SEARCH", f"UID {newest + 1}:* SINCE {day}")[1][0] or b"").split())
-            for uid in sorted(each for each in uids if each > newest)[:AT_ONCE]:
-                facts, newest = box.uid("FETCH", str(uid), "(INTERNALDATE RFC822.SIZE)")[1][0] or b"", uid
+            after, day = int(last) if had == validity else 0, imaplib.Time2Internaldate(max(int(since) - 86400, 0))
+            numbers = (box.uid("SEARCH", f"UID {after + 1}:* SINCE {day[1:12].strip()}")[1][0] or b"").split()
+            new = sorted(each for each in map(int, numbers) if each > after)[:AT_ONCE]
+            for uid in map(str, new):
+                facts = box.uid("FETCH", uid, "(INTERNALDATE RFC822.SIZE)")[1][0] or b""
                 arrived, size = imaplib.Internaldate2tuple(facts), re.search(rb"RFC822.SIZE (\d+)", facts)
-                if not (arrived and size) or time.mktime(arrived) < (
-                    self.setup.added // 1 if had == validity else floor
-                ):
+                if not (arrived and size) or time.mktime(arrived) < int(since):
                     continue
-                since = str(max(int(since), int(time.mktime(arrived))))
                 if int(size[1]) > LARGEST_MAIL:
                     ignored.append(f"a mail of more than {LARGEST_MAIL // 10**6} MB")
                     continue
-                data = _fetched(box, str(uid))
+                data = _fetched(box, uid)
                 try:
                     found += self._incoming(data, f"{validity} {uid}")
                 except Exception as error:  # the parser raises all sorts on a malformed mail, which must block no other
                     ignored.append(str(error) if isinstance(error, InputError) else "a mail that cannot be read")
-        return found, ignored, f"{validity} {newest} {since}"
+        return found, ignored, f"{validity} {max([after, *new])} {since if new else max(int(since), lately)}"
 
     def _incoming(self, data: bytes, source: str) -> list[Incoming]:
         if letters.is_automatic(mail := letters.parsed(data)):
