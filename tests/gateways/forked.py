@@ -1,10 +1,14 @@
 """The contract, with a server that skips start-up."""
 
+import asyncio
+import json
 import os
 from contextlib import chdir, contextmanager
 from pathlib import Path
 from unittest import mock
 
+from tenure.gateways import managing
+from tenure.store.gateways_post import Post
 from tenure.testing import GatewayContract
 from tests import forks
 
@@ -20,3 +24,28 @@ class Forked(GatewayContract):
         finally:
             process.kill()
             process.join()
+
+    @property
+    def post(self):
+        return Post(self.bench.system.database, "chat")
+
+    def add(self, kind, name, options, secrets):
+        system = self.bench.system
+        asyncio.run(managing.add(system, managing.draft(system, kind, name, options), secrets))
+
+
+@contextmanager
+def refusing(bench, chosen, error, times=1):
+    """The platform raises that for the first so many requests whose fields, as JSON, are `chosen`. Gives those."""
+    met = []
+
+    def on_request(request):
+        if len(met) < times and chosen(json.dumps(request.fields)):
+            met.append(request)
+            raise error
+
+    bench.platform.on_request = on_request
+    try:
+        yield met
+    finally:
+        bench.platform.on_request = lambda _: None

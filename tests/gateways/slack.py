@@ -28,13 +28,14 @@ class Slack(Platform):
     def chat_of(self, sender):
         return f"D{sender[1:]}" if sender.startswith("U") else sender
 
-    def say(self, sender, text, files=None, channel=None, **more):
+    def say(self, sender, text, files=None, channel=None, shared=(), **more):
         chat, escaped = channel or self.chat_of(sender), text.replace("&", "&amp;").replace("<", "&lt;")
         event = {"type": "message", "user": sender, "text": escaped.replace("@bot", f"<@{ME}>"), "ts": self._ts()}
         for name, data in (files or {}).items():
             self.files[id := f"F{next(self.numbers)}"] = data
-            file = {"name": name, "size": len(data), "url_private_download": f"{self.url}/private/{id}"}
-            event |= {"subtype": "file_share", "files": [file]}
+            shared = [{"name": name, "size": len(data), "url_private_download": f"{self.url}/private/{id}"}]
+        if shared:
+            event |= {"subtype": "file_share", "files": shared}
         self.history[chat].append(event := event | more)
         self._last = event | {"channel": chat}
         self.redeliver()

@@ -66,3 +66,7 @@ class Caller(Platform):
                         client.post(self._address, content=body, headers=signed(id, body)).raise_for_status()
                         break
                     time.sleep(0.1)
+
+
+def github_signature(body):
+    return f"sha256={hmac.digest(KEY, body, 'sha256').hex()}"

@@ -3,11 +3,12 @@
 import asyncio
 
 from tenure.app import approvals
+from tenure.app.canvas import board
 from tenure.app.result import Result
 from tenure.app.system import System
 from tenure.core.events import RunEnded
 from tenure.gateways import asking
-from tenure.gateways.posting import mailbox_of, own_chat
+from tenure.gateways.posting import mailbox_of, own_chat, verbatim
 from tenure.gateways.remarks import say
 
 
@@ -25,13 +26,14 @@ def _post(system: System, id: str, run: str) -> None:
         return
     for request in result.approvals if result.status == "waiting" else ():
         asking.offer(box, "", chat.sender, request)
-    box.say(f"end {run} {ends[-1:]}", _text(result, box.place.group))
+    shown = board.as_text(system, result.session, run) if result.status == "done" or result.forms else ""
+    box.say(f"end {run} {ends[-1:]}", f"{_text(result, box.place.group)}\n\n{verbatim(shown) if shown else ''}")
 
 
 def _text(result: Result, group: bool) -> str:
     if result.status == "done":
         return "\n\n".join(filter(None, [result.output, *(f"Warning: {e}" for e in result.warnings), result.changes]))
-    if result.stop_reason in ("approval", "superseded"):
+    if result.status == "waiting" or result.stop_reason == "superseded":
         return ""
     if result.stop_reason == "interrupted":
         return say("stopped")

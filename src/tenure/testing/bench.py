@@ -124,13 +124,11 @@ class Bench:
         return sum(each.text.count(text) for each in self.platform.posted(sender))
 
     def requests(self, word: str) -> list[str]:
-        """Those to the model that held it."""
-        return [text for each in list(self.model.requests) if word in (text := json.dumps(each["messages"]))]
+        """The runs' requests to the model that held it. Those of the server's chores have no tools."""
+        return [text for each in list(self.model.requests) if "tools" in each and word in (text := json.dumps(each))]
 
     def _step(self, request: Json) -> Any:
-        said = json.dumps([each for each in request["messages"] if each["role"] == "user"])
-        steps = next(
-            (left for word in re.findall("task[0-9a-f]{8}", said)[::-1] if (left := self.steps.get(word))), None
-        )
-        step = steps.pop(0) if steps else "Nothing was scripted."
+        said = [each for each in request["messages"] if each["role"] == "user" and "tools" in request]
+        latest_first = (self.steps.get(word) for word in re.findall("task[0-9a-f]{8}", json.dumps(said))[::-1])
+        step = steps.pop(0) if (steps := next(filter(None, latest_first), None)) else "Nothing was scripted."
         return step(request) if callable(step) else step

@@ -7,6 +7,7 @@ from email.message import EmailMessage, MIMEPart
 
 from tenure.core.errors import InputError
 
+DEEPEST_COMMENT = 5
 _QUOTED = re.compile(
     r"(?im)^(?:On [^\n]{5,200}(?:\n[^\n]{0,200})?wrote:\s*$|-{2,} ?(?:Original|Forwarded) message ?-{2,}"
     r"|Begin forwarded message:|_{10,}\s*$|From: [^\n]+\n(?:Sent|Date): )"
@@ -71,20 +72,13 @@ def ids(mail: EmailMessage, *headers: str) -> list[str]:
 
 
 def _results(header: str) -> tuple[str, list[set[str]]]:
-    """Comments and quoted strings hold the sender's own text, and so count for nothing."""
-    kept, depth, quoted = [], 0, False
-    for char in re.findall(r"(?s)\\.|.", header):
-        if char == '"' and not depth:
-            quoted = not quoted
-        elif char in ("(", ")") and not quoted:
-            depth = max(0, depth + (1 if char == "(" else -1))
-            kept.append(" ")
-        elif not (depth or quoted):
-            kept.append(char)
-    by, *results = "".join(kept).lower().split(";")
-    return next(iter(by.split()), ""), [
-        {*each.split()} for each in results if each.strip().startswith(("dmarc=pass", "dkim=pass"))
-    ]
+    """Who wrote it, and the words of each pass. Quoted strings and comments may hold the sender's own text."""
+    text = re.sub(r'"[^"]*"', "", re.sub(r"(?s)\\.", "", header[:20_000].lower()))
+    for _ in range(DEEPEST_COMMENT):
+        text = re.sub(r"\([^()]*\)", " ", text)
+    by, *results = text.split(";")
+    passes = [each for each in results if each.split()[:1] in (["dmarc=pass"], ["dkim=pass"])]
+    return next(iter(by.split()), ""), [] if re.search(r'["()]', text) else [{*each.split()} for each in passes]
 
 
 def _text(part: MIMEPart) -> str:

@@ -21,6 +21,7 @@ export const pages = [
   { path: "/schedules/:id", module: "schedule", css: "automation" },
   { path: "/hooks", module: "hooks", css: "automation", title: "Hooks", icon: "hook", group: "Automation", key: "h" },
   { path: "/notifications", module: "notifications", css: "automation", title: "Notifications", icon: "bell", group: "Automation", key: "n" },
+  { path: "/gateways", module: "gateways", title: "Chat apps", icon: "plug", group: "Automation" },
 
   // Governance
   { path: "/spend", module: "spend", css: "governance", title: "Spend", icon: "spend", group: "Governance", key: "p" },
