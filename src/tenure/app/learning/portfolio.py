@@ -37,6 +37,7 @@ class Edition:
 
     skill: str
     version: int
+    digest: str
     created: float  # Unix time
     author: str
     note: str
@@ -149,6 +150,7 @@ def _editions(library: Library, name: str) -> Iterator[Edition]:
         yield Edition(
             skill=name,
             version=each.version,
+            digest=each.digest,
             created=each.created / 1e6,
             author=each.author,
             note=each.note,

@@ -110,9 +110,8 @@ def _errands(system: System, entries: list[Entry]) -> list[Errand]:
     idle = working.warning(system) if any(each.state == "waiting" for each in entries) else ""
     errands = []
     for each in entries:
-        state, outcome = cast(State, each.state), each.error or idle * (each.state == "waiting")
-        if state == "done":
-            state, outcome = told.get(each.job.id, ("stopped", ""))
+        untold = "stopped" if each.state == "done" else cast(State, each.state)
+        state, outcome = told.get(each.job.id, (untold, each.error or idle * (untold == "waiting")))
         errands.append(Errand(*_parts(each.job), state, each.updated, outcome))
     return errands
 

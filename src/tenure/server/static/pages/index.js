@@ -10,6 +10,11 @@ export const pages = [
   { path: "/runs/:id", module: "run", css: true },
 
   // Workforce
+  { path: "/agents", module: "roster", css: true, title: "Roster", icon: "agents", group: "Workforce", key: "a" },
+  { path: "/agents/:name", module: "agent", css: "roster" },
+  { path: "/memory", module: "memory", css: true, title: "Memory", icon: "memory", group: "Workforce", key: "m" },
+  { path: "/skills", module: "skills", css: true, title: "Skills", icon: "skills", group: "Workforce", key: "k" },
+  { path: "/skills/:name", module: "skill", css: "skills" },
 
   // Automation
   { path: "/workflows", module: "workflows", css: "automation", title: "Workflows", icon: "workflow", group: "Automation", key: "w" },
