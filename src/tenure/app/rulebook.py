@@ -130,7 +130,7 @@ def _example_matches(rule: Rule, example: str) -> bool:
     if pattern.prefix or pattern.tool == "shell":
         from tenure.policy.shell import classify
 
-        effects = classify(example, Boundary(workspace, Path("/scratch")))
+        effects = classify(example, Boundary(workspace, Path("/scratch"), shown=()))  # whatever the disk holds
         parts = [part for part in effects.parts if not part.harmless] if rule.verdict == "allow" else []
         found = [rule.matches("shell", part, workspace) for part in parts or effects.parts or [effects]]
         return all(found) if parts else any(found)

@@ -256,6 +256,9 @@ class System:
 
     @cached_property
     def meter(self) -> Meter:
+        return self._new_meter()
+
+    def _new_meter(self) -> Meter:
         def of_position(agent: str) -> Sequence[Budget]:
             return () if agent == ASSISTANT else self.staff.get(agent).position.budgets
 
@@ -288,6 +291,9 @@ class System:
 
     @cached_property
     def plugins(self) -> dict[str, Plugin]:
+        return self._new_plugins()
+
+    def _new_plugins(self) -> dict[str, Plugin]:
         subsystems = {"memory": lambda: memory_tools.plugin(lambda: self.memory), "skills": lambda: skills.plugin(self)}
         subsystems["delegation"] = lambda: agent_plugins.delegation(self)
         subsystems["desks"] = lambda: Plugin(tools=applying.tools(self))

@@ -24,6 +24,7 @@ from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Usage
 from tenure.core.progress import Progress
 from tenure.core.runs import CASE_SESSIONS, Desk, RunSettings
+from tenure.core.sandbox import under
 from tenure.learning.cases import Case
 from tenure.learning.outcomes import case_of
 from tenure.sandbox.boundary import real
@@ -151,6 +152,8 @@ def _of_checks(system: System, settings: RunSettings, case: Case) -> dict[str, b
     specialist, found = system.staff.find(settings.agent), dict[str, bytes]()
     checks = [each for each in (*(specialist.position.checks if specialist else ()), *case.checks) if each.is_program]
     folders = [*([Path(case.source).parent] if case.source else []), Path(settings.workspace)]
+    if system.confined:  # who has no other folder to look in
+        folders = [each for each in folders if each == system.workspace or under(each, system.home / "work")]
     for folder in (each for each in folders if checks and each.is_dir() and each != system.home):
         boundary = system.boundary(replace(settings, workspace=str(folder), desk=None, hidden=()), "")
         names = [name for each in checks for name in each.files or declared.reliance(each, boundary).scripts]

@@ -42,7 +42,7 @@ class Tenant(System):
         self.config = server.config.model_copy(update={"notifications": Notifications.model_construct(webhooks=shared)})
         self._flags, self._own_tools, self._config_file = server._flags, server._own_tools, server._config_file
         self.machine, self.bell, self.locks = server.machine, server.bell, server.locks.of(account.name)
-        self.home = server.home / "users" / account.name
+        self.home = real(server.home / "users" / account.name)
         if not account.removed:
             self.home.mkdir(0o700, parents=True, exist_ok=True)
         self.environ = server.environ
@@ -65,9 +65,9 @@ class Tenant(System):
     def models(self) -> Models:
         return self.server.models.limited(self._check_model) if self.confined else self.server.models
 
-    @cached_property
-    def meter(self) -> Meter:
-        return replace(super().meter, of_account=lambda: quotas.budgets(self), why_barred=lambda: why_barred(self))
+    def _new_meter(self) -> Meter:
+        usual = super()._new_meter()
+        return replace(usual, of_account=lambda: quotas.budgets(self), why_barred=lambda: why_barred(self))
 
     @cached_property
     def sandbox(self) -> Sandbox:
@@ -75,9 +75,8 @@ class Tenant(System):
             return confined.Confining(self.server.sandbox, self.config.members.network != "never")
         return super().sandbox
 
-    @cached_property
-    def plugins(self) -> dict[str, Plugin]:
-        own = super().plugins | {"account": guarding.plugin(self)}
+    def _new_plugins(self) -> dict[str, Plugin]:
+        own = super()._new_plugins() | {"account": guarding.plugin(self)}
         if telemetry := self.server.plugins.get("telemetry"):  # one pipeline serves all
             own["telemetry"] = replace(telemetry, close=None)
         return own

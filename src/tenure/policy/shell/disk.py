@@ -35,8 +35,8 @@ class Disk:
 
     def sees(self, path: str) -> bool:
         """What is found here ends up in questions and in the journal, so it must be no more than the command sees."""
-        if self.shown is None:
-            return True
+        if not self.shown:
+            return self.shown is None
         found = os.path.realpath(path)
         secret = any(under(found, place) for place in self.hidden)
         return self.inside(found) or (not secret and any(under(found, place) for place in self.shown))
