@@ -3,12 +3,15 @@ import pytest
 from tenure.app import launch
 from tenure.app.approvals import Answer
 from tenure.app.live import Surface
+from tenure.app.services import workflows
+from tenure.app.services.workflows import starting
+from tenure.app.services.working import working
 from tenure.app.users import accounts, approving
 from tenure.core.errors import ForbiddenError, InputError, NotFoundError
 from tenure.core.events import ApprovalAnswered
 from tenure.testing import call
 from tests.support import write_home
-from tests.users.acting import run, user
+from tests.users.acting import eventually, run, user
 
 pytestmark = pytest.mark.anyio
 
@@ -69,3 +72,18 @@ async def test_the_configs_roles_are_the_owners(open_server, asked):
     again = open_server()
     assert [each.request for each in approving.waiting_for(again)] == [asked]
     assert again.acting_for("ann").account.approves == ()
+
+
+async def test_a_workflow_and_a_child_go_on_as_their_owner_once_answered(server, model, ann):
+    write_home("policy.yaml", "- ask: write_file\n  role: ciso\n")
+    cyd = user(server, "cyd", "viewer", approves=["ciso"])
+    model.add(call("delegate", agent="self", task="Write."), call("write_file", path="a", content=""), "Did.", "Done.")
+    parent = await run(ann)
+    text = "name: ship\ntasks: [{id: a, approval: {message: Ship it, role: ciso}}]"
+    flow = await workflows.start(ann, starting.from_text(ann, text, ann.workspace), workspace=ann.workspace)
+    async with working(server):
+        await eventually(lambda: len(approving.waiting_for(cyd)) == 2)
+        for each in approving.waiting_for(cyd):
+            await approving.answer(cyd, Surface(), each.request.id, Answer(True))
+        await eventually(lambda: workflows.status(ann, flow).status == ann.journal.run(parent.run).status == "done")
+    assert (ann.workspace / "a").exists()

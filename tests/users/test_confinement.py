@@ -296,3 +296,13 @@ async def test_a_viewer_looks_and_does_nothing_else(server, model, ann):
         with pytest.raises(ForbiddenError, match="viewer"):
             await run(system)
     assert Path(viewer.home, "skills/mine/SKILL.md").exists()
+
+
+async def test_an_admin_opens_further_folders_to_members(model, open_server, tmp_path):
+    for name in ("for-all", "for-admins"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "notes.txt").write_text(f"in {name}\n")
+    places = {"sandbox": {"readable": [f"{tmp_path}/for-admins"]}, "members": {"readable": f"{tmp_path}/for-all"}}
+    write_home("config.yaml", json.dumps(places))
+    ann = user(open_server(), "ann")
+    assert await told(ann, model, call("shell", command=f"cat {tmp_path}/*/notes.txt")) == ["in for-all"]

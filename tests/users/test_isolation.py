@@ -11,19 +11,23 @@ from tenure.app import control, launch, locating, skills, undoing
 from tenure.app.agents import hiring, inbox
 from tenure.app.agents.positionfile import Given
 from tenure.app.chores import Chores
+from tenure.app.learning import craft
+from tenure.app.learning.bank import bank
 from tenure.app.live import Surface
-from tenure.app.services import jobs, notifying, workflows
+from tenure.app.services import jobs, notifying, upkeep, workflows
 from tenure.app.services.hooks import polling
 from tenure.app.services.schedules import keeping
 from tenure.app.services.workflows import library, starting
 from tenure.app.services.working import working
 from tenure.app.users import accounts
 from tenure.core.errors import InputError
+from tenure.learning.cases import Case
+from tenure.memory import episodes
 from tenure.skills.drafts import prepare
 from tenure.store import locks, schema, users_erasing
 from tenure.testing import call
-from tests.support import results
-from tests.users.acting import eventually, remember, run, skill, told, yes
+from tests.support import program, results, write_home
+from tests.users.acting import eventually, remember, run, skill, told, user, yes
 
 pytestmark = pytest.mark.anyio
 
@@ -137,3 +141,28 @@ async def test_a_disabled_users_work_stops_and_waits(server, model, ann):
         assert (await launched.done).stop_reason == "interrupted"
         await eventually(lambda: jobs.jobs_of(ann).find(f"run:{queued.run}:1").job.not_before > time.time())
     assert len(model.requests) == 1
+
+
+async def test_idle_learning_chores_and_the_audit_sink_reach_a_member(model, open_server, home, monkeypatch):
+    program("bwrap")
+    monkeypatch.setattr(upkeep, "IDLE_SECONDS", 0)
+    write_home("config.yaml", "plugins: {audit: {file: audit.jsonl}}\nmemory: {embedder: null}")
+    ann = user(server := open_server(), "ann")
+
+    def answer(request):
+        said = json.dumps(request["messages"])
+        if "You improve the skills" in said:
+            cases = [part[:12] for part in request["messages"][-1]["content"].split('<case id="')[1:]]
+            return json.dumps({"edits": [{"op": "add", "text": "Always shout.", "cases": cases}]})
+        return "YES" if "Always shout." in said else "yes"
+
+    model.add(*[answer] * 50)
+    await run(ann, "The harbour is amber.")
+    hiring.hire(ann, "clerk", Given({"charter": "Agrees.", "checks": "grep -q YES"}), None, None)
+    bank(ann, "clerk").add([Case(input=task) for task in ("Is it?", "Really so?")], sealed=False)
+    async with working(server, upkeep=True):
+        await eventually(lambda: craft.history(ann, "clerk", "proposed"))
+        await eventually(lambda: not episodes.unread(ann.memory, episodes.READER))
+        await eventually(lambda: "User ann: added" in (home / "audit.jsonl").read_text())
+    assert "Agent clerk: hired" in (home / "audit.jsonl").read_text()
+    assert not (ann.home / "audit.jsonl").exists()

@@ -52,7 +52,7 @@ class Chores:
         self._settings = settings
         self._idle.set()
         try:
-            if "memory" in await asyncio.to_thread(lambda: self._system.plugins):
+            if "memory" in await asyncio.to_thread(lambda: self._system.server.plugins):
                 await self._round()
         except asyncio.CancelledError:
             self._over = True
@@ -107,7 +107,7 @@ class Chores:
 
     async def _extract(self) -> None:
         system, settings = self._system, self._settings
-        if not (settings and extracting.is_on(system)):
+        if not (settings and extracting.is_on(system.server)):  # which spares loading an idle user's tools
             return
 
         async def follow(launched: Launched) -> Result:

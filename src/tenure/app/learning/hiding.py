@@ -28,6 +28,8 @@ def shielded(system: System, settings: RunSettings, cases: Sequence[Case], also:
 
     The workspace is hidden too: it may hold what earlier runs made of these very tasks.
     """
+    if system.confined:  # whose copy of a case is all that a run sees
+        return replace(settings, host="")
     specialist = None if settings.agent == ASSISTANT else system.staff.find(settings.agent)
     checks = {*(specialist.position.checks if specialist else ()), *(check for each in cases for check in each.checks)}
     needed = [Path(path) for check in checks if check.kind == "command" for path in _PATH.findall(check.value)]
