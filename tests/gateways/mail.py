@@ -9,6 +9,7 @@ import os
 import pwd
 import shutil
 import socket
+import ssl
 import subprocess
 import tempfile
 from collections import defaultdict
@@ -30,7 +31,7 @@ state_dir = {folder}/state
 log_path = {folder}/log
 protocols = imap
 listen = 127.0.0.1
-ssl = no
+{tls}
 disable_plaintext_auth = no
 auth_failure_delay = 0
 first_valid_uid = 1
@@ -62,6 +63,9 @@ service imap-login {{
   inet_listener imap {{
     port = {port}
   }}
+  inet_listener imaps {{
+    port = {tls_port}
+  }}
 }}
 """
 
@@ -84,7 +88,11 @@ def letter(sender, text, verdict=None, **headers):
 
 
 class Mail:
-    def __init__(self):
+    def __init__(self, certificate=None):
+        """With a file that holds a certificate and its key, IMAP has TLS on `tls_port`, and both offer STARTTLS."""
+        self.tls_port, tls = free_port() if certificate else 0, ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        if certificate:
+            tls.load_cert_chain(certificate)
         program = shutil.which("dovecot", path="/usr/sbin:/usr/local/sbin") or lacking("dovecot is not installed")
         user = pwd.getpwuid(os.getuid()) if os.getuid() else pwd.getpwnam("nobody")
         self._folder, self.port = Path(tempfile.mkdtemp(dir="/tmp")), free_port()
@@ -92,6 +100,8 @@ class Mail:
         (self._folder / "mail").mkdir()
         os.chown(self._folder / "mail", user.pw_uid, user.pw_gid)
         given = {"user": user.pw_name, "group": grp.getgrgid(user.pw_gid).gr_name, "password": PASSWORD}
+        given["tls"] = f"ssl_cert = <{certificate}\nssl_key = <{certificate}" if certificate else "ssl = no"
+        given["tls_port"] = self.tls_port
         (config := self._folder / "dovecot.conf").write_text(
             CONFIG.format(folder=self._folder, port=self.port, **given)
         )
@@ -103,7 +113,8 @@ class Mail:
             free_port(),
             ready_timeout=60,
             server_hostname="smtp.bot.example",
-            auth_require_tls=False,
+            tls_context=tls if certificate else None,
+            auth_require_tls=bool(certificate),
             authenticator=lambda *given: AuthResult(success=given[-1].password == PASSWORD.encode(), handled=False),
         )
         self._smtp.start()

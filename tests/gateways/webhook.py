@@ -69,4 +69,4 @@ class Caller(Platform):
 
 
 def github_signature(body):
-    return f"sha256={hmac.digest(KEY, body, 'sha256').hex()}"
+    return f"sha256={hmac.digest(SECRET.encode(), body, 'sha256').hex()}"

@@ -22,12 +22,16 @@ OPEN = {
     "GET /static/plotly.min.js",
     "GET /{address}",
     "POST /api/session",
-    "POST /api/webhooks/{name}",  # signed by the platform
+    "POST /api/webhooks/{gateway}",  # signed by the platform
 }
 # An admin's work is to see and change these of other users.
-FOR_ADMINS = ("/api/users",)
+FOR_ADMINS = (
+    "/api/gateways",
+    "/api/pairings",
+    "/api/users",
+)
 # What changes when a viewer looks after their own tokens and password, which the owner's journal records.
-SIGNING_IN = ("user_tokens", "users", "sign_in_attempts", "owners", "runs", "events")
+SIGNING_IN = ("user_tokens", "users", "sign_in_attempts", "gateway_guesses", "owners", "runs", "events")
 MARKS = {"ann": "quartzfinch", "owner": "basaltheron"}
 # Reads come first and deletions last, so that each finds what it names.
 PRIVATE = sorted(

@@ -47,7 +47,7 @@ class Webhook(HttpGateway):
         self._key = signing_key(setup.secrets["secret"], "The secret")
         self._url = setup.options["reply_url"] and self.url_option("reply_url")
         if len(self._key) < SHORTEST_SECRET:
-            raise InputError(f"The secret should have {SHORTEST_SECRET} bytes or more. Try: openssl rand -hex 32")
+            raise InputError(f"The secret should have {SHORTEST_SECRET} bytes or more. Make one with `openssl rand`.")
 
     async def check(self) -> str:
         return f"/api/webhooks/{self.setup.name}"
@@ -93,7 +93,8 @@ class Webhook(HttpGateway):
 
     def _proved_id(self, headers: Mapping[str, str], body: bytes) -> str:
         if github := headers.get("x-hub-signature-256"):  # it covers no id or time, so a repeat is known by its body
-            if self.setup.options["prompt"] and _same(github, f"sha256={hmac.digest(self._key, body, 'sha256').hex()}"):
+            digest = hmac.digest(self.setup.secrets["secret"].encode(), body, "sha256")  # GitHub decodes no secret
+            if self.setup.options["prompt"] and _same(github, f"sha256={digest.hex()}"):
                 return hashlib.sha256(body).hexdigest()[:32]
             raise ForbiddenError("The signature is wrong, or this webhook has no `prompt` for GitHub's events.")
         id, at, given = (headers.get(f"webhook-{part}", "") for part in ("id", "timestamp", "signature"))
