@@ -41,6 +41,8 @@ def field(**parts):
         (TABLE | {"columns": ["a", "a", "b"]}, "the column 'a' comes twice"),
         (field(type="password"), "fields[0].type: Input should be 'text'"),
         (field(type="select"), "the field a: `options` go with"),
+        (field(type="date", min=3), "min and max are YYYY-MM-DD for a date"),
+        (field(type="date", min="today"), "- fields[0].min: give a number, or a date"),
         (field(pattern="("), "fields[0].pattern: not a regular expression"),
         (field(pattern="((a{999}){999}){999}"), "its repeats are too long"),
         (field(name="full name"), "make 'full name' its label"),
@@ -57,6 +59,11 @@ def test_a_bad_block_is_refused_with_the_place_and_the_remedy(given, said):
     with pytest.raises(InputError) as refusal:
         parse(given)
     assert said in str(refusal.value)
+
+
+def test_a_field_may_be_written_in_htmls_words():
+    (given,) = parse(field(type="checkbox", default=True)).fields
+    assert (given.type, given.value) == ("boolean", True)
 
 
 def test_rows_may_be_objects_and_null_means_not_given():
@@ -96,6 +103,7 @@ def test_a_value_is_read_as_people_type_it(parts, given, meant):
         ({"type": "boolean", "required": True}, False, "Tick this to go on."),
         ({"type": "date"}, "01/02/2031", "Enter a date as YYYY-MM-DD."),
         ({"type": "date"}, "2031-02-30", "There is no such day."),
+        ({"type": "date", "min": "2031-02-03"}, "2031-2-2", "Enter 2031-02-03 or later."),
         ({"type": "email"}, "ada@example", "Enter an address"),
         ({"type": "url"}, "javascript:void(0)", "Enter a full address"),
         ({"min": 3}, "ab", "Use at least 3 characters."),

@@ -138,7 +138,7 @@ async def test_what_the_person_did_outlasts_the_agents_changes(talk):
 
 async def test_a_bad_call_says_how_to_mend_it_and_changes_nothing(talk):
     await talk.does(
-        present("hosts", TABLE),
+        present("hosts", json.dumps(TABLE)),
         present("my chart", CHART),
         update("host", values={"1.load": 1}),
         update("hosts", values={"1.owner": "Kim", "load": 1}),

@@ -131,7 +131,7 @@ def change_rows(block: Block, added: Sequence[Any], removed: Collection[int], se
 
 def as_given(content: Content) -> dict[str, Any]:
     """With no defaults spelled out, but for a column's type, which would otherwise be guessed anew."""
-    given = content.model_dump(exclude_defaults=True)
+    given = content.model_dump(mode="json", exclude_defaults=True)
     if isinstance(content, Table):
         for column, each in zip(given["columns"], content.columns, strict=True):
             column["type"] = each.type

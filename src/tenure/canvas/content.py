@@ -143,6 +143,7 @@ _PARTS: dict[str, type[Part]] = {"series": Series, "columns": Column, "fields": 
 _WANTED = {
     "y": "a number, or null for a gap",
     "x": "a number, or a text of up to 200 characters",
+    **dict.fromkeys(("min", "max"), "a number, or a date as YYYY-MM-DD"),
     "rows": "a text, a number, true, false, null or a list of texts",
     "value": "a text, a number, true, false or a list of texts",
 }
@@ -185,7 +186,7 @@ def _fault(model: type[Part], error: Mapping[str, Any]) -> str:
         said = f"there is no such key. The keys are: {', '.join(holder.model_fields)}"
     # Each branch of a union has complained, under a name of its own.
     elif branch := next(
-        (at for at, each in enumerate(place) if re.match(r"bool|int|float|str|list|constr", str(each))), 0
+        (at for at, each in enumerate(place) if re.match(r"bool|int|float|str|list|constr|date$", str(each))), 0
     ):
         place = place[:branch]
         said = f"give {_WANTED.get(next(each for each in reversed(place) if isinstance(each, str)), 'a plain value')}"
@@ -216,7 +217,10 @@ def _check_fields(noun: str, fields: Iterable[Column]) -> None:
     for each in fields:
         if (each.type in ("select", "multiselect")) != bool(each.options):
             raise ValueError(f"the {noun} {each.name}: `options` go with the type select or multiselect, and only so")
-        if each.min is not None and each.max is not None and each.min > each.max:
+        bounds: list[Any] = [bound for bound in (each.min, each.max) if bound is not None]
+        if any(isinstance(bound, float) == (each.type == "date") for bound in bounds):
+            raise ValueError(f"the {noun} {each.name}: min and max are YYYY-MM-DD for a date, and else numbers")
+        if bounds != sorted(bounds):
             raise ValueError(f"the {noun} {each.name}: min is more than max")
         _unique(f"{noun} {each.name}'s option", each.options)
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import regex
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
 LONGEST_VALUE = 10_000  # characters
 MOST_OPTIONS = 200
@@ -18,9 +18,11 @@ PATTERN_SECONDS = 0.05
 
 Value = StrictBool | StrictInt | StrictFloat | StrictStr | list[StrictStr] | None
 Kind = Literal["text", "textarea", "number", "integer", "boolean", "select", "multiselect", "date", "email", "url"]
+Bound = float | datetime.date | None
 Label = Annotated[str, Field(max_length=200)]
 Note = Annotated[str, Field(max_length=2_000)]
 
+_OTHER_NAMES = {"string": "text", "checkbox": "boolean", "radio": "select", "dropdown": "select", "float": "number"}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _WORDS = dict.fromkeys(("y", "yes", "true", "on", "1"), True) | dict.fromkeys(("n", "no", "false", "off", "0"), False)
 
@@ -43,11 +45,11 @@ def _compiles(pattern: str) -> str:
 class Column(Part):
     name: Annotated[str, Field(min_length=1, max_length=200)]
     label: Label = ""
-    type: Kind = "text"
+    type: Annotated[Kind, BeforeValidator(lambda given: _OTHER_NAMES.get(str(given), given))] = "text"
     required: bool = False
     options: list[Label] = Field(default=[], max_length=MOST_OPTIONS)
-    min: float | None = None  # of a number; or the length of a text; or how many are chosen
-    max: float | None = None
+    min: Bound = None  # of a number or a date; or the length of a text; or how many are chosen
+    max: Bound = None
     pattern: Annotated[str, Field(max_length=200), AfterValidator(_compiles)] = ""
     pattern_error: Label = ""
     editable: bool = False
@@ -58,7 +60,7 @@ class Column(Part):
 
 
 class Input(Column):
-    value: Value = None
+    value: Value = Field(default=None, validation_alias=AliasChoices("value", "default"))
     help: Note = ""
     placeholder: Label = ""
     editable: bool = True
@@ -106,9 +108,9 @@ def as_number(value: Value) -> float | None:
 
 
 def _within(field: Column, size: float, words: str) -> None:
-    if field.min is not None and size < field.min:
+    if isinstance(field.min, float) and size < field.min:
         raise ValueError(words.format(f"at least {field.min:.15g}"))
-    if field.max is not None and size > field.max:
+    if isinstance(field.max, float) and size > field.max:
         raise ValueError(words.format(f"at most {field.max:.15g}"))
 
 
@@ -152,9 +154,14 @@ def _date(field: Column, value: Value) -> Value:
     if not (found := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", shown(value).strip(), re.ASCII)):
         raise ValueError("Enter a date as YYYY-MM-DD.")
     try:
-        return datetime.date(*map(int, found.groups())).isoformat()
+        day = datetime.date(*map(int, found.groups()))
     except ValueError:
         raise ValueError("There is no such day.") from None
+    if isinstance(field.min, datetime.date) and day < field.min:
+        raise ValueError(f"Enter {field.min} or later.")
+    if isinstance(field.max, datetime.date) and day > field.max:
+        raise ValueError(f"Enter {field.max} or earlier.")
+    return day.isoformat()
 
 
 def _email(field: Column, value: Value) -> Value:

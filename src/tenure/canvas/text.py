@@ -40,7 +40,9 @@ def asking(field: Input) -> str:
     if field.options:
         hints = [f"{'one' if field.type == 'select' else 'any'} of: {', '.join(field.options)}"]
     unit = "" if field.type in ("number", "integer", "multiselect") else " characters"
-    hints += [f"{words} {n:.15g}{unit}" for words, n in (("at least", field.min), ("at most", field.max)) if n]
+    for words, dated, bound in (("at least", "from", field.min), ("at most", "until", field.max)):
+        if bound is not None:
+            hints.append(f"{words} {bound:.15g}{unit}" if isinstance(bound, float) else f"{dated} {bound}")
     said = "; ".join(filter(None, [*hints, "required" * field.required]))
     return f"{field.title} ({said})" if said else field.title
 

@@ -38,7 +38,7 @@ def show(
         if not found:
             locating.last_run(system, session)
     if as_json:
-        out_json([shown.of(each).model_dump() for each in found])
+        out_json([shown.of(each).model_dump(mode="json") for each in found])
     elif csv:
         written = board.csv_of(found[0])
         sys.stdout.write(inert(written) if sys.stdout.isatty() else written)

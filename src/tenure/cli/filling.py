@@ -45,7 +45,7 @@ async def fill(system: System, front: Front, session: str, id: str) -> Launched 
     block, form = _open(system, session, id)
     tab, asked = secrets.token_hex(4), [each.name for each in form.fields]
     keys = f"Enter keeps a value, {CLEAR} empties it, {LATER} leaves the form open."
-    front.say(f"{paint(block.title, 'bold')} {paint(keys, 'dim')}")
+    front.say(f"{paint(block.title, 'bold')} · {paint(keys, 'dim')}")
     seen = dict.fromkeys(asked, block.revision)
     while not block.state.submission:
         for name in asked:

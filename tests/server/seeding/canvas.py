@@ -18,4 +18,4 @@ async def seed(system, mark):
     waiter = (await parked.done).run
     with canvases(system).changing(session) as sheet:
         sheet.change("form", waiter=waiter)
-    return {"conversation": session, "block": "rows"}
+    return {"conversation": session, "block": "rows", "/api/canvas/{conversation}/blocks/{block}/submit": "form"}

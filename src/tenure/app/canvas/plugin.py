@@ -1,9 +1,12 @@
 """Joins the canvas to a run. What does the work is imported at the first call."""
 
 import asyncio
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import BeforeValidator
 
 from tenure.core.context import Context
 from tenure.core.effects import Effect, Effects
@@ -23,6 +26,13 @@ NAME = "canvas"
 
 say = Remarks(Path(__file__).with_name("prompts.toml"))
 
+
+def _unwrapped(value: object) -> object:
+    """Some models send an object as a text that holds its JSON."""
+    return json.loads(value, strict=False) if isinstance(value, str) else value
+
+
+Object = Annotated[dict[str, Any], BeforeValidator(_unwrapped)]
 Id = Annotated[str, "The block's id"]
 _FORMAT = """{type, title} and, by type (? is optional):
 chart: kind (line|bar|scatter|area|pie), x (numbers, ISO dates or labels), series [{name, y, x?, labels?}], x_label?, \
@@ -32,7 +42,7 @@ form: fields [FIELD with value?, help?, placeholder?], description?, submit_labe
 document: text (Markdown), editable? (true).
 status: items [{label, value?, state? (info|ok|warning|error|running|pending), detail?, progress? (0 to 1)}].
 FIELD: {name, label?, type? (text|textarea|number|integer|boolean|select|multiselect|date|email|url), required?, \
-options? (texts), min?, max? (of a number, or of a text's length), pattern?, pattern_error?}"""
+options? (texts), min?, max? (of a number, a date, or a text's length), pattern?, pattern_error?}"""
 
 
 def canvases(system: "System") -> Canvases:
@@ -57,7 +67,7 @@ def plugin(system: "System") -> Plugin:
     def canvas_present(
         context: Context,
         id: Annotated[str, "A short name of your choice. The same one again replaces the block"],
-        block: Annotated[dict[str, Any], _FORMAT],
+        block: Annotated[Object, _FORMAT],
         discard_edits: Annotated[bool, "Replace it even if that drops the user's edits"] = False,
     ) -> ToolResult:
         """Show the user a chart (plot, graph), table, form, document or status panel on the canvas."""
@@ -69,13 +79,13 @@ def plugin(system: "System") -> Plugin:
     def canvas_update(
         context: Context,
         id: Id,
-        values: Annotated[dict[str, Any] | None, 'By field name, or by cell as "ROW.COLUMN": {"3.price": 9}'] = None,
+        values: Annotated[Object | None, 'By field name, or by cell as "ROW.COLUMN": {"3.price": 9}'] = None,
         errors: Annotated[dict[str, str] | None, "Your own errors, shown at those fields or cells"] = None,
         add_rows: list[Any] | None = None,
         remove_rows: Annotated[list[int] | None, "Their numbers"] = None,
         old: Annotated[str | None, "A passage that occurs once in a document"] = None,
         new: Annotated[str | None, "What takes its place"] = None,
-        properties: Annotated[dict[str, Any] | None, "Keys of the block to replace: title, series, items"] = None,
+        properties: Annotated[Object | None, "Keys of the block to replace: title, series, items"] = None,
     ) -> ToolResult:
         """Change part of a canvas block and keep the user's edits: mend a field or cell, or revise a passage."""
         from tenure.app.canvas import tools

@@ -60,7 +60,8 @@ def present(
 
     block, news = (block, "") if fresh else _change(system, context, id, replace)
     hint = say(f"next_for_a_{content.type}") if content.type in ("form", "table") else ""
-    return _result(block, say("presented", type=content.type, id=id), hint, news)
+    seen = "" if content.type == "form" else say("seen" if top.settings.canvas else "seen_as_text")
+    return _result(block, say("presented", type=content.type, id=id), seen, hint, news)
 
 
 def update(system: "System", context: Context, id: str, change: Change) -> ToolResult:

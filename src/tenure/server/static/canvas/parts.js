@@ -94,7 +94,7 @@ function typed(set, field, props, inCell) {
     if (inCell && !long) input.size = Math.min(Math.max(input.value.length, 4), 40);
   }
   if (field.type !== "date" || inCell) return { element: input, show };
-  const picker = h("input.canvas-picker", { type: "date", tabindex: -1, "aria-hidden": true, onchange: () => set(picker.value) });
+  const picker = h("input.canvas-picker", { type: "date", min: field.min, max: field.max, tabindex: -1, "aria-hidden": true, onchange: () => set(picker.value) });
   const open = () => ((picker.value = /^\d{4}-\d\d-\d\d$/.test(input.value) ? input.value : ""), picker.showPicker());
   return { element: h("div.canvas-date", input, picker, iconButton("calendar", `Pick ${field.label || field.name}`, { small: true, onclick: open })), input, show };
 }
