@@ -4,8 +4,8 @@ import unicodedata
 from collections.abc import Sequence
 
 from tenure.canvas.block import Block
-from tenure.canvas.content import Chart, Document, Form, Input, Series, Status, Table
-from tenure.canvas.fields import shown
+from tenure.canvas.content import Chart, Document, Form, Series, Status, Table
+from tenure.canvas.fields import Input, shown
 from tenure.core.text import one_line
 
 MOST_LINES = 20  # of rows, bars or text, unless all are asked for

@@ -9,8 +9,8 @@ from tenure.app.system import System
 from tenure.app.yamlfile import did_you_mean, plain_key
 from tenure.canvas import text
 from tenure.canvas.block import Block
-from tenure.canvas.content import Form, Input
-from tenure.canvas.fields import Value, error_of, is_blank, shown
+from tenure.canvas.content import Form
+from tenure.canvas.fields import Input, Value, error_of, is_blank, shown
 from tenure.cli.front import Front
 from tenure.cli.terminal import inert, paint
 from tenure.core.errors import ConflictError, InputError

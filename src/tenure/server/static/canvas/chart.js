@@ -2,10 +2,11 @@
 
 import { fill, h } from "../lib/dom.js";
 import { button, notice, plural, segmented } from "../lib/ui.js";
-import { colour, figure, figures, nameOf, xOf } from "./figure.js";
+import { byTouch, colour, figure, figures, nameOf, xOf } from "./figure.js";
 import { region, selection } from "./parts.js";
 
 const PAGE = 100; // points in the list
+const HOVER_PAUSE = 60; // milliseconds; Plotly puts a hover off by up to 50
 const CONFIG = { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false, typesetMath: false };
 
 /** @type {Promise<any> | null} */
@@ -27,7 +28,7 @@ export function chart(shared, { signal, kept }) {
   const plot = h("div");
   const frame = h("div.canvas-plot", { role: "img", "aria-label": `${title}: a ${content.kind} chart. Data lists its points.` }, plot);
   const [fault, data] = [h("div"), list(shared, toggle)];
-  const hint = isPie || matchMedia("(pointer: coarse)").matches ? "Pick a part to point the agent at it." : "Click or drag to point the agent at values.";
+  const hint = byTouch() ? "Tap a value to point the agent at it." : isPie ? "Click a slice to point the agent at it." : "Click or drag to point the agent at values.";
   const selected = selection(hint, () => shared.look({ points: [] }));
   const key = region("div.canvas-legend");
   let [drawn, drawing, listening] = ["", Promise.resolve(), false];
@@ -63,7 +64,13 @@ export function chart(shared, { signal, kept }) {
     frame.dataset.drawn = "";
     if (listening) return;
     listening = true;
-    plot.on("plotly_click", ({ points: [point] }) => toggle(point.curveNumber, point.pointNumber));
+    const pick = (point) => point && toggle(point.curveNumber, point.pointNumber);
+    const tapped = byTouch() && !isPie; // with dragging off, Plotly reports a tap on its axes only as a hover
+    let hovered = null;
+    plot.on("plotly_click", ({ points }) => tapped || pick(points[0]));
+    plot.on("plotly_hover", ({ points }) => (hovered = points[0]));
+    plot.on("plotly_unhover", () => (hovered = null));
+    frame.addEventListener("click", () => tapped && setTimeout(() => pick(hovered), HOVER_PAUSE));
     plot.on("plotly_selected", boxed);
     signal.addEventListener("abort", () => Plotly.purge(plot));
   }

@@ -8,6 +8,7 @@ const FADED = 0.25;
 const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 const token = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 
+export const byTouch = () => matchMedia("(pointer: coarse)").matches;
 export const figures = (value) => (value == null ? "" : value.toLocaleString("en", { maximumSignificantDigits: 12 }));
 export const xOf = (content, series) => (series.x.length ? series.x : content.x);
 export const nameOf = (content, at) => content.series[at].name || (content.series.length > 1 ? `Series ${at + 1}` : content.y_label || "Value");
@@ -29,7 +30,7 @@ function scaleOf(content) {
 function hover(content, at) {
   const series = content.series[at];
   const xs = xOf(content, series);
-  return series.y.map((y, i) => `<b>${plain(series.labels[i] || xs[i])}</b><br>${series.labels[i] ? `${plain(content.x_label || "x")}: ${plain(xs[i])}<br>` : ""}${plain(nameOf(content, at))}: ${figures(y)}`);
+  return series.y.map((y, i) => `${plain(series.labels[i] || xs[i])}<br>${series.labels[i] ? `${plain(content.x_label || "x")}: ${plain(xs[i])}<br>` : ""}${plain(nameOf(content, at))}: ${figures(y)}`);
 }
 
 function pie(content, { points }) {
@@ -99,7 +100,7 @@ export function figure(content, view, size) {
     showlegend: false,
     hovermode: "closest",
     hoverlabel: { bgcolor: token("--raised"), bordercolor: token("--border-strong"), align: "left", font: { family: token("--sans"), size: 12, color: token("--text") } },
-    dragmode: matchMedia("(pointer: coarse)").matches ? false : "select", // a finger that drags is scrolling
+    dragmode: byTouch() ? false : "select", // a finger that drags is scrolling
     selections: [],
     newselection: { line: { color: token("--accent") } },
   };
