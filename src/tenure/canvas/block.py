@@ -6,6 +6,7 @@ Each value that can change has a key: a field's name, `ROW.COLUMN` in a table, o
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -15,6 +16,7 @@ from tenure.canvas.content import MOST_COLUMNS, MOST_POINTS, MOST_ROWS, MOST_SER
 from tenure.canvas.fields import Column, Label, Part, Value, error_of, is_blank, tidy, typed
 
 LONGEST_PASSAGE = 4_000
+MOST_ERRORS = 50  # shown at once
 
 Author = Literal["person", "agent"]
 
@@ -111,8 +113,8 @@ class Block:
                 for each in self.content.fields
                 if state.attempted or each.name in state.edits or not (is_blank(each.value) or each.value is False)
             ]
-        found = {key: error_of(at[0], self.value(key)) for key in keys if (at := self.locate(key))}
-        return {key: text for key, text in found.items() if text} | state.objections
+        found = ((key, error_of(at[0], self.value(key))) for key in keys if (at := self.locate(key)))
+        return dict(islice(((key, text) for key, text in found if text), MOST_ERRORS)) | state.objections
 
     def answers(self) -> dict[str, Value]:
         """Of a form that has no errors."""

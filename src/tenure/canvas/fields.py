@@ -10,7 +10,18 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import regex
-from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+)
 
 LONGEST_VALUE = 10_000  # characters
 MOST_OPTIONS = 200

@@ -84,7 +84,7 @@ def _by_person(block: Block, since: int, offset: int, most: int) -> Json:
             if last and last.version > since and (edits or last.displaced is not None):
                 lines = difflib.unified_diff(content.text.split("\n"), str(last.value).split("\n"), n=0, lineterm="")
                 told["diff_from_presented"] = "\n".join(islice(lines, 2, None))
-    return told | _filled({"errors_shown": dict(islice(block.errors().items(), PAGE))})
+    return told | _filled({"errors_shown": block.errors()})
 
 
 def _submitted(block: Block) -> Json:

@@ -22,6 +22,7 @@ from tenure.policy.taint import taint
 if TYPE_CHECKING:
     from tenure.app.system import System
 
+MOST_AT_ONCE = 500
 _VALUES = TypeAdapter(dict[str, Value], config={"allow_inf_nan": False})
 
 
@@ -68,6 +69,8 @@ def update(system: "System", context: Context, id: str, change: Change) -> ToolR
     change, session = board.clean(system, change), context.session
     if (change.old is None) != (change.new is None) or all(each is None for each in vars(change).values()):
         raise ToolError("Give values, errors, add_rows, remove_rows, properties, or both old and new.")
+    if max(len(change.values or ()), len(change.errors or ())) > MOST_AT_ONCE:
+        raise ToolError(f"One call takes {MOST_AT_ONCE} values or errors at most. Split it, or present the block anew.")
     try:
         values = _VALUES.validate_python(change.values or {})
     except ValidationError as error:

@@ -2,11 +2,10 @@
 
 import { fill, h } from "../lib/dom.js";
 import { button, notice, plural, segmented } from "../lib/ui.js";
-import { byTouch, colour, figure, figures, nameOf, xOf } from "./figure.js";
+import { byTouch, colour, figure, figures, nameOf, rowsOf, xOf } from "./figure.js";
 import { region, selection } from "./parts.js";
 
 const PAGE = 100; // points in the list
-const HOVER_PAUSE = 60; // milliseconds; Plotly puts a hover off by up to 50
 const CONFIG = { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false, typesetMath: false };
 
 /** @type {Promise<any> | null} */
@@ -26,7 +25,7 @@ export function chart(shared, { signal, kept }) {
   const { content, title } = shared.block;
   const isPie = content.kind === "pie";
   const plot = h("div");
-  const frame = h("div.canvas-plot", { role: "img", "aria-label": `${title}: a ${content.kind} chart. Data lists its points.` }, plot);
+  const frame = h("div.canvas-plot", { style: { "--rows": rowsOf(content) }, role: "img", "aria-label": `${title}: a ${content.kind} chart. Data lists its points.` }, plot);
   const [fault, data] = [h("div"), list(shared, toggle)];
   const hint = byTouch() ? "Tap a value to point the agent at it." : isPie ? "Click a slice to point the agent at it." : "Click or drag to point the agent at values.";
   const selected = selection(hint, () => shared.look({ points: [] }));
@@ -64,13 +63,11 @@ export function chart(shared, { signal, kept }) {
     frame.dataset.drawn = "";
     if (listening) return;
     listening = true;
-    const pick = (point) => point && toggle(point.curveNumber, point.pointNumber);
-    const tapped = byTouch() && !isPie; // with dragging off, Plotly reports a tap on its axes only as a hover
-    let hovered = null;
-    plot.on("plotly_click", ({ points }) => tapped || pick(points[0]));
-    plot.on("plotly_hover", ({ points }) => (hovered = points[0]));
-    plot.on("plotly_unhover", () => (hovered = null));
-    frame.addEventListener("click", () => tapped && setTimeout(() => pick(hovered), HOVER_PAUSE));
+    // Plotly reports a click when a touch ends, even a scroll, and again for the mouse events that follow a tap.
+    let touching = false;
+    frame.addEventListener("touchstart", () => (touching = byTouch()), { capture: true, passive: true });
+    frame.addEventListener("mousedown", () => (touching = false), { capture: true });
+    plot.on("plotly_click", ({ points: [point] }) => touching || toggle(point.curveNumber, point.pointNumber));
     plot.on("plotly_selected", boxed);
     signal.addEventListener("abort", () => Plotly.purge(plot));
   }

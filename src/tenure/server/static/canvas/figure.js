@@ -3,6 +3,7 @@
 const DATE = /^\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?)?$/;
 const COLOURS = 6;
 const MOST_MARKED = 60; // points on a line, beyond which they show only when selected
+const MOST_LABELLED = 40; // categories, beyond which Plotly chooses those to label
 const FADED = 0.25;
 
 const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
@@ -25,6 +26,23 @@ function scaleOf(content) {
   const xs = content.series.flatMap((series) => xOf(content, series));
   if (xs.every((x) => typeof x === "number")) return content.kind === "bar" && new Set(xs).size <= 30 ? "category" : "linear";
   return xs.every((x) => DATE.test(x) && !Number.isNaN(Date.parse(x))) ? "date" : "category";
+}
+
+const categories = (content) => [...new Set(content.series.flatMap((series) => xOf(content, series).map(String)))];
+
+/** Bars whose labels would not fit side by side lie down. How many rows that takes, or else 0. */
+export function rowsOf(content) {
+  const names = content.kind === "bar" && scaleOf(content) === "category" ? categories(content) : [];
+  const longest = Math.max(0, ...names.map((name) => name.length));
+  return longest > 8 && longest * names.length > 64 && names.length <= MOST_LABELLED ? names.length : 0;
+}
+
+/** A long label loses its middle. The whole of it shows on hover. */
+function ticks(content, most) {
+  const names = categories(content);
+  if (names.length > MOST_LABELLED || names.every((name) => name.length <= most)) return {};
+  const short = (letters) => (letters.length > most ? [...letters.slice(0, most - 7), "…", ...letters.slice(-6)] : letters).join("");
+  return { tickvals: names.map((_, at) => at), ticktext: names.map((name) => plain(short([...name]))) };
 }
 
 function hover(content, at) {
@@ -68,7 +86,7 @@ function trace(content, { points, hidden }, scale, at) {
     selected: { marker: { opacity: 1, ...(kind !== "bar" && { size: dense ? 6 : 10 }) } },
     unselected: { marker: { opacity: dense ? 0 : FADED } },
   };
-  if (kind === "bar") return { ...common, type: "bar", marker: { color } };
+  if (kind === "bar") return { ...common, type: "bar", marker: { color }, ...(rowsOf(content) && { orientation: "h", x: common.y, y: common.x }) };
   return {
     ...common,
     type: "scatter",
@@ -84,15 +102,19 @@ function trace(content, { points, hidden }, scale, at) {
 export function figure(content, view, size) {
   const scale = scaleOf(content);
   const [grid, text] = [token("--border"), token("--text-3")];
-  const axis = (title) => ({ title: { text: plain(title), standoff: 10, font: { size: 12 } }, automargin: true, fixedrange: true, gridcolor: grid, zerolinecolor: token("--border-strong"), ticklabelstandoff: 6 });
+  const axis = (title) => ({ title: { text: plain(title), standoff: 10, font: { size: 12 } }, automargin: true, gridcolor: grid, zerolinecolor: token("--border-strong"), ticklabelstandoff: 6 });
+  const lying = rowsOf(content) > 0;
+  const labels = scale === "category" && ticks(content, lying ? Math.max(16, Math.round(size.width / 17)) : 20);
+  const across = { ...axis(content.x_label), ...labels, type: scale, showgrid: content.kind === "scatter", zeroline: false };
+  const up = { ...axis(content.y_label), type: "linear" };
   const layout = {
     ...size,
     margin: content.kind === "pie" ? { t: 24, r: 32, b: 24, l: 32 } : { t: 10, r: 14, b: 10, l: 10 },
     paper_bgcolor: "rgba(0,0,0,0)",
     plot_bgcolor: "rgba(0,0,0,0)",
     font: { family: token("--sans"), size: 11.5, color: text },
-    xaxis: { ...axis(content.x_label), type: scale, showgrid: content.kind === "scatter", zeroline: false, fixedrange: false },
-    yaxis: { ...axis(content.y_label), type: "linear", fixedrange: false },
+    xaxis: lying ? up : across,
+    yaxis: lying ? { ...across, autorange: "reversed" } : up,
     barmode: content.stacked ? "relative" : "group",
     bargap: 0.3,
     bargroupgap: 0.08,

@@ -2,7 +2,7 @@
 
 import { ApiError } from "../lib/api.js";
 import { fill, h, newId } from "../lib/dom.js";
-import { announce, busy, button, icon, notice, plural } from "../lib/ui.js";
+import { busy, button, icon, notice, plural } from "../lib/ui.js";
 import { control, disputes, region } from "./parts.js";
 
 const SHORT = ["number", "integer", "date", "select"];
@@ -13,7 +13,7 @@ export function form(shared) {
   const rows = fields.map((each) => row(shared, each));
   const strays = disputes(shared, (key) => (fields.some((each) => each.name === key) ? null : { label: key, gone: true }));
   const send = button(submit_label || "Submit", { kind: "primary", type: "submit" });
-  const [fault, state] = [h("div.form-fault", { role: "alert" }), region("span.hint.grow")];
+  const [fault, state] = [h("div.form-fault", { role: "alert" }), region("span.hint.grow", { tabindex: -1 })];
   const inputs = h("fieldset.canvas-fields", rows.map((each) => each.element));
 
   async function submit() {
@@ -24,7 +24,7 @@ export function form(shared) {
       if (!(error instanceof ApiError)) throw error;
       return fill(fault, notice("bad", error.message));
     }
-    if (shared.block.submitted) return announce("Submitted");
+    if (shared.block.submitted) return state.element.focus({ preventScroll: true });
     if (shared.unsaved && !shared.conflicts.size) fill(fault, notice("bad", "It was not submitted, since your last edit could not be saved."));
     const first = element.querySelector(".canvas-conflict button, [aria-invalid]");
     (first?.querySelector("input") ?? first)?.focus();
