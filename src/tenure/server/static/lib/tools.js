@@ -21,6 +21,12 @@ const KNOWN = {
   web_search: ["Search the web", "globe"],
   update_tasks: ["Plan", "list"],
   find_tools: ["Find tools", "search"],
+  apply_changes: ["Apply changes", "branch"],
+  canvas_present: ["Show", "canvas"],
+  canvas_update: ["Update", "canvas"],
+  canvas_read: ["Look at the canvas", "canvas"],
+  canvas_wait: ["Wait for the form", "canvas"],
+  canvas_remove: ["Remove", "canvas"],
 };
 
 /** @param {string} tool @returns {{label: string, icon: string}} */
@@ -28,7 +34,7 @@ export function toolLook(tool) {
   if (Object.hasOwn(KNOWN, tool)) return { label: KNOWN[tool][0], icon: KNOWN[tool][1] };
   const [, server, name] = /^mcp__(.+?)__(.+)$/.exec(tool) ?? [];
   if (server) return { label: `${server}: ${name}`, icon: "plug" };
-  return { label: sentence(tool), icon: /canvas|^present/.test(tool) ? "canvas" : "tool" };
+  return { label: sentence(tool), icon: "tool" };
 }
 
 const EFFECTS = {

@@ -1,4 +1,4 @@
-// One box that finds pages, commands and conversations.
+// One box that finds pages, commands, specialists and conversations.
 
 import { get, path } from "../lib/api.js";
 import { fill, h, newId } from "../lib/dom.js";
@@ -37,6 +37,15 @@ async function conversations(q) {
   }));
 }
 
+/** @returns {Promise<Entry[]>} */
+async function specialists() {
+  const staff = await get("/api/agents").catch(() => []);
+  return staff.flatMap(({ name, state }) => [
+    { group: "Specialists", label: name, icon: "agents", run: () => navigate(path`/agents/${name}`) },
+    ...(state === "active" ? [{ group: "Specialists", label: `Chat with ${name}`, icon: "chat", run: () => navigate(path`/chat?agent=${name}`) }] : []),
+  ]);
+}
+
 /** @param {any} me */
 export function openPalette(me) {
   const list = h("div.results", { role: "listbox", id: newId(), "aria-label": "Results" });
@@ -49,7 +58,7 @@ export function openPalette(me) {
     "aria-controls": list.id,
   });
   const element = h("dialog.dialog.palette", { "aria-label": "Search and commands" }, h("div.row", icon("search"), input, h("kbd", "Esc")), list);
-  let [entries, options, chosen, timer] = [[], [], 0, 0];
+  let [entries, options, chosen, timer, staff] = [[], [], 0, 0, null];
 
   function choose(index) {
     chosen = (index + entries.length) % entries.length || 0;
@@ -82,14 +91,15 @@ export function openPalette(me) {
   function search() {
     const text = input.value.trim();
     const words = text.toLowerCase().split(/\s+/);
-    const local = commands(me).filter(({ label }) => words.every((word) => label.toLowerCase().includes(word)));
+    const fits = ({ label }) => words.every((word) => label.toLowerCase().includes(word));
+    const local = commands(me).filter(fits);
     chosen = 0;
     show(local, true);
     clearTimeout(timer);
     if (!text) return;
     timer = setTimeout(async () => {
-      const found = await conversations(text);
-      if (input.value.trim() === text) show([...local, ...found], false);
+      const [named, found] = await Promise.all([(staff ??= specialists()), conversations(text)]);
+      if (input.value.trim() === text) show([...local, ...named.filter(fits), ...found], false);
     }, 150);
   }
 

@@ -20,7 +20,9 @@ const taskList = (tasks) =>
 export function callRow(run, call, reveal) {
   const [line, body, extra, children] = [h("summary"), h("div.call-body"), h("div.call-extra"), h("div.call-child")];
   const details = h("details", { ontoggle: () => details.open && drawBody() }, line, body);
-  const element = h("div.call", details, children, extra);
+  const shortcut = h("span.call-shortcut");
+  const element = h("div.call", details, shortcut, children, extra);
+  const opener = (label, block) => button(label, { small: true, "aria-label": `${label} on the canvas`, onclick: () => reveal(block) });
   let [tool, summary, result, answer] = [call.name, "", null, ""];
 
   function draw(state, note = "", tone = "") {
@@ -72,12 +74,20 @@ export function callRow(run, call, reveal) {
         typeof display.output === "string" && display.output && h("pre.call-output", display.output),
         Array.isArray(display.tasks) && taskList(display.tasks),
         pictures(event.images, `From ${tool}`),
-        display.canvas && button("Show on the canvas", { icon: "canvas", small: true, onclick: () => reveal(display.canvas) }),
       );
+      fill(shortcut, display.canvas && opener("View", display.canvas));
+    },
+
+    /** The run has parked. Returns whether this call waits for a form. */
+    park() {
+      if (result || tool !== "canvas_wait" || element.dataset.state === "proposed") return false;
+      draw("parked", "Waiting for you", "warn");
+      fill(shortcut, opener("Open", summary));
+      return true;
     },
 
     /** The run ended with no result for it. */
-    abandon: () => result || draw("skipped", element.dataset.state === "running" ? "Interrupted" : "Not run", "neutral"),
+    abandon: () => result || draw("skipped", { running: "Interrupted", parked: "Still open" }[element.dataset.state] ?? "Not run", "neutral"),
 
     /** @param {any} event The `delegated` event. Returns what takes that run's events. */
     delegate({ child, agent, how }) {

@@ -13,7 +13,7 @@ const MODES = [
   { value: "auto", label: "Auto", icon: "bolt", hint: "Also runs code in the sandbox. Asks before it reaches outside." },
 ];
 const ASSISTANT = { value: "assistant", label: "Assistant", icon: "chat", hint: "Does anything, and delegates to specialists." };
-const PLACEHOLDERS = { running: "Steer it while it works…", waiting: "Answer above, or say what to do instead…" };
+const PLACEHOLDERS = { running: "Steer it while it works…", waiting: "Answer above, or say what to do instead…", form: "Fill in the form, or ask about it…" };
 
 /** A menu that shows its choice. `onchange` may refuse it by throwing. */
 function picker(label, options, value, onchange) {
@@ -113,7 +113,7 @@ export function composer({ id, chosen, onChoose, onSend, onStop }) {
     attach: files.add,
     focus: () => matchMedia("(pointer: coarse)").matches || input.focus(),
     suggest: (text) => (write(text), input.focus()),
-    /** @param {string} next idle, running or waiting */
+    /** @param {string} next As the transcript has it. */
     setState(next) {
       if (state === next) return;
       state = next;

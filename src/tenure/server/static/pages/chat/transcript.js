@@ -31,7 +31,7 @@ const folded = (name, label, content) => {
 };
 
 export class Transcript {
-  /** idle, running or waiting. */
+  /** idle, running, waiting for an approval, or form. */
   state = "idle";
   /** False while history is replayed, which screen readers are not told of. */
   live = false;
@@ -204,8 +204,11 @@ export class Transcript {
     this.#draft?.finish();
     this.#draft = null;
     this.#doing("");
-    this.state = status === "waiting" ? "waiting" : "idle";
-    if (status === "waiting") return;
+    if (status === "waiting") {
+      this.state = [...this.#calls.values()].filter((call) => call.park()).length ? "form" : "waiting";
+      return;
+    }
+    this.state = "idle";
     for (const id of this.#questions.keys()) this.#settle(id);
     for (const call of this.#calls.values()) call.abandon();
     const quiet = { interrupted: "Stopped.", superseded: "Set aside for your next message." }[reason];

@@ -2,12 +2,14 @@
 
 import re
 import threading
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from tenure.app.users import passwords
 from tenure.testing import call, fail, scripted
+from tests.server import table
 from tests.server.rig import ok
 from tests.support import results, tenure_json
 
@@ -282,3 +284,15 @@ def test_delegated_work_asks_in_the_chat_and_is_steered_and_killed_as_a_process(
     button(page.get_by_role("dialog"), "Kill").click()
     expect(page.get_by_text("Nothing is at work or waiting.")).to_be_visible()
     expect(page.get_by_role("table", name="Runs").locator(".badge")).to_have_text(["Stopped", "Stopped"])
+
+
+TOUR = (Path(__file__).parent / "tour.js").read_text()
+
+
+def test_every_page_opens_empty_and_full_with_labelled_controls_and_fits_a_phone(new_page, server, model):
+    page = new_page(viewport={"width": 375, "height": 700})
+    page.goto("/chat")
+    assert page.evaluate(TOUR, False) == []
+    model.add(*["Done."] * 100)
+    server.call(table.seed, server.system, "something")
+    assert page.evaluate(TOUR, True) == []
