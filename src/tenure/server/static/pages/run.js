@@ -3,7 +3,7 @@
 import { get, path, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { navigate, refresh, setQuery } from "../lib/router.js";
-import { attempt, button, card, confirm, copyButton, diff, duration, facts, live, menu, money, notice, number, pageHeader, plural, sentence, stats, status, time, toast } from "../lib/ui.js";
+import { attempt, button, card, confirm, copyButton, diff, duration, facts, live, menu, money, notice, number, pageHeader, plural, sentence, stats, status, time, toast, worded } from "../lib/ui.js";
 import { approvalCard } from "./inbox/approval.js";
 import { kill, resume, send, undo, verify } from "./run/actions.js";
 import { timeline } from "./run/timeline.js";
@@ -81,8 +81,8 @@ export default async function (root, { params, query, signal, me }) {
     for (const request of run.approvals) if (!questions.has(request.id)) questions.set(request.id, approvalCard(request, { me }));
     return [
       pageHeader({ title: headline(run.task), badges: status(run.killed ? "interrupted" : run.status), back: { href: "/runs", label: "Runs" }, actions: actions(run, mayAct) }),
-      run.error && notice(run.status === "failed" ? "bad" : "warn", h("p.prewrap", run.error)),
-      run.warnings.map((warning) => notice("warn", warning)),
+      run.error && notice(run.status === "failed" ? "bad" : "warn", h("p.prewrap", worded(run.error))),
+      run.warnings.map((warning) => notice("warn", worded(warning))),
       stats([
         { label: "Working time", value: duration(run.seconds), hint: run.idle_seconds >= 1 && `and ${duration(run.idle_seconds)} waiting` },
         { label: "Steps", value: run.steps.length, hint: plural(run.steps.flatMap((step) => step.calls).length, "tool call") },

@@ -5,13 +5,14 @@ import { fill, h } from "../lib/dom.js";
 import { COMMAND } from "../lib/keys.js";
 import { match } from "../lib/router.js";
 import { recall, setTheme } from "../lib/settings.js";
-import { avatar, icon, iconButton, logo, menu, segmented } from "../lib/ui.js";
+import { avatar, icon, iconButton, logo, menu, sentence } from "../lib/ui.js";
 import { pages } from "../pages/index.js";
 import { inbox, keepWaiting, waiting } from "../pages/inbox/waiting.js";
 import { showShortcuts } from "./keyboard.js";
 import { openPalette } from "./palette.js";
 
 const GROUPS = ["Work", "Workforce", "Automation", "Governance"];
+const THEMES = [["", "System", "monitor"], ["light", "Light", "sun"], ["dark", "Dark", "moon"]];
 
 /** The pages that this person is offered. @param {any} me */
 export const listed = (me) => pages.filter((page) => page.title && (!page.admin || me.role === "admin"));
@@ -69,21 +70,25 @@ function footer(me) {
     { type: "button", "aria-label": `Account: ${me.name}` },
     avatar(me.name),
     h("span.grow.truncate", me.name),
-    h("span.muted.small", me.role),
   );
-  const anchor = menu(
-    [
-      match(pages, "/account") && { label: "Account", icon: "user", href: "/account" },
-      { label: "Keyboard shortcuts", icon: "keyboard", onclick: () => void showShortcuts(me) },
-      { label: "Sign out", icon: "sign-out", onclick: signOut },
-    ],
-    { label: "Account", trigger },
-  );
-  const options = [{ value: "", label: "System" }, { value: "light", label: "Light" }, { value: "dark", label: "Dark" }];
-  const theme = h("div.theme");
-  const draw = () => theme.contains(document.activeElement) || fill(theme, segmented({ label: "Theme", options, value: recall("theme"), onchange: setTheme }));
+  const items = [
+    { label: "Account", icon: "user", href: "/account", hint: sentence(me.role) },
+    { label: "Keyboard shortcuts", icon: "keyboard", onclick: () => void showShortcuts(me) },
+    { label: "Sign out", icon: "sign-out", onclick: signOut },
+  ];
+  return h("footer", menu(items, { label: "Account", trigger }), themeMenu());
+}
+
+function themeMenu() {
+  const slot = h("span");
+  function draw() {
+    const focused = slot.contains(document.activeElement);
+    const items = THEMES.map(([value, label, icon]) => ({ label, icon, checked: value === recall("theme"), onclick: () => setTheme(value) }));
+    const trigger = iconButton(document.documentElement.dataset.theme === "dark" ? "moon" : "sun", "Theme");
+    fill(slot, menu(items, { label: "Theme", trigger }));
+    if (focused) trigger.focus();
+  }
   addEventListener("storage", draw);
   draw();
-  anchor.querySelector(".menu").append(theme, h("p.version", `Tenure ${me.version}`));
-  return h("footer", anchor);
+  return slot;
 }

@@ -3,7 +3,7 @@
 import { ApiError, connection } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { match, navigate, refresh } from "../lib/router.js";
-import { announce, button, empty, setTitle } from "../lib/ui.js";
+import { announce, button, empty, setTitle, worded } from "../lib/ui.js";
 import { pages } from "../pages/index.js";
 
 /** @type {Map<string, Promise<HTMLLinkElement>>} */
@@ -39,7 +39,7 @@ function failure(error, signal) {
   const [icon, title] = refusal ?? ["alert", "This page could not be shown"];
   const action = refusal ? button("Go to the chat", { href: "/chat" }) : button("Try again", { icon: "refresh", onclick: again });
   setTitle(title);
-  return h("div.page-failure", { role: "alert" }, empty({ icon, title, text: error.message, action }));
+  return h("div.page-failure", { role: "alert" }, empty({ icon, title, text: worded(error.message), action }));
 }
 
 /** @param {HTMLElement} main @param {any} me */

@@ -27,6 +27,9 @@ export const plural = (count, one, many = `${one}s`) => `${number(count)} ${coun
 /** "max_steps" becomes "Max steps". @param {string} name */
 export const sentence = (name) => name.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
 
+/** A message from the server, with what it has in `backticks` set as code. @param {string} text */
+export const worded = (text) => text.split(/`([^`\n]+)`/).map((part, i) => (i % 2 ? h("code.quoted", part) : part));
+
 /** @param {number | null | undefined} seconds */
 export function duration(seconds) {
   if (seconds == null) return NOTHING;

@@ -5,7 +5,7 @@ import { fill, h, newId } from "../dom.js";
 import { icon, logo } from "../icons.js";
 import { setQuery } from "../router.js";
 import { arrowKeys, copyButton } from "./buttons.js";
-import { sentence } from "./format.js";
+import { sentence, worded } from "./format.js";
 
 /** @typedef {import("../dom.js").Child} Child */
 
@@ -97,7 +97,7 @@ export function empty({ icon: name = "inbox", title, text, action, command }) {
 }
 
 /** @param {Error} error */
-export const problem = (error) => h("div", { role: "alert" }, notice("bad", error.message));
+export const problem = (error) => h("div", { role: "alert" }, notice("bad", worded(error.message)));
 
 /**
  * @param {{id: string, label: string, count?: number, render: () => Child | Promise<Child>}[]} items

@@ -7,6 +7,7 @@ import { plural } from "./format.js";
 
 const BATCH = { texts: 100, characters: 200_000 }; // the server's limits
 const DIFF_LINES = 400;
+const GIT_HEADER = /(?<=^|\n)diff --git .*\n(?:(?:new|deleted) file mode 100644\n)?(?=--- )/g; // one that says nothing more
 
 /** @type {{text: string, resolve: (html: string | null) => void}[]} */
 const queue = [];
@@ -57,7 +58,7 @@ export function code(value, { whole = false } = {}) {
 
 /** A unified diff's lines, each with its kind and its number in the file. @param {string} text */
 export function diffLines(text) {
-  const lines = text.replace(/\n$/, "").split("\n");
+  const lines = text.replace(GIT_HEADER, "").replace(/\n$/, "").split("\n");
   let [before, after, owed] = [0, 0, 0];
   return lines.flatMap((line, i) => {
     const hunk = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/.exec(line);
@@ -67,8 +68,9 @@ export function diffLines(text) {
     }
     if (owed <= 0 && line.startsWith("--- ") && lines[i + 1]?.startsWith("+++ ")) return [];
     if (owed <= 0 && line.startsWith("+++ ") && lines[i - 1]?.startsWith("--- ")) {
-      const name = (line.endsWith("/dev/null") ? lines[i - 1] : line).slice(4).replace(/^[ab]\//, "");
-      return [{ kind: "file", text: name, number: 0 }];
+      const [was, is] = [lines[i - 1], line].map((each) => each.slice(4).replace(/^[ab]\//, ""));
+      const title = was === "/dev/null" ? `${is} (new)` : is === "/dev/null" ? `${was} (deleted)` : is;
+      return [{ kind: "file", text: title, number: 0 }];
     }
     const kind = { "+": "added", "-": "removed", " ": "same" }[line[0]];
     if (!kind) return [{ kind: "hunk", text: line, number: 0 }];

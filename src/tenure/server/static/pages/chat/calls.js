@@ -20,7 +20,7 @@ const taskList = (tasks) =>
 export function callRow(run, call, reveal) {
   const [line, body, extra, children] = [h("summary"), h("div.call-body"), h("div.call-extra"), h("div.call-child")];
   const details = h("details", { ontoggle: () => details.open && drawBody() }, line, body);
-  const shortcut = h("span.call-shortcut");
+  const [shortcut, childState] = [h("span.call-shortcut"), h("span.muted.grow.truncate")];
   const element = h("div.call", details, shortcut, children, extra);
   const opener = (label, block) => button(label, { small: true, "aria-label": `${label} on the canvas`, onclick: () => reveal(block) });
   let [tool, summary, result, answer] = [call.name, "", null, ""];
@@ -32,7 +32,7 @@ export function callRow(run, call, reveal) {
       line,
       state === "running" ? h("span.spinner", { role: "img", "aria-label": "Running" }) : icon(look.icon),
       h("span.call-name", look.label),
-      h("span.call-summary.truncate", summary),
+      h("span.call-summary.truncate", { class: tool === "delegate" && "prose" }, tool === "delegate" ? summary.replace(/^\S+: /, "") : summary),
       h("span.call-note.truncate", { class: tone }, note),
       icon("chevron-right"),
     );
@@ -66,7 +66,9 @@ export function callRow(run, call, reveal) {
     finish(event) {
       const { display, outcome, text } = (result = event);
       const why = outcome === "denied" ? answer || `Denied: ${display.note ?? text}` : display.note || text.split("\n")[0] || sentence(outcome);
-      draw(outcome, outcome === "ok" ? String(display.note ?? "") : why, TONES[outcome] ?? "bad");
+      const note = children.firstChild ? "" : String(display.note ?? "");
+      draw(outcome, outcome === "ok" ? note : why, TONES[outcome] ?? "bad");
+      if (display.run && children.firstChild) fill(childState, String(display.note).replace(/^.*?: /, ""));
       if (display.run) children.querySelector("ul")?.remove();
       fill(
         extra,
@@ -91,11 +93,13 @@ export function callRow(run, call, reveal) {
 
     /** @param {any} event The `delegated` event. Returns what takes that run's events. */
     delegate({ child, agent, how }) {
-      const [state, steps] = [h("span.muted.grow.truncate"), h("ul")];
+      const steps = h("ul");
       const link = h("a.small", { href: path`/runs/${child}` }, "Timeline");
-      fill(children, h("div.row", avatar(agent), h("strong", agent), state, link), steps);
-      state.append({ wait: "", fork: "a fork of this conversation", teammate: "a teammate" }[how] ?? "in the background");
+      fill(children, h("div.row", avatar(agent), h("strong", agent), childState, link), steps);
+      fill(childState, { wait: "", fork: "a fork of this conversation", teammate: "a teammate" }[how] ?? "in the background");
       return (event) => {
+        if (event.kind === "run_ended") fill(childState, event.status);
+        if (event.kind === "run_resumed") fill(childState);
         if (event.kind !== "call_started") return;
         steps.append(h("li.truncate", toolLook(event.tool).label, " ", h("code", event.summary)));
         if (steps.children.length > CHILD_LINES) steps.firstChild.remove();

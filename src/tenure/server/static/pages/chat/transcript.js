@@ -3,7 +3,7 @@
 import { path, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { pictures } from "../../lib/tools.js";
-import { announce, avatar, button, copyButton, fullTime, icon, iconButton, markdown, money, notice, number, sentence } from "../../lib/ui.js";
+import { announce, avatar, button, copyButton, fullTime, icon, iconButton, markdown, money, notice, number, sentence, worded } from "../../lib/ui.js";
 import { approvalCard } from "../inbox/approval.js";
 import { undo } from "../run/actions.js";
 import { callRow } from "./calls.js";
@@ -216,10 +216,10 @@ export class Transcript {
     const facts = [run.model.replace(/^[^:]*:/, ""), run.tokens && `${number(run.tokens, { compact: true })} tokens`, run.cost && money(run.cost)];
     run.ending = h(
       "div.ending",
-      warnings.map((warning) => notice("warn", warning)),
+      warnings.map((warning) => notice("warn", worded(warning))),
       run.changed && run.copy && remark("branch", "", ["It worked in a copy of your files. ", h("a", { href: path`/runs/${run.id}` }, "See what it changed")]),
       quiet && h("div.row", remark("stop", "", quiet), resume),
-      !quiet && status !== "done" && notice(status === "failed" ? "bad" : "warn", h("div.spread.wrap", h("p.grow.prewrap", error || sentence(reason)), resume)),
+      !quiet && status !== "done" && notice(status === "failed" ? "bad" : "warn", h("div.spread.wrap", h("p.grow.prewrap", worded(error || sentence(reason))), resume)),
       h(
         "div.turn-actions",
         output && copyButton(output, "Copy the answer"),

@@ -3,7 +3,7 @@
 import { path, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { effectBadge, revealed, toolLook } from "../../lib/tools.js";
-import { button, code, diff, field, form, icon, notice, time } from "../../lib/ui.js";
+import { button, code, diff, field, form, icon, notice, time, worded } from "../../lib/ui.js";
 
 /** @param {any} request */
 function preview({ tool, preview, arguments: given }) {
@@ -65,12 +65,12 @@ export function approvalCard(request, { me, keys, onAnswered }) {
   return h(
     "section.approval",
     { "aria-label": `Approval: ${look.label} ${request.summary}` },
-    h("header", icon("shield"), h("strong", asker), h("span.grow.truncate", look.label, " ", !repeated && h("code", revealed(request.summary))), effectBadge(request.effect)),
+    h("header", icon("shield"), h("strong", asker), h("span.grow.truncate", request.tool === "shell" && repeated ? "Run a command" : look.label, " ", !repeated && h("code", revealed(request.summary))), effectBadge(request.effect)),
     preview(request),
     request.dangers.map((danger) => notice("bad", `Danger: ${danger}`)),
     h(
       "p.muted.small",
-      `Why it asks: ${request.reason.replace(/[^.!?]$/, "$&.")}`,
+      worded(`Why it asks: ${request.reason.replace(/[^.!?]$/, "$&.")}`),
       request.role && [" Needs the role ", h("strong", request.role), entitled ? "." : ", which you don't hold."],
       request.expires && [expired ? " Expired " : " Expires ", time(request.expires), "."],
     ),

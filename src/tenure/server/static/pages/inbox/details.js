@@ -18,7 +18,7 @@ export function background(request, me) {
       ["Agent", own ? agentLink(request.agent) : request.agent],
       !own && ["Working for", request.owner],
       ["Asked", time(request.at)],
-      ["Asked by", request.rule],
+      ["Rule", h("code", request.rule)],
       ["Files", request.paths.length > 0 && h("span.mono.prewrap", request.paths.join("\n"))],
       own && ["Run", runLink(request.run)],
       own && request.conversation && ["Conversation", h("a", { href: path`/chat/${request.conversation}` }, "Open it")],
