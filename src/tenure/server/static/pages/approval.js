@@ -2,7 +2,7 @@
 
 import { get, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { button, empty, live, pageHeader } from "../lib/ui.js";
+import { button, empty, live, pageHeader, UNCHANGED } from "../lib/ui.js";
 import { approvalCard } from "./inbox/approval.js";
 import { background } from "./inbox/details.js";
 
@@ -30,7 +30,7 @@ export default async function (root, { params, signal, me }) {
   await live(body, "approvals", signal, async () => {
     const request = (await get("/api/approvals")).find(({ id }) => id === params.id);
     if (!request || answered !== undefined) return settled();
-    if (shown) return [...body.children]; // with whatever was typed into it
+    if (shown) return UNCHANGED;
     shown = request;
     return [approvalCard(request, { me, onAnswered }), background(request, me)];
   });

@@ -74,7 +74,7 @@ function scroller(content, signal) {
   return { view, jump, pin };
 }
 
-function actions(at, current) {
+function actions(at, current, mayAct) {
   const rename = () =>
     dialog({ title: "Rename", body: field({ name: "title", label: "Title", value: current().title, required: true, maxlength: 200 }), onSubmit: (body) => patch(at, body) });
   async function remove() {
@@ -84,9 +84,9 @@ function actions(at, current) {
     navigate("/chat");
   }
   return menu([
-    { label: "Rename", icon: "edit", onclick: rename },
+    mayAct && { label: "Rename", icon: "edit", onclick: rename },
     { label: "See its runs", icon: "processes", href: path`/runs?session=${current().id}` },
-    { label: "Delete", icon: "trash", danger: true, onclick: remove },
+    mayAct && { label: "Delete", icon: "trash", danger: true, onclick: remove },
   ]);
 }
 
@@ -95,7 +95,7 @@ async function open({ frame, pane, heading }, { params, me, signal }) {
   const at = path`/api/conversations/${id}`;
   let conversation = await get(at);
   const canvas = canvasPane(frame, id, signal);
-  const transcript = new Transcript({ me, reveal: canvas.reveal });
+  const transcript = new Transcript({ me, reveal: canvas.reveal, onAnswered: () => box.focus() });
   const { view, jump, pin } = scroller(transcript.element, signal);
   const onStop = () => post(`${at}/stop`);
   const box = composer({
@@ -106,7 +106,7 @@ async function open({ frame, pane, heading }, { params, me, signal }) {
     onStop,
   });
   const title = h("h1.grow.truncate");
-  heading.append(title, canvas.toggle, actions(at, () => conversation));
+  heading.append(title, canvas.toggle, actions(at, () => conversation, me.role !== "viewer"));
   pane.append(view, h("div.chat-foot", jump, box.element));
   frame.append(canvas.pane);
 

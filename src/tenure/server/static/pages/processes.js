@@ -16,7 +16,7 @@ const flatten = (processes, depth = 0) => processes.flatMap((each) => [{ ...each
 function controls({ run, task, state, approvals }) {
   return h(
     "span.row.process-controls",
-    approvals.length > 0 && button("Answer", { small: true, href: path`/approvals/${approvals[0]}` }),
+    approvals.length > 0 && button("Answer", { small: true, class: "wide", href: path`/approvals/${approvals[0]}` }),
     state === "dead" && button("Carry on", { small: true, onclick: () => resume(run) }),
     iconButton("send", "Send a message", { small: true, onclick: () => send(run) }),
     iconButton("x-circle", "Kill", { small: true, onclick: () => kill(run, task) }),

@@ -3,7 +3,7 @@
 import { get, path, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { navigate, refresh, setQuery } from "../lib/router.js";
-import { attempt, button, card, confirm, copyButton, diff, duration, facts, live, menu, money, notice, number, pageHeader, plural, sentence, stats, status, time, toast, worded } from "../lib/ui.js";
+import { attempt, button, card, confirm, copyButton, diff, duration, facts, live, menu, money, notice, number, pageHeader, plural, sentence, stats, status, time, toast, UNCHANGED, worded } from "../lib/ui.js";
 import { approvalCard } from "./inbox/approval.js";
 import { kill, resume, send, undo, verify } from "./run/actions.js";
 import { timeline } from "./run/timeline.js";
@@ -75,7 +75,7 @@ export default async function (root, { params, query, signal, me }) {
     const run = await get(at);
     const [started, usage] = [run.events[0], run.total_usage];
     const now = JSON.stringify([run.events.length, run.killed, run.children, run.approvals]);
-    if (now === seen) return [...body.children];
+    if (now === seen) return UNCHANGED;
     const desk = started.settings.desk && run.status !== "running" && (await leftOnDesk(run.run, mayAct));
     seen = now;
     for (const request of run.approvals) if (!questions.has(request.id)) questions.set(request.id, approvalCard(request, { me }));

@@ -134,6 +134,9 @@ export function tabs(items, { param = "tab" } = {}) {
   return h("div.tabs", list, panel);
 }
 
+/** What `live`'s renderer returns to leave the element as it is. */
+export const UNCHANGED = Symbol("unchanged");
+
 const FOCUSABLE = "a[href], button, summary, input, select, textarea, [tabindex]";
 
 /**
@@ -141,15 +144,16 @@ const FOCUSABLE = "a[href], button, summary, input, select, textarea, [tabindex]
  * @param {HTMLElement} element
  * @param {string | string[]} kinds
  * @param {AbortSignal} signal
- * @param {() => Promise<Child>} render
+ * @param {() => Promise<any>} render
  * @returns {Promise<() => Promise<void>>} Draws it again.
  */
 export async function live(element, kinds, signal, render) {
-  let latest = 0;
+  let [latest, shown] = [0, 0];
   async function draw() {
     const mine = ++latest;
     const content = await render();
-    if (signal.aborted || mine !== latest) return;
+    if (signal.aborted || mine < shown || content === UNCHANGED) return;
+    shown = mine;
     const place = [...element.querySelectorAll(FOCUSABLE)].indexOf(document.activeElement);
     fill(element, content);
     /** @type {HTMLElement} */ (element.querySelectorAll(FOCUSABLE)[place])?.focus({ preventScroll: true });

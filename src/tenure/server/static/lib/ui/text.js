@@ -6,11 +6,14 @@ import { button, copyButton } from "./buttons.js";
 import { plural } from "./format.js";
 
 const BATCH = { texts: 100, characters: 200_000 }; // the server's limits
+const MOST_KNOWN = 500;
 const DIFF_LINES = 400;
 const GIT_HEADER = /(?<=^|\n)diff --git .*\n(?:(?:new|deleted) file mode 100644\n)?(?=--- )/g; // one that says nothing more
 
 /** @type {{text: string, resolve: (html: string | null) => void}[]} */
 const queue = [];
+/** @type {Map<string, string>} So that a page which is drawn again does not flicker. */
+const known = new Map();
 
 /** Everything that is asked for in one turn of the event loop goes to the server together. */
 async function flush() {
@@ -23,15 +26,24 @@ async function flush() {
   }
 }
 
+/** @param {string} text @returns {Promise<string | null>} */
+async function htmlOf(text) {
+  if (text.length > BATCH.characters) return null;
+  return new Promise((resolve) => queue.push({ text, resolve }) === 1 && setTimeout(flush));
+}
+
 /**
  * Markdown as the server renders and sanitises it, which is the only HTML that the UI parses.
  * @param {string} text
  * @returns {Promise<DocumentFragment | null>} Null if it could not be rendered.
  */
 export async function rendered(text) {
-  if (text.length > BATCH.characters) return null;
-  const html = await new Promise((resolve) => queue.push({ text, resolve }) === 1 && setTimeout(flush));
-  if (html === null) return null;
+  const html = await htmlOf(text);
+  return html === null ? null : parsed(html);
+}
+
+/** @param {string} html */
+function parsed(html) {
   const template = document.createElement("template");
   template.innerHTML = html;
   for (const block of template.content.querySelectorAll("pre")) {
@@ -45,8 +57,13 @@ export async function rendered(text) {
 
 /** An element that holds the plain text until the rendered one arrives. @param {string} text */
 export function markdown(text) {
+  if (!text || known.has(text)) return h("div.markdown", text && parsed(known.get(text)));
   const element = h("div.markdown", h("p.prewrap.unrendered", text));
-  if (text) rendered(text).then((content) => element.replaceChildren(content ?? h("p.prewrap", text)));
+  htmlOf(text).then((html) => {
+    if (html === null) return;
+    element.replaceChildren(parsed(html));
+    if (known.set(text, html).size > MOST_KNOWN) known.delete(known.keys().next().value);
+  });
   return element;
 }
 

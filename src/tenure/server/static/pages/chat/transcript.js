@@ -3,7 +3,7 @@
 import { path, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { pictures } from "../../lib/tools.js";
-import { announce, avatar, button, copyButton, fullTime, icon, iconButton, markdown, money, notice, number, sentence, worded } from "../../lib/ui.js";
+import { announce, avatar, button, copyButton, fullTime, icon, iconButton, markdown, money, notice, number, plural, sentence, worded } from "../../lib/ui.js";
 import { approvalCard } from "../inbox/approval.js";
 import { undo } from "../run/actions.js";
 import { callRow } from "./calls.js";
@@ -11,7 +11,6 @@ import { streamingText } from "./streaming.js";
 
 /** Events that leave a line and no more: its icon, tone and text. */
 const REMARKS = {
-  recalled: (e) => e.cites.length > 0 && ["memory", "", `Recalled ${[...new Set(e.cites.map((each) => each.kind))].join(" and ")} (${e.cites.length})`],
   failed_over: (e) => ["refresh", "warn", `Switching to ${e.successor}. ${e.reason}`],
   compacted: (e) => ["collapse", "summarise"].includes(e.method) && ["history", "", "Older steps were condensed to make room."],
   compaction_failed: (e) => ["alert", "warn", `Could not summarise older steps. ${e.reason}`],
@@ -29,6 +28,12 @@ const folded = (name, label, content) => {
   details.addEventListener("toggle", () => details.append(content()), { once: true });
   return details;
 };
+
+function recalled({ cites, text }) {
+  const skills = cites.filter(({ kind }) => kind === "skill").length;
+  const counts = [cites.length > skills && plural(cites.length - skills, "memory", "memories"), skills && plural(skills, "skill")];
+  return folded("memory", `Recalled ${counts.filter(Boolean).join(" and ")}`, () => h("p.markdown.prewrap", text));
+}
 
 export class Transcript {
   /** idle, running, waiting for an approval, or form. */
@@ -50,7 +55,7 @@ export class Transcript {
   #draft = null;
   #thought = "";
 
-  /** @param {{me: any, reveal: (block: string) => void}} host */
+  /** @param {{me: any, reveal: (block: string) => void, onAnswered: () => any}} host */
   constructor(host) {
     this.host = host;
   }
@@ -66,6 +71,7 @@ export class Transcript {
 
   #handlers = {
     attached: (e) => this.#run.files.append(h("span.file-chip", icon("file"), h("span.truncate", e.name)), ...pictures(e.images, e.name)),
+    recalled: (e) => e.cites.length > 0 && this.#add(recalled(e)),
     steered: (e) => this.#steer(e),
     continued: () => this.#think(""),
     thinking_delta: (e) => this.#think((e.offset ? this.#thought : "") + e.text),
@@ -90,7 +96,7 @@ export class Transcript {
       if (!theirs.some((request) => request.id === id)) card.remove(), this.#asking.delete(id);
     }
     for (const request of theirs.filter(({ id }) => !this.#asking.has(id))) {
-      this.#asking.set(request.id, this.#childQuestions.appendChild(approvalCard(request, { me: this.host.me })));
+      this.#asking.set(request.id, this.#childQuestions.appendChild(approvalCard(request, this.host)));
     }
   }
 
@@ -179,7 +185,7 @@ export class Transcript {
   }
 
   #ask(request) {
-    const card = approvalCard(request, { me: this.host.me });
+    const card = approvalCard(request, this.host);
     this.#questions.set(request.id, { card, call: request.call_id });
     this.#calls.get(request.call_id)?.take(request);
     this.#add(card);
