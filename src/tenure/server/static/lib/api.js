@@ -177,7 +177,7 @@ export function followChanges() {
  * Changes that come while it runs lead to one more call.
  * @param {string | string[]} kinds
  * @param {() => any} listener
- * @param {AbortSignal} signal
+ * @param {AbortSignal} [signal]
  */
 export function onChange(kinds, listener, signal) {
   let [due, running] = [false, false];
@@ -185,7 +185,7 @@ export function onChange(kinds, listener, signal) {
     if (event.detail && ![kinds].flat().includes(event.detail)) return;
     due = true;
     if (running) return;
-    for (running = true; due && !signal.aborted; await pause(400)) {
+    for (running = true; due && !signal?.aborted; await pause(400)) {
       due = false;
       try {
         await listener();

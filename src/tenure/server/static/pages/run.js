@@ -89,7 +89,7 @@ export default async function (root, { params, query, signal, me }) {
         { label: "Tokens", value: number(usage.input_tokens + usage.output_tokens, { compact: true }), hint: `${number(usage.input_tokens)} in, ${number(usage.output_tokens)} out` },
         { label: "Cost", value: money(usage.cost_usd), hint: usage.cost_usd === null ? "The model's price is unknown" : run.children.length > 0 && "With what it delegated" },
       ]),
-      h("div.run-columns", h("div.stack", timeline(run, opened, mayAct), run.approvals.map(({ id }) => questions.get(id)), desk), about(run, started)),
+      h("div.run-columns", h("div.stack", h("h2.unseen", "Timeline"), timeline(run, opened, mayAct), run.approvals.map(({ id }) => questions.get(id)), desk), about(run, started)),
     ];
   }
 

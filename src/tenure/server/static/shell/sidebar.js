@@ -1,6 +1,6 @@
 // The list of pages. On a phone it is a drawer, behind a bar at the top.
 
-import { del } from "../lib/api.js";
+import { del, get, onChange } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { COMMAND } from "../lib/keys.js";
 import { match } from "../lib/router.js";
@@ -26,7 +26,8 @@ export async function signOut() {
 /** @param {any} me */
 export function sidebar(me) {
   const counts = [h("span.count"), h("span.count")];
-  const link = (page) => h("a", { href: page.path }, icon(page.icon), h("span.grow", page.title), page.path === "/inbox" && counts[0]);
+  const unread = h("span.count.quiet");
+  const link = (page) => h("a", { href: page.path }, icon(page.icon), h("span.grow", page.title), { "/inbox": counts[0], "/notifications": unread }[page.path]);
   const groups = GROUPS.map((name, i) => {
     const links = listed(me).filter((page) => page.group === name).map(link);
     return links.length > 0 && h("div.nav-group", { role: "group", "aria-label": name }, i > 0 && h("p", { "aria-hidden": true }, name), links);
@@ -34,7 +35,7 @@ export function sidebar(me) {
   const brand = () => h("a.brand", { href: "/chat" }, logo(), "Tenure");
   const find = h("button.find", { type: "button", onclick: () => openPalette(me) }, icon("search"), h("span.grow", "Search"), h("kbd", `${COMMAND} K`));
   const nav = h("nav", { "aria-label": "Pages" }, groups);
-  const aside = h("aside.sidebar", brand(), find, nav, footer(me));
+  const aside = h("aside.sidebar", { "aria-label": "Sidebar" }, brand(), find, nav, footer(me));
 
   const toggle = iconButton("menu", "Menu", { "aria-expanded": false, onclick: () => slide(true) });
   const scrim = h("div.scrim", { onclick: () => slide(false) });
@@ -56,20 +57,19 @@ export function sidebar(me) {
   addEventListener("navigated", markCurrent);
   markCurrent();
 
-  inbox.addEventListener("change", () => {
-    const { length } = waiting();
-    for (const each of counts) fill(each, length > 99 ? "99+" : length || "");
-  });
+  const count = (element, { length }) => fill(element, length > 99 ? "99+" : length || "");
+  inbox.addEventListener("change", () => counts.forEach((each) => count(each, waiting())));
   keepWaiting();
+  onChange("notifications", async () => count(unread, await get("/api/notifications", { limit: 100 })));
   return [bar, aside, scrim];
 }
 
 function footer(me) {
   const trigger = h(
     "button.account",
-    { type: "button", "aria-label": `Account: ${me.name}` },
+    { type: "button" },
     avatar(me.name),
-    h("span.grow.truncate", me.name),
+    h("span.grow.truncate", h("span.unseen", "Account: "), me.name),
   );
   const items = [
     { label: "Account", icon: "user", href: "/account", hint: sentence(me.role) },

@@ -54,5 +54,5 @@ export function conversationList(current, signal) {
   load().catch(() => {}); // the page itself says so if the server is away
   onChange(["conversations", "runs"], load, signal);
   const search = searchBox({ label: "Search conversations", placeholder: "Search", value: kept.q, oninput: (q) => ((kept.q = q), attempt(load)) });
-  return h("aside.chat-list", h("header.pane-header", h("h2.grow", "Conversations"), iconButton("edit", "New chat", { href: "/chat", small: true })), search, list);
+  return h("div.chat-list", h("header.pane-header", h("h2.grow", "Conversations"), iconButton("edit", "New chat", { href: "/chat", small: true })), search, list);
 }

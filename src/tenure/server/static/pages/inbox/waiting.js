@@ -55,5 +55,5 @@ export const reloadAll = () => Promise.all(Object.keys(SOURCES).map(reload));
 
 /** Keeps the list current for as long as the tab lives. */
 export function keepWaiting() {
-  for (const [kind, { changes }] of Object.entries(SOURCES)) onChange(changes, () => reload(kind), new AbortController().signal);
+  for (const [kind, { changes }] of Object.entries(SOURCES)) onChange(changes, () => reload(kind));
 }
