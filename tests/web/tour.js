@@ -15,10 +15,17 @@ async (full) => {
   }
 
   const named = (control) =>
-    control.ariaLabel || control.labels?.length || control.hasAttribute("aria-labelledby") || control.title ||
+    control.ariaLabel ||
+    control.labels?.length ||
+    control.hasAttribute("aria-labelledby") ||
+    control.title ||
     (control.matches("a, button") && control.textContent.trim());
   const faults = new Set();
-  const wanted = new Map(pages.filter(({ path }) => !full || !path.includes(":")).map((page) => [page, page.path.replace(/:\w+/g, "nothing")]));
+  const wanted = new Map(
+    pages
+      .filter(({ path }) => !full || !path.includes(":"))
+      .map((page) => [page, page.path.replace(/:\w+/g, "nothing")]),
+  );
 
   function inspect(page) {
     const fault = (text) => faults.add(`${page.path}: ${text}`);

@@ -36,7 +36,11 @@ const me = await signIn(app, await whoAmI());
 if (location.pathname === "/sign-in") navigate("/chat", { replace: true });
 
 const main = h("main", { id: "main", tabindex: -1 });
-const skip = h("a.skip", { href: "#main", onclick: (event) => (event.preventDefault(), main.focus()) }, "Skip to the page");
+const skip = h(
+  "a.skip",
+  { href: "#main", onclick: (event) => (event.preventDefault(), main.focus()) },
+  "Skip to the page",
+);
 fill(app, h("div.shell", skip, sidebar(me), main));
 next("signedout").then(() => location.reload()); // which asks again, and then returns to this address
 connection.addEventListener("back", async () => (await whoAmI())?.version === me.version || location.reload()); // upgraded

@@ -75,7 +75,11 @@ async function reach(to, options) {
 }
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-const healthy = () => fetch("/healthz", { cache: "no-store" }).then((response) => response.ok, () => false);
+const healthy = () =>
+  fetch("/healthz", { cache: "no-store" }).then(
+    (response) => response.ok,
+    () => false,
+  );
 
 let watching = null;
 

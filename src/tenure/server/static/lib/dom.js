@@ -69,7 +69,8 @@ function set(element, name, value) {
   else if (PROPERTIES.has(name)) element[name] = value;
   else if (value === false) return;
   else if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-  else if (name === "class") element.classList.add(...[value].flat().filter(Boolean).join(" ").split(" ").filter(Boolean));
+  else if (name === "class")
+    element.classList.add(...[value].flat().filter(Boolean).join(" ").split(" ").filter(Boolean));
   else if (name === "dataset") Object.assign(element.dataset, value);
   else if (name === "style") setStyle(element, value);
   else if (!ADDRESSES.has(name) || harmless(value)) element.setAttribute(name, value === true ? "" : value);

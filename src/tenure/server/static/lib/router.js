@@ -42,7 +42,9 @@ export function match(pages, pathname) {
     const wanted = page.path.split("/");
     if (wanted.length !== given.length || wanted.some((part, i) => part[0] !== ":" && part !== given[i])) continue;
     try {
-      const named = wanted.flatMap((part, i) => (part[0] === ":" ? [[part.slice(1), decodeURIComponent(given[i])]] : []));
+      const named = wanted.flatMap((part, i) =>
+        part[0] === ":" ? [[part.slice(1), decodeURIComponent(given[i])]] : [],
+      );
       return { page, params: Object.fromEntries(named) };
     } catch {
       return null; // a stray % in the address

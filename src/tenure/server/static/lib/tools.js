@@ -50,7 +50,10 @@ export const effectBadge = (effect) => effect in EFFECTS && badge(EFFECTS[effect
 
 /** Spells out the characters that would hide or reorder text, so that what is approved is what was seen. @param {string} text */
 export const revealed = (text) =>
-  text.replace(/(?![\n\t]|\r\n)[\p{Cc}\p{Cf}\u2028\u2029]/gu, (each) => `‹U+${each.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}›`);
+  text.replace(
+    /(?![\n\t]|\r\n)[\p{Cc}\p{Cf}\u2028\u2029]/gu,
+    (each) => `‹U+${each.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}›`,
+  );
 
 /** A call's arguments by name, or as the model wrote them if they are no JSON object. @param {string} text */
 export function argumentList(text) {
@@ -62,9 +65,15 @@ export function argumentList(text) {
   }
   if (!given || typeof given !== "object" || !Object.keys(given).length) return code(revealed(text));
   const shown = (value) => revealed(typeof value === "string" ? value : JSON.stringify(value, null, 2));
-  return h("dl.arguments", { tabindex: 0 }, Object.entries(given).map(([name, value]) => [h("dt", revealed(name)), h("dd", shown(value))]));
+  return h(
+    "dl.arguments",
+    { tabindex: 0 },
+    Object.entries(given).map(([name, value]) => [h("dt", revealed(name)), h("dd", shown(value))]),
+  );
 }
 
 /** The images that an event carries in itself. @param {{media_type: string, data: string}[]} [images] */
 export const pictures = (images = [], alt = "An image") =>
-  images.filter((image) => image.data).map((image) => h("img.picture", { src: `data:${image.media_type};base64,${image.data}`, alt }));
+  images
+    .filter((image) => image.data)
+    .map((image) => h("img.picture", { src: `data:${image.media_type};base64,${image.data}`, alt }));

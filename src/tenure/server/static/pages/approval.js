@@ -14,12 +14,26 @@ export default async function (root, { params, signal, me }) {
   let shown, answered;
 
   function settled() {
-    const action = [shown?.conversation && button("Open the conversation", { href: path`/chat/${shown.conversation}` }), button("Go to the inbox", { href: "/inbox" })];
+    const action = [
+      shown?.conversation && button("Open the conversation", { href: path`/chat/${shown.conversation}` }),
+      button("Go to the inbox", { href: "/inbox" }),
+    ];
     if (answered === undefined) {
-      return empty({ icon: "shield", title: "Nothing to answer here", text: "It was answered already, its run has ended, or it is not yours to answer.", action });
+      return empty({
+        icon: "shield",
+        title: "Nothing to answer here",
+        text: "It was answered already, its run has ended, or it is not yours to answer.",
+        action,
+      });
     }
-    const text = answered ? "The run goes on. You can close this page." : "The agent is told, and goes on without the call.";
-    return h("div", { role: "status" }, empty({ icon: answered ? "check-circle" : "ban", title: answered ? "Approved" : "Denied", text, action }));
+    const text = answered
+      ? "The run goes on. You can close this page."
+      : "The agent is told, and goes on without the call.";
+    return h(
+      "div",
+      { role: "status" },
+      empty({ icon: answered ? "check-circle" : "ban", title: answered ? "Approved" : "Denied", text, action }),
+    );
   }
 
   function onAnswered(approved) {

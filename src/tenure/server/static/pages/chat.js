@@ -3,7 +3,20 @@
 import { del, get, onChange, patch, path, post, stream, whileVisible } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { navigate } from "../lib/router.js";
-import { attempt, button, confirm, dialog, field, icon, iconButton, logo, menu, notice, problem, setTitle } from "../lib/ui.js";
+import {
+  attempt,
+  button,
+  confirm,
+  dialog,
+  field,
+  icon,
+  iconButton,
+  logo,
+  menu,
+  notice,
+  problem,
+  setTitle,
+} from "../lib/ui.js";
 import { canvasPane } from "./chat/beside.js";
 import { composer } from "./chat/composer.js";
 import { acceptDrops } from "./chat/files.js";
@@ -24,7 +37,13 @@ export default async function (root, visit) {
   const [heading, pane] = [h("header.pane-header"), h("section.chat-pane")];
   const scrim = h("div.chat-scrim", { onclick: () => frame.classList.remove("listing") });
   const frame = h("div.chat", conversationList(visit.params.id, visit.signal), scrim, pane);
-  heading.append(iconButton("sidebar", "Conversations", { class: "list-toggle", small: true, onclick: () => frame.classList.toggle("listing") }));
+  heading.append(
+    iconButton("sidebar", "Conversations", {
+      class: "list-toggle",
+      small: true,
+      onclick: () => frame.classList.toggle("listing"),
+    }),
+  );
   fill(root, frame);
   fill(pane, heading);
   const box = await (visit.params.id ? open : begin)({ frame, pane, heading }, visit);
@@ -46,9 +65,23 @@ function begin({ pane, heading }, { query, me, signal }) {
     },
   });
   const suggest = ([name, label, text]) => button(label, { icon: name, small: true, onclick: () => box.suggest(text) });
-  const where = h("p.muted.small.row", icon("folder"), h("span.truncate", { title: me.workspace }, me.workspace), me.model && ["·", h("span.truncate", me.model)]);
+  const where = h(
+    "p.muted.small.row",
+    icon("folder"),
+    h("span.truncate", { title: me.workspace }, me.workspace),
+    me.model && ["·", h("span.truncate", me.model)],
+  );
   heading.append(h("h1", "New chat"));
-  pane.append(h("div.welcome", logo(), h("h2", "What should we work on?"), box.element, me.role !== "viewer" && h("div.row.wrap", SUGGESTIONS.map(suggest)), where));
+  pane.append(
+    h(
+      "div.welcome",
+      logo(),
+      h("h2", "What should we work on?"),
+      box.element,
+      me.role !== "viewer" && h("div.row.wrap", SUGGESTIONS.map(suggest)),
+      where,
+    ),
+  );
   return box;
 }
 
@@ -76,7 +109,11 @@ function scroller(content, signal) {
 
 function actions(at, current, mayAct) {
   const rename = () =>
-    dialog({ title: "Rename", body: field({ name: "title", label: "Title", value: current().title, required: true, maxlength: 200 }), onSubmit: (body) => patch(at, body) });
+    dialog({
+      title: "Rename",
+      body: field({ name: "title", label: "Title", value: current().title, required: true, maxlength: 200 }),
+      onSubmit: (body) => patch(at, body),
+    });
   async function remove() {
     const text = "It leaves this list, with its canvas. Its runs stay in the audit trail.";
     if (!(await confirm({ title: "Delete this conversation?", text, action: "Delete", danger: true }))) return;
@@ -106,7 +143,11 @@ async function open({ frame, pane, heading }, { params, me, signal }) {
     onStop,
   });
   const title = h("h1.grow.truncate");
-  heading.append(title, canvas.toggle, actions(at, () => conversation, me.role !== "viewer"));
+  heading.append(
+    title,
+    canvas.toggle,
+    actions(at, () => conversation, me.role !== "viewer"),
+  );
   pane.append(view, h("div.chat-foot", jump, box.element));
   frame.append(canvas.pane);
 
@@ -116,7 +157,10 @@ async function open({ frame, pane, heading }, { params, me, signal }) {
     transcript.showStall(conversation.status);
   }
   const refresh = async () => ((conversation = await get(at)), describe());
-  const questions = () => transcript.showChildQuestions(waiting().flatMap(({ kind, data }) => (kind === "approval" && data.conversation === id ? [data] : [])));
+  const questions = () =>
+    transcript.showChildQuestions(
+      waiting().flatMap(({ kind, data }) => (kind === "approval" && data.conversation === id ? [data] : [])),
+    );
 
   let after = "";
   function onEvent(_, event, last) {
@@ -133,7 +177,8 @@ async function open({ frame, pane, heading }, { params, me, signal }) {
   whileVisible((signal) => stream(`${at}/events`, { signal, after, onEvent, onError }), signal);
   onChange("conversations", refresh, signal);
   inbox.addEventListener("change", () => transcript.live && questions(), { signal });
-  const stopKey = (event) => event.key === "." && (event.ctrlKey || event.metaKey) && transcript.state === "running" && attempt(onStop);
+  const stopKey = (event) =>
+    event.key === "." && (event.ctrlKey || event.metaKey) && transcript.state === "running" && attempt(onStop);
   addEventListener("keydown", stopKey, { signal });
   describe();
   return box;

@@ -25,9 +25,17 @@ export default async function (root, { query, signal, me }) {
       kind !== items[i - 1]?.kind && h("h2", KINDS[kind].heading),
       h(
         "button.inbox-item",
-        { type: "button", "aria-current": key === chosen || null, onclick: () => (frame.classList.add("reading"), choose(i)) },
+        {
+          type: "button",
+          "aria-current": key === chosen || null,
+          onclick: () => (frame.classList.add("reading"), choose(i)),
+        },
         h("span.inbox-kind", { class: kind === "approval" ? "warn" : "accent" }, icon(KINDS[kind].icon)),
-        h("span.grow", h("span.spread", h("strong.truncate", title), at && time(at)), h("span.truncate.muted", [agent, about].filter(Boolean).join(" · "))),
+        h(
+          "span.grow",
+          h("span.spread", h("strong.truncate", title), at && time(at)),
+          h("span.truncate.muted", [agent, about].filter(Boolean).join(" · ")),
+        ),
       ),
     ];
     fill(list, items.map(row));
@@ -43,7 +51,10 @@ export default async function (root, { query, signal, me }) {
     const { body, bar } = KINDS[item.kind].show(item.data, me, () => reload(item.kind));
     const header = h(
       "header.pane-header",
-      iconButton("arrow-left", "Back to the list", { class: "to-list", onclick: () => frame.classList.remove("reading") }),
+      iconButton("arrow-left", "Back to the list", {
+        class: "to-list",
+        onclick: () => frame.classList.remove("reading"),
+      }),
       h("h2.grow", KINDS[item.kind].title),
       iconButton("chevron-up", "Previous (K)", { small: true, onclick: () => choose(place() - 1) }),
       iconButton("chevron-down", "Next (J)", { small: true, onclick: () => choose(place() + 1) }),
@@ -63,7 +74,14 @@ export default async function (root, { query, signal, me }) {
       chosen = "";
       setQuery({ item: null });
       const text = "Calls that need your approval, forms to fill in and specialists' work to review all arrive here.";
-      return fill(root, h("div.inbox-clear", h("header.pane-header", h("h1", "Inbox")), empty({ icon: "check-circle", title: "Nothing waits for you", text })));
+      return fill(
+        root,
+        h(
+          "div.inbox-clear",
+          h("header.pane-header", h("h1", "Inbox")),
+          empty({ icon: "check-circle", title: "Nothing waits for you", text }),
+        ),
+      );
     }
     if (!frame.isConnected) fill(root, frame);
     const named = first ? items.findIndex(({ key }) => key === query.get("item")) : -1;
@@ -72,7 +90,10 @@ export default async function (root, { query, signal, me }) {
   }
 
   const press = (key) => [key, () => detail.offsetParent && detail.querySelector(`[data-key="${key}"]`)?.click()];
-  shortcuts({ j: () => choose(place() + 1), k: () => choose(place() - 1), ...Object.fromEntries([..."ad123"].map(press)) }, signal);
+  shortcuts(
+    { j: () => choose(place() + 1), k: () => choose(place() - 1), ...Object.fromEntries([..."ad123"].map(press)) },
+    signal,
+  );
   await reloadAll();
   if (signal.aborted) return;
   inbox.addEventListener("change", draw, { signal });

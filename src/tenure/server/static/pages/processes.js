@@ -3,15 +3,37 @@
 import { get, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { setQuery } from "../lib/router.js";
-import { attempt, avatar, button, empty, field, iconButton, live, money, number, pageHeader, section, segmented, status, table, time } from "../lib/ui.js";
+import {
+  attempt,
+  avatar,
+  button,
+  empty,
+  field,
+  iconButton,
+  live,
+  money,
+  number,
+  pageHeader,
+  section,
+  segmented,
+  status,
+  table,
+  time,
+} from "../lib/ui.js";
 import { kill, resume, send } from "./run/actions.js";
 
 const PAGE = 50;
-const FILTERS = [{ value: "", label: "All" }, { value: "done", label: "Done" }, { value: "stopped", label: "Stopped" }, { value: "failed", label: "Failed" }];
+const FILTERS = [
+  { value: "", label: "All" },
+  { value: "done", label: "Done" },
+  { value: "stopped", label: "Stopped" },
+  { value: "failed", label: "Failed" },
+];
 
 const state = (name) => status(name === "dead" ? "interrupted" : name);
 const agent = (name) => h("span.row", avatar(name), h("span.truncate", name));
-const flatten = (processes, depth = 0) => processes.flatMap((each) => [{ ...each, depth }, ...flatten(each.children, depth + 1)]);
+const flatten = (processes, depth = 0) =>
+  processes.flatMap((each) => [{ ...each, depth }, ...flatten(each.children, depth + 1)]);
 
 function controls({ run, task, state, approvals }) {
   return h(
@@ -24,7 +46,12 @@ function controls({ run, task, state, approvals }) {
 }
 
 const task = ({ task, depth = 0 }) =>
-  h("span.process-task", { class: depth > 0 && "delegated", style: { "--depth": depth } }, depth > 0 && h("span.unseen", "Delegated: "), h("span.truncate", task));
+  h(
+    "span.process-task",
+    { class: depth > 0 && "delegated", style: { "--depth": depth } },
+    depth > 0 && h("span.unseen", "Delegated: "),
+    h("span.truncate", task),
+  );
 
 const tree = (processes, mayAct) =>
   table({
@@ -36,7 +63,12 @@ const tree = (processes, mayAct) =>
       { label: "Task", cell: task },
       { label: "Agent", wide: true, cell: (row) => agent(row.agent) },
       { label: "State", cell: (row) => state(row.state) },
-      { label: "Tokens", numeric: true, wide: true, cell: ({ usage }) => number(usage.input_tokens + usage.output_tokens, { compact: true }) },
+      {
+        label: "Tokens",
+        numeric: true,
+        wide: true,
+        cell: ({ usage }) => number(usage.input_tokens + usage.output_tokens, { compact: true }),
+      },
       { label: "Cost", numeric: true, wide: true, cell: ({ usage }) => money(usage.cost_usd) },
       { label: "Last step", numeric: true, wide: true, cell: (row) => h("span.muted", time(row.updated)) },
       mayAct && { label: h("span.unseen", "Actions"), cell: controls },
@@ -50,7 +82,12 @@ const history = (runs, filtered) =>
     href: ({ run }) => path`/runs/${run}`,
     empty: filtered
       ? h("p.table.table-empty", "No run matches.")
-      : empty({ icon: "processes", title: "No runs yet", text: "Every task is recorded here, whether it came from a chat, a schedule or a workflow.", action: button("Start a chat", { kind: "primary", href: "/chat" }) }),
+      : empty({
+          icon: "processes",
+          title: "No runs yet",
+          text: "Every task is recorded here, whether it came from a chat, a schedule or a workflow.",
+          action: button("Start a chat", { kind: "primary", href: "/chat" }),
+        }),
     columns: [
       { label: "Task", cell: (row) => task({ task: row.task }) },
       { label: "Agent", wide: true, cell: (row) => agent(row.settings.agent) },
@@ -62,7 +99,11 @@ const history = (runs, filtered) =>
 
 /** @param {HTMLElement} root @param {import("../lib/router.js").Visit} visit */
 export default async function (root, { query, signal, me }) {
-  const filter = { status: query.get("status") ?? "", session: query.get("session") ?? "", all: query.get("all") ?? "" };
+  const filter = {
+    status: query.get("status") ?? "",
+    session: query.get("session") ?? "",
+    all: query.get("all") ?? "",
+  };
   const [now, past] = [h("div.runs"), h("div.stack.runs")];
   let older = [];
 
@@ -80,7 +121,10 @@ export default async function (root, { query, signal, me }) {
       older = [runs, await get("/api/runs", { ...filter, limit: PAGE, before: runs.at(-1).run })];
       await redraw();
     }
-    return [history(runs, filter.status || filter.session), (older.at(-1) ?? newest).length === PAGE && h("div", button("Show more", { onclick: more }))];
+    return [
+      history(runs, filter.status || filter.session),
+      (older.at(-1) ?? newest).length === PAGE && h("div", button("Show more", { onclick: more })),
+    ];
   }
 
   const toolbar = h(
@@ -88,11 +132,24 @@ export default async function (root, { query, signal, me }) {
     segmented({ label: "State", options: FILTERS, value: filter.status, onchange: (status) => narrow({ status }) }),
     filter.session && button("Of one conversation", { icon: "x", small: true, href: "/runs", title: "Show all runs" }),
     h("span.grow"),
-    field({ name: "all", type: "checkbox", label: "Include trials and chores", value: filter.all, onchange: (event) => narrow({ all: event.target.checked ? "true" : "" }) }),
+    field({
+      name: "all",
+      type: "checkbox",
+      label: "Include trials and chores",
+      value: filter.all,
+      onchange: (event) => narrow({ all: event.target.checked ? "true" : "" }),
+    }),
   );
   const [redraw] = await Promise.all([
     live(past, "runs", signal, page),
-    live(now, ["runs", "approvals", "spend"], signal, async () => tree(await get("/api/processes"), me.role !== "viewer")),
+    live(now, ["runs", "approvals", "spend"], signal, async () =>
+      tree(await get("/api/processes"), me.role !== "viewer"),
+    ),
   ]);
-  fill(root, pageHeader({ title: "Runs", description: "What your agents are doing now, and all that they have done." }), section("Live processes", now), section("History", toolbar, past));
+  fill(
+    root,
+    pageHeader({ title: "Runs", description: "What your agents are doing now, and all that they have done." }),
+    section("Live processes", now),
+    section("History", toolbar, past),
+  );
 }

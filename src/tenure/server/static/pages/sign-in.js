@@ -9,7 +9,14 @@ const WAYS = {
     field({ name: "name", label: "Name", required: true, autocomplete: "username", autocapitalize: "none" }),
     field({ name: "password", label: "Password", type: "password", required: true, autocomplete: "current-password" }),
   ],
-  token: () => field({ name: "token", label: "Token", type: "password", required: true, hint: "The one that you use for the API." }),
+  token: () =>
+    field({
+      name: "token",
+      label: "Token",
+      type: "password",
+      required: true,
+      hint: "The one that you use for the API.",
+    }),
 };
 
 /** Tries the code in the address, which is taken out of it first. @param {any} before Who was signed in, if anyone. */
@@ -40,12 +47,25 @@ export function signIn(root, before) {
     }
 
     function ask() {
-      const options = [{ value: "password", label: "Password" }, { value: "token", label: "Token" }];
+      const options = [
+        { value: "password", label: "Password" },
+        { value: "token", label: "Token" },
+      ];
       const ways = segmented({ label: "Sign in with", options, value: "password", onchange: offer });
-      const help = h("p.muted.small", "No password yet? Open the link that ", h("code", "tenure serve"), " printed, or make one with ", h("code", "tenure users link"), ".");
+      const help = h(
+        "p.muted.small",
+        "No password yet? Open the link that ",
+        h("code", "tenure serve"),
+        " printed, or make one with ",
+        h("code", "tenure users link"),
+        ".",
+      );
       setTitle("Sign in");
       offer("password");
-      fill(root, h("main.sign-in", logo(), h("h1", "Sign in to Tenure"), h("div.card.stack", fault, ways, fields), help));
+      fill(
+        root,
+        h("main.sign-in", logo(), h("h1", "Sign in to Tenure"), h("div.card.stack", fault, ways, fields), help),
+      );
       fields.querySelector("input").focus();
     }
 

@@ -43,14 +43,42 @@ export function listenForKeys(me) {
 /** @param {any} me */
 export function showShortcuts(me) {
   const groups = {
-    Anywhere: [["Search and commands", COMMAND, "K"], ["New chat", "N"], ["Search this page", "/"], ["This list", "?"]],
-    Chat: [["Send, or steer", "Enter"], ["New line", "Shift", "Enter"], ["Leave the message box", "Esc"], ["Stop", COMMAND, "."]],
-    Inbox: [["Next, previous", "J", "K"], ["Approve, deny", "A", "D"], ["Good, bad, correct", "1", "2", "3"]],
+    Anywhere: [
+      ["Search and commands", COMMAND, "K"],
+      ["New chat", "N"],
+      ["Search this page", "/"],
+      ["This list", "?"],
+    ],
+    Chat: [
+      ["Send, or steer", "Enter"],
+      ["New line", "Shift", "Enter"],
+      ["Leave the message box", "Esc"],
+      ["Stop", COMMAND, "."],
+    ],
+    Inbox: [
+      ["Next, previous", "J", "K"],
+      ["Approve, deny", "A", "D"],
+      ["Good, bad, correct", "1", "2", "3"],
+    ],
     "Go to": listed(me).flatMap(({ title, key }) => (key ? [[title, "G", key.toUpperCase()]] : [])),
   };
-  const line = ([label, ...keys]) => h("div.row", h("dt.grow", label), h("dd.row", keys.map((key) => h("kbd", key))));
+  const line = ([label, ...keys]) =>
+    h(
+      "div.row",
+      h("dt.grow", label),
+      h(
+        "dd.row",
+        keys.map((key) => h("kbd", key)),
+      ),
+    );
   const lists = Object.entries(groups).map(([title, lines]) => h("section", h("h3", title), h("dl", lines.map(line))));
   const onchange = (event) => keep("shortcuts", event.target.checked ? "" : "off");
-  const toggle = field({ name: "shortcuts", label: "Use single-key shortcuts", type: "checkbox", value: recall("shortcuts") !== "off", onchange });
+  const toggle = field({
+    name: "shortcuts",
+    label: "Use single-key shortcuts",
+    type: "checkbox",
+    value: recall("shortcuts") !== "off",
+    onchange,
+  });
   return dialog({ title: "Keyboard shortcuts", wide: true, body: [h("div.shortcuts", lists), toggle] });
 }

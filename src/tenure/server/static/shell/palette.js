@@ -15,7 +15,13 @@ function commands(me) {
   const keys = (...names) => names.map((name) => h("kbd", name.toUpperCase()));
   const command = (label, icon, run, aside = null) => ({ group: "Commands", label, icon, run, aside });
   return [
-    ...listed(me).map(({ title, icon, key, path }) => ({ group: "Go to", label: title, icon, aside: key && keys("g", key), run: () => navigate(path) })),
+    ...listed(me).map(({ title, icon, key, path }) => ({
+      group: "Go to",
+      label: title,
+      icon,
+      aside: key && keys("g", key),
+      run: () => navigate(path),
+    })),
     command("New chat", "plus", () => navigate("/chat"), keys("n")),
     command("Light theme", "sun", () => setTheme("light")),
     command("Dark theme", "moon", () => setTheme("dark")),
@@ -42,7 +48,16 @@ async function specialists() {
   const staff = await get("/api/agents").catch(() => []);
   return staff.flatMap(({ name, state }) => [
     { group: "Specialists", label: name, icon: "agents", run: () => navigate(path`/agents/${name}`) },
-    ...(state === "active" ? [{ group: "Specialists", label: `Chat with ${name}`, icon: "chat", run: () => navigate(path`/chat?agent=${name}`) }] : []),
+    ...(state === "active"
+      ? [
+          {
+            group: "Specialists",
+            label: `Chat with ${name}`,
+            icon: "chat",
+            run: () => navigate(path`/chat?agent=${name}`),
+          },
+        ]
+      : []),
   ]);
 }
 
@@ -57,7 +72,12 @@ export function openPalette(me) {
     "aria-expanded": true,
     "aria-controls": list.id,
   });
-  const element = h("dialog.dialog.palette", { "aria-label": "Search and commands" }, h("div.row", icon("search"), input, h("kbd", "Esc")), list);
+  const element = h(
+    "dialog.dialog.palette",
+    { "aria-label": "Search and commands" },
+    h("div.row", icon("search"), input, h("kbd", "Esc")),
+    list,
+  );
   let [entries, options, chosen, timer, staff] = [[], [], 0, 0, null];
 
   function choose(index) {
@@ -83,8 +103,14 @@ export function openPalette(me) {
         h("span.row.muted.small", entry.aside),
       ),
     );
-    const heading = (i) => entries[i].group !== entries[i - 1]?.group && h("p", { "aria-hidden": true }, entries[i].group);
-    fill(list, options.length ? options.map((option, i) => [heading(i), option]) : h("p.none", searching ? "Searching…" : "Nothing matches."));
+    const heading = (i) =>
+      entries[i].group !== entries[i - 1]?.group && h("p", { "aria-hidden": true }, entries[i].group);
+    fill(
+      list,
+      options.length
+        ? options.map((option, i) => [heading(i), option])
+        : h("p.none", searching ? "Searching…" : "Nothing matches."),
+    );
     choose(chosen);
   }
 

@@ -12,7 +12,12 @@ const sheets = new Map();
 /** @param {string} name */
 function loadSheet(name) {
   if (!sheets.has(name)) {
-    const link = h("link", { rel: "stylesheet", href: `/static/pages/${name}.css`, media: "not all", "data-page": name });
+    const link = h("link", {
+      rel: "stylesheet",
+      href: `/static/pages/${name}.css`,
+      media: "not all",
+      "data-page": name,
+    });
     const loaded = new Promise((resolve) => {
       link.onload = () => resolve(link);
       link.onerror = () => (sheets.delete(name), resolve(link));
@@ -25,7 +30,8 @@ function loadSheet(name) {
 
 /** Only the current page's sheet applies, so pages need not avoid each other's class names. @param {HTMLLinkElement} [sheet] */
 function useSheet(sheet) {
-  for (const link of document.querySelectorAll("link[data-page]")) link.setAttribute("media", link === sheet ? "all" : "not all");
+  for (const link of document.querySelectorAll("link[data-page]"))
+    link.setAttribute("media", link === sheet ? "all" : "not all");
 }
 
 /** @param {Error} error @param {AbortSignal} signal */
@@ -37,7 +43,9 @@ function failure(error, signal) {
   if (!status) connection.addEventListener("back", again, { signal });
   const refusal = { 403: ["lock", "You can't open this"], 404: ["search", "Nothing here"] }[status];
   const [icon, title] = refusal ?? ["alert", "This page could not be shown"];
-  const action = refusal ? button("Go to the chat", { href: "/chat" }) : button("Try again", { icon: "refresh", onclick: again });
+  const action = refusal
+    ? button("Go to the chat", { href: "/chat" })
+    : button("Try again", { icon: "refresh", onclick: again });
   setTitle(title);
   return h("div.page-failure", { role: "alert" }, empty({ icon, title, text: worded(error.message), action }));
 }
@@ -59,7 +67,10 @@ export function showPages(main, me) {
     try {
       if (!found) throw new ApiError(404, "There is no page at this address.");
       const { module, css, title } = found.page;
-      const [loaded, sheet] = await Promise.all([import(`../pages/${module}.js`), css && loadSheet(css === true ? module : css)]);
+      const [loaded, sheet] = await Promise.all([
+        import(`../pages/${module}.js`),
+        css && loadSheet(css === true ? module : css),
+      ]);
       if (signal.aborted) return;
       if (title) setTitle(title);
       useSheet(sheet);

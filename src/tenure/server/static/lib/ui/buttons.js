@@ -71,7 +71,9 @@ export function arrowKeys(element, selector, then) {
   element.addEventListener("keydown", (event) => {
     const controls = /** @type {HTMLElement[]} */ ([...element.querySelectorAll(selector)]);
     const at = controls.findIndex((control) => control === document.activeElement);
-    const to = { ArrowRight: at + 1, ArrowDown: at + 1, ArrowLeft: at - 1, ArrowUp: at - 1, Home: 0, End: -1 }[event.key];
+    const to = { ArrowRight: at + 1, ArrowDown: at + 1, ArrowLeft: at - 1, ArrowUp: at - 1, Home: 0, End: -1 }[
+      event.key
+    ];
     if (to === undefined || at < 0) return;
     event.preventDefault();
     const control = controls.at(to % controls.length);

@@ -28,7 +28,11 @@ export function field({ label, type = "text", value, options = [], hint, ...attr
 
 /** A bare select: give it an `aria-label`. @param {Option[]} options @param {Record<string, any>} [props] */
 export const select = (options, props = {}) =>
-  h("select", props, spelledOut(options).map(({ value, label }) => h("option", { value }, label)));
+  h(
+    "select",
+    props,
+    spelledOut(options).map(({ value, label }) => h("option", { value }, label)),
+  );
 
 /** A form's values by name: booleans for checkboxes, and numbers (or null) for number fields. @param {HTMLFormElement} element */
 export function valuesOf(element) {
@@ -46,7 +50,7 @@ export function valuesOf(element) {
 
 /**
  * What `onSubmit` throws is shown in the form, which keeps what was typed. Ctrl+Enter submits from a text area.
- * @param {{fields: any, submit?: string, danger?: boolean, actions?: any, onSubmit: (values: Record<string, any>) => any}} parts
+ * @param {{fields: any, submit?: string, danger?: boolean, actions?: any, onSubmit: (values: any) => any}} parts
  */
 export function form({ fields, submit = "Save", danger, actions, onSubmit }) {
   const fault = h("div.form-fault");
@@ -85,7 +89,9 @@ export function searchBox({ label, value, placeholder = label, oninput }) {
 export function segmented({ label, options, value, onchange }) {
   const choices = spelledOut(options);
   const mark = (chosen) =>
-    buttons.forEach((each, i) => Object.assign(each, { ariaChecked: i === chosen, tabIndex: i === Math.max(chosen, 0) ? 0 : -1 }));
+    buttons.forEach((each, i) =>
+      Object.assign(each, { ariaChecked: i === chosen, tabIndex: i === Math.max(chosen, 0) ? 0 : -1 }),
+    );
   const buttons = choices.map((choice, i) =>
     h("button", { type: "button", role: "radio", onclick: () => (mark(i), onchange(choice.value)) }, choice.label),
   );

@@ -43,11 +43,21 @@ export const section = (title, ...children) => h("section.section", h("h2", titl
 
 /** @param {({label: string, value: Child, hint?: Child} | null | false)[]} items */
 export const stats = (items) =>
-  h("dl.stats", items.map((item) => item && h("div", h("dt", item.label), h("dd", item.value), item.hint && h("dd.hint", item.hint))));
+  h(
+    "dl.stats",
+    items.map(
+      (item) => item && h("div", h("dt", item.label), h("dd", item.value), item.hint && h("dd.hint", item.hint)),
+    ),
+  );
 
 /** Labelled values; those that are empty are left out. @param {any[]} pairs */
 export const facts = (pairs) =>
-  h("dl.facts", pairs.map((pair) => pair && pair[1] != null && pair[1] !== "" && pair[1] !== false && [h("dt", pair[0]), h("dd", pair[1])]));
+  h(
+    "dl.facts",
+    pairs.map(
+      (pair) => pair && pair[1] != null && pair[1] !== "" && pair[1] !== false && [h("dt", pair[0]), h("dd", pair[1])],
+    ),
+  );
 
 /** @param {Child} text @param {string} [tone] neutral, accent, good, warn, bad or info */
 export const badge = (text, tone = "neutral") => h("span.badge", { class: tone }, text);
@@ -82,7 +92,12 @@ export function avatar(name) {
 
 /** @param {string} tone @param {...Child} children */
 export const notice = (tone, ...children) =>
-  h("div.notice", { class: tone }, icon({ good: "check-circle", warn: "alert", bad: "alert" }[tone] ?? "info"), h("div.grow", children));
+  h(
+    "div.notice",
+    { class: tone },
+    icon({ good: "check-circle", warn: "alert", bad: "alert" }[tone] ?? "info"),
+    h("div.grow", children),
+  );
 
 /** @param {{icon?: string, title: string, text?: Child, action?: Child, command?: string}} parts */
 export function empty({ icon: name = "inbox", title, text, action, command }) {
@@ -116,7 +131,9 @@ export function tabs(items, { param = "tab" } = {}) {
   let chosen;
   async function choose(item, clicked = false) {
     chosen = item;
-    buttons.forEach((each, i) => Object.assign(each, { ariaSelected: items[i] === item, tabIndex: items[i] === item ? 0 : -1 }));
+    buttons.forEach((each, i) =>
+      Object.assign(each, { ariaSelected: items[i] === item, tabIndex: items[i] === item ? 0 : -1 }),
+    );
     panel.setAttribute("aria-labelledby", buttons[items.indexOf(item)].id);
     if (param && clicked) setQuery({ [param]: item === items[0] ? null : item.id });
     let content;
@@ -158,11 +175,15 @@ export async function live(element, kinds, signal, render) {
     fill(element, content);
     /** @type {HTMLElement} */ (element.querySelectorAll(FOCUSABLE)[place])?.focus({ preventScroll: true });
   }
-  onChange(kinds, async () => {
-    const menu = element.querySelector(":popover-open");
-    if (menu) await new Promise((closed) => menu.addEventListener("toggle", closed, { once: true }));
-    await draw();
-  }, signal);
+  onChange(
+    kinds,
+    async () => {
+      const menu = element.querySelector(":popover-open");
+      if (menu) await new Promise((closed) => menu.addEventListener("toggle", closed, { once: true }));
+      await draw();
+    },
+    signal,
+  );
   await draw();
   return draw;
 }

@@ -26,7 +26,7 @@ export function present(element) {
 /**
  * With `onSubmit` it is a form, which closes once that succeeds.
  * @param {{title: string, description?: any, body?: any, wide?: boolean, side?: boolean, submit?: string, danger?: boolean,
- *   onSubmit?: (values: Record<string, any>) => any}} parts `side` makes it a panel at the window's edge.
+ *   onSubmit?: (values: any) => any}} parts `side` makes it a panel at the window's edge.
  * @returns {Promise<any>} What `onSubmit` returned (true for nothing), or undefined if it was dismissed.
  */
 export async function dialog({ title, description, body, wide, side, submit, danger, onSubmit }) {
@@ -45,10 +45,23 @@ export async function dialog({ title, description, body, wide, side, submit, dan
         },
       })
     : h("div.fields", { tabindex: -1 }, body);
-  const header = h("header", h("div.grow", heading, description && h("p", description)), iconButton("x", "Close", { small: true, onclick: close }));
-  const element = h("dialog.dialog", { class: [wide && "large", side && "side"], "aria-labelledby": heading.id }, header, content);
+  const header = h(
+    "header",
+    h("div.grow", heading, description && h("p", description)),
+    iconButton("x", "Close", { small: true, onclick: close }),
+  );
+  const element = h(
+    "dialog.dialog",
+    { class: [wide && "large", side && "side"], "aria-labelledby": heading.id },
+    header,
+    content,
+  );
   const closed = present(element);
-  const first = onSubmit && content.querySelector(`.fields :is(input, textarea, select):enabled, footer ${danger ? "button" : "[type=submit]"}`);
+  const first =
+    onSubmit &&
+    content.querySelector(
+      `.fields :is(input, textarea, select):enabled, footer ${danger ? "button" : "[type=submit]"}`,
+    );
   (first || content).focus();
   await closed;
   return result;

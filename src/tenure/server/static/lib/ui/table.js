@@ -27,16 +27,23 @@ export function table({ label, columns, rows, href, empty }) {
     h(
       "th",
       { scope: "col", class: classes(column) },
-      column.sort ? h("button", { type: "button", onclick: () => sortBy(i) }, column.label, icon("chevron-down")) : column.label,
+      column.sort
+        ? h("button", { type: "button", onclick: () => sortBy(i) }, column.label, icon("chevron-down"))
+        : column.label,
     ),
   );
 
   function line(row) {
     const to = href?.(row);
     const cells = columns.map((column, i) =>
-      h("td", { class: classes(column) }, to && i === 0 ? h("a.row-link", { href: to }, column.cell(row)) : column.cell(row)),
+      h(
+        "td",
+        { class: classes(column) },
+        to && i === 0 ? h("a.row-link", { href: to }, column.cell(row)) : column.cell(row),
+      ),
     );
-    const follow = (event) => event.target.closest("a, button, input, select, label, [popover]") || String(getSelection()) || navigate(to);
+    const follow = (event) =>
+      event.target.closest("a, button, input, select, label, [popover]") || String(getSelection()) || navigate(to);
     return h("tr", to ? { class: "linked", onclick: follow } : {}, cells);
   }
 

@@ -101,16 +101,32 @@ export function diffLines(text) {
 
 /** @param {string} text A unified diff. `bare` leaves out the name of its first file. */
 export function diff(text, { bare = false } = {}) {
-  const opening = (line, i, all) => line.text.startsWith("@@") && line.kind === "hunk" && (all[i - 1]?.kind ?? "file") === "file";
-  const lines = diffLines(text).filter((line, i, all) => !opening(line, i, all) && !(bare && i === 0 && line.kind === "file"));
+  const opening = (line, i, all) =>
+    line.text.startsWith("@@") && line.kind === "hunk" && (all[i - 1]?.kind ?? "file") === "file";
+  const lines = diffLines(text).filter(
+    (line, i, all) => !opening(line, i, all) && !(bare && i === 0 && line.kind === "file"),
+  );
   const draw = ({ kind, text, number }) =>
     kind === "file" || kind === "hunk"
       ? h("div", { class: kind }, text)
-      : h("div.line", { class: kind }, h("span.gutter", { "aria-hidden": true }, number || ""), h({ added: "ins", removed: "del" }[kind] ?? "span", text));
-  const element = h("div.diff", { tabindex: 0, role: "group", "aria-label": "Changes" }, lines.slice(0, DIFF_LINES).map(draw));
+      : h(
+          "div.line",
+          { class: kind },
+          h("span.gutter", { "aria-hidden": true }, number || ""),
+          h({ added: "ins", removed: "del" }[kind] ?? "span", text),
+        );
+  const element = h(
+    "div.diff",
+    { tabindex: 0, role: "group", "aria-label": "Changes" },
+    lines.slice(0, DIFF_LINES).map(draw),
+  );
   if (lines.length > DIFF_LINES) {
     const rest = lines.slice(DIFF_LINES);
-    const more = button(`Show ${plural(rest.length, "more line")}`, { kind: "ghost", small: true, onclick: () => more.replaceWith(h("div", rest.map(draw))) });
+    const more = button(`Show ${plural(rest.length, "more line")}`, {
+      kind: "ghost",
+      small: true,
+      onclick: () => more.replaceWith(h("div", rest.map(draw))),
+    });
     element.append(more);
   }
   return element;

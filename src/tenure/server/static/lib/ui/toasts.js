@@ -9,8 +9,18 @@ const ICONS = { good: "check-circle", bad: "alert", warn: "alert" };
 /** @param {string} text @param {string} [tone] */
 export function toast(text, tone = "good") {
   const shelf = document.getElementById("toasts");
-  const close = h("button.button.ghost.square.small", { "aria-label": "Dismiss", onclick: () => note.remove() }, icon("x"));
-  const note = h("div.toast", { class: tone, role: tone === "bad" ? "alert" : null }, icon(ICONS[tone] ?? "info"), h("span", worded(String(text))), close);
+  const close = h(
+    "button.button.ghost.square.small",
+    { "aria-label": "Dismiss", onclick: () => note.remove() },
+    icon("x"),
+  );
+  const note = h(
+    "div.toast",
+    { class: tone, role: tone === "bad" ? "alert" : null },
+    icon(ICONS[tone] ?? "info"),
+    h("span", worded(String(text))),
+    close,
+  );
   shelf.append(note);
   if (shelf.children.length > 3) shelf.firstElementChild.remove();
   shelf.hidePopover(); // showing it again puts it above any dialog

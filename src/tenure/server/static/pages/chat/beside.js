@@ -8,7 +8,14 @@ import { button, iconButton } from "../../lib/ui.js";
 const [NARROWEST, WIDEST] = [30, 70]; // percent of the page
 
 function splitter(frame, pane) {
-  const bar = h("div.splitter", { role: "separator", tabindex: 0, "aria-label": "Width of the canvas", "aria-orientation": "vertical", "aria-valuemin": NARROWEST, "aria-valuemax": WIDEST });
+  const bar = h("div.splitter", {
+    role: "separator",
+    tabindex: 0,
+    "aria-label": "Width of the canvas",
+    "aria-orientation": "vertical",
+    "aria-valuemin": NARROWEST,
+    "aria-valuemax": WIDEST,
+  });
   function resize(share) {
     bar.ariaValueNow = Math.round(Math.min(WIDEST, Math.max(NARROWEST, share)));
     pane.style.setProperty("--share", `${bar.ariaValueNow}%`);
@@ -19,7 +26,9 @@ function splitter(frame, pane) {
     const { right, width } = frame.getBoundingClientRect();
     if (bar.hasPointerCapture(event.pointerId)) resize((100 * (right - event.clientX)) / width);
   });
-  bar.addEventListener("keydown", (event) => resize(+bar.ariaValueNow + ({ ArrowLeft: 4, ArrowRight: -4 }[event.key] ?? 0)));
+  bar.addEventListener("keydown", (event) =>
+    resize(+bar.ariaValueNow + ({ ArrowLeft: 4, ArrowRight: -4 }[event.key] ?? 0)),
+  );
   resize(+recall("canvas") || 48);
   return bar;
 }
@@ -27,9 +36,20 @@ function splitter(frame, pane) {
 /** @param {HTMLElement} frame The whole page. @param {string} conversation @param {AbortSignal} signal */
 export function canvasPane(frame, conversation, signal) {
   const [surface, count] = [h("div.canvas-surface"), h("span.count")];
-  const toggle = button(["Canvas", count], { icon: "canvas", kind: "ghost", small: true, hidden: true, onclick: () => show(pane.hidden) });
+  const toggle = button(["Canvas", count], {
+    icon: "canvas",
+    kind: "ghost",
+    small: true,
+    hidden: true,
+    onclick: () => show(pane.hidden),
+  });
   const close = iconButton("x", "Close the canvas", { small: true, onclick: () => (show(false), toggle.focus()) });
-  const pane = h("aside.canvas-pane", { hidden: true, "aria-label": "Canvas" }, h("header.pane-header", h("h2.grow", "Canvas"), close), surface);
+  const pane = h(
+    "aside.canvas-pane",
+    { hidden: true, "aria-label": "Canvas" },
+    h("header.pane-header", h("h2.grow", "Canvas"), close),
+    surface,
+  );
   pane.prepend(splitter(frame, pane));
   let known = new Set();
 
@@ -43,7 +63,10 @@ export function canvasPane(frame, conversation, signal) {
     const fresh = blocks.some(({ id }) => !known.has(id));
     known = new Set(blocks.map(({ id }) => id));
     toggle.hidden = !blocks.length;
-    fill(count, blocks.length).classList.toggle("urgent", blocks.some((block) => block.waiting));
+    fill(count, blocks.length).classList.toggle(
+      "urgent",
+      blocks.some((block) => block.waiting),
+    );
     if (!blocks.length) show(false);
     else if (fresh && matchMedia("(min-width: 1001px)").matches) show(true); // narrower, it would cover the conversation
   }

@@ -10,7 +10,17 @@ const BOXES = { done: "Done", doing: "In progress", todo: "To do" };
 const TONES = { ok: "", denied: "warn", skipped: "neutral", unknown: "warn" };
 
 const taskList = (tasks) =>
-  h("ul.tasks", tasks.map(({ text, status }) => h("li", { dataset: { status } }, h("span.box", { role: "img", "aria-label": BOXES[status] }, icon("check")), text)));
+  h(
+    "ul.tasks",
+    tasks.map(({ text, status }) =>
+      h(
+        "li",
+        { dataset: { status } },
+        h("span.box", { role: "img", "aria-label": BOXES[status] }, icon("check")),
+        text,
+      ),
+    ),
+  );
 
 /**
  * @param {string} run
@@ -22,7 +32,8 @@ export function callRow(run, call, reveal) {
   const details = h("details", { ontoggle: () => details.open && drawBody() }, line, body);
   const [shortcut, childState] = [h("span.call-shortcut"), h("span.muted.grow.truncate")];
   const element = h("div.call", details, shortcut, children, extra);
-  const opener = (label, block) => button(label, { small: true, "aria-label": `${label} on the canvas`, onclick: () => reveal(block) });
+  const opener = (label, block) =>
+    button(label, { small: true, "aria-label": `${label} on the canvas`, onclick: () => reveal(block) });
   let [tool, summary, result, answer] = [call.name, "", null, ""];
 
   function draw(state, note = "", tone = "") {
@@ -32,7 +43,11 @@ export function callRow(run, call, reveal) {
       line,
       state === "running" ? h("span.spinner", { role: "img", "aria-label": "Running" }) : icon(look.icon),
       h("span.call-name", look.label),
-      h("span.call-summary.truncate", { class: tool === "delegate" && "prose" }, tool === "delegate" ? summary.replace(/^\S+: /, "") : summary),
+      h(
+        "span.call-summary.truncate",
+        { class: tool === "delegate" && "prose" },
+        tool === "delegate" ? summary.replace(/^\S+: /, "") : summary,
+      ),
       h("span.call-note.truncate", { class: tone }, note),
       icon("chevron-right"),
     );
@@ -45,7 +60,11 @@ export function callRow(run, call, reveal) {
       h("h3", "Arguments"),
       argumentList(call.arguments),
       result && [h("h3", "Result"), code(result.text)],
-      h("p.spread.small.muted", h("span", answer), h("a", { href: path`/runs/${run}?why=${call.id}` }, "Why this call?")),
+      h(
+        "p.spread.small.muted",
+        h("span", answer),
+        h("a", { href: path`/runs/${run}?why=${call.id}` }, "Why this call?"),
+      ),
     );
   }
 
@@ -65,7 +84,10 @@ export function callRow(run, call, reveal) {
 
     finish(event) {
       const { display, outcome, text } = (result = event);
-      const why = outcome === "denied" ? answer || `Denied: ${display.note ?? text}` : display.note || text.split("\n")[0] || sentence(outcome);
+      const why =
+        outcome === "denied"
+          ? answer || `Denied: ${display.note ?? text}`
+          : display.note || text.split("\n")[0] || sentence(outcome);
       const note = children.firstChild ? "" : String(display.note ?? "");
       draw(outcome, outcome === "ok" ? note : why, TONES[outcome] ?? "bad");
       if (display.run && children.firstChild) fill(childState, String(display.note).replace(/^.*?: /, ""));
@@ -89,14 +111,19 @@ export function callRow(run, call, reveal) {
     },
 
     /** The run ended with no result for it. */
-    abandon: () => result || draw("skipped", { running: "Interrupted", parked: "Still open" }[element.dataset.state] ?? "Not run", "neutral"),
+    abandon: () =>
+      result ||
+      draw("skipped", { running: "Interrupted", parked: "Still open" }[element.dataset.state] ?? "Not run", "neutral"),
 
     /** @param {any} event The `delegated` event. Returns what takes that run's events. */
     delegate({ child, agent, how }) {
       const steps = h("ul");
       const link = h("a.small", { href: path`/runs/${child}` }, "Timeline");
       fill(children, h("div.row", avatar(agent), h("strong", agent), childState, link), steps);
-      fill(childState, { wait: "", fork: "a fork of this conversation", teammate: "a teammate" }[how] ?? "in the background");
+      fill(
+        childState,
+        { wait: "", fork: "a fork of this conversation", teammate: "a teammate" }[how] ?? "in the background",
+      );
       return (event) => {
         if (event.kind === "run_ended") fill(childState, event.status);
         if (event.kind === "run_resumed") fill(childState);

@@ -9,20 +9,48 @@ import { attachments } from "./files.js";
 const MODES = [
   { value: "plan", label: "Plan", icon: "list", hint: "Reads, and changes nothing." },
   { value: "default", label: "Ask first", icon: "shield", hint: "Asks before it changes a file or runs a command." },
-  { value: "accept-edits", label: "Accept edits", icon: "edit", hint: "Changes the workspace freely. Asks before it runs code." },
-  { value: "auto", label: "Auto", icon: "bolt", hint: "Also runs code in the sandbox. Asks before it reaches outside." },
+  {
+    value: "accept-edits",
+    label: "Accept edits",
+    icon: "edit",
+    hint: "Changes the workspace freely. Asks before it runs code.",
+  },
+  {
+    value: "auto",
+    label: "Auto",
+    icon: "bolt",
+    hint: "Also runs code in the sandbox. Asks before it reaches outside.",
+  },
 ];
-const ASSISTANT = { value: "assistant", label: "Assistant", icon: "chat", hint: "Does anything, and delegates to specialists." };
-const PLACEHOLDERS = { running: "Steer it while it works…", waiting: "Answer above, or say what to do instead…", form: "Fill in the form, or ask about it…" };
+const ASSISTANT = {
+  value: "assistant",
+  label: "Assistant",
+  icon: "chat",
+  hint: "Does anything, and delegates to specialists.",
+};
+const PLACEHOLDERS = {
+  running: "Steer it while it works…",
+  waiting: "Answer above, or say what to do instead…",
+  form: "Fill in the form, or ask about it…",
+};
 
 /** A menu that shows its choice. `onchange` may refuse it by throwing. */
 function picker(label, options, value, onchange) {
   const slot = h("span.picker");
   function draw(focus) {
     const chosen = options.find((option) => option.value === value) ?? { label: value, icon: "agents" };
-    const trigger = button([chosen.label, icon("chevron-down")], { icon: chosen.icon, kind: "ghost", small: true, "aria-label": `${label}: ${chosen.label}` });
+    const trigger = button([chosen.label, icon("chevron-down")], {
+      icon: chosen.icon,
+      kind: "ghost",
+      small: true,
+      "aria-label": `${label}: ${chosen.label}`,
+    });
     const choose = async (next) => (await onchange(next), (value = next), draw(true));
-    const items = options.map((option) => ({ ...option, checked: option.value === value, onclick: () => choose(option.value) }));
+    const items = options.map((option) => ({
+      ...option,
+      checked: option.value === value,
+      onclick: () => choose(option.value),
+    }));
     fill(slot, menu(items, { label, trigger }));
     if (focus) trigger.focus();
   }
@@ -32,8 +60,22 @@ function picker(label, options, value, onchange) {
 
 async function agents() {
   const staff = (await get("/api/agents").catch(() => [])).filter(({ state }) => state === "active");
-  const auto = { value: "auto", label: "Best fit", icon: "skills", hint: "The specialist whose charter fits the task, or else the assistant." };
-  return [ASSISTANT, ...(staff.length ? [auto] : []), ...staff.map(({ name, tier, charter }) => ({ value: name, label: name, icon: "agents", hint: `${sentence(tier)}. ${charter}` }))];
+  const auto = {
+    value: "auto",
+    label: "Best fit",
+    icon: "skills",
+    hint: "The specialist whose charter fits the task, or else the assistant.",
+  };
+  return [
+    ASSISTANT,
+    ...(staff.length ? [auto] : []),
+    ...staff.map(({ name, tier, charter }) => ({
+      value: name,
+      label: name,
+      icon: "agents",
+      hint: `${sentence(tier)}. ${charter}`,
+    })),
+  ];
 }
 
 /**
@@ -47,7 +89,12 @@ async function agents() {
 export function composer({ id, chosen, onChoose, onSend, onStop }) {
   const files = attachments();
   const input = h("textarea", { rows: 1, "aria-label": "Message", value: recall(`draft.${id}`, sessionStorage) });
-  const chooser = h("input", { type: "file", multiple: true, hidden: true, onchange: () => (files.add(chooser.files), (chooser.value = "")) });
+  const chooser = h("input", {
+    type: "file",
+    multiple: true,
+    hidden: true,
+    onchange: () => (files.add(chooser.files), (chooser.value = "")),
+  });
   const send = iconButton("arrow-up", "Send", { kind: "primary", type: "submit" });
   const stop = iconButton("stop", "Stop", { kind: "", class: "stop", onclick: onStop });
   const agentPicker = (options) => picker("Agent", options, chosen.agent, (agent) => onChoose({ agent }));
@@ -57,7 +104,16 @@ export function composer({ id, chosen, onChoose, onSend, onStop }) {
     { onsubmit: (event) => (event.preventDefault(), submit()) },
     files.element,
     input,
-    h("div.row", iconButton("attach", "Attach files", { small: true, onclick: () => chooser.click() }), placeholder, picker("Mode", MODES, chosen.mode, (mode) => onChoose({ mode })), h("span.grow"), stop, send, chooser),
+    h(
+      "div.row",
+      iconButton("attach", "Attach files", { small: true, onclick: () => chooser.click() }),
+      placeholder,
+      picker("Mode", MODES, chosen.mode, (mode) => onChoose({ mode })),
+      h("span.grow"),
+      stop,
+      send,
+      chooser,
+    ),
   );
   let [state, sent] = ["idle", { body: "", key: "" }];
   agents().then((options) => options.length > 1 && placeholder.replaceWith(agentPicker(options)));

@@ -50,5 +50,8 @@ export function acceptDrops(zone, onFiles) {
   };
   zone.addEventListener("dragover", over);
   zone.addEventListener("drop", over);
-  zone.addEventListener("dragleave", (event) => zone.contains(/** @type {Node} */ (event.relatedTarget)) || zone.classList.remove("dropping"));
+  zone.addEventListener(
+    "dragleave",
+    (event) => zone.contains(/** @type {Node} */ (event.relatedTarget)) || zone.classList.remove("dropping"),
+  );
 }

@@ -5,7 +5,13 @@ import { fill, h } from "../../lib/dom.js";
 import { attempt, button, iconButton, searchBox, toDate } from "../../lib/ui.js";
 
 const PAGE = 50;
-const MARKS = { running: ["info", "At work"], queued: ["info", "Queued"], waiting: ["warn", "Waits for you"], failed: ["bad", "Failed"], dead: ["bad", "Interrupted"] };
+const MARKS = {
+  running: ["info", "At work"],
+  queued: ["info", "Queued"],
+  waiting: ["warn", "Waits for you"],
+  failed: ["bad", "Failed"],
+  dead: ["bad", "Interrupted"],
+};
 
 // Kept from one conversation to the next, so that the list stands still as they are opened.
 const kept = { found: null, q: "", more: false, scrolled: 0 };
@@ -17,7 +23,10 @@ function period(updated) {
 
 /** @param {string | undefined} current @param {AbortSignal} signal */
 export function conversationList(current, signal) {
-  const list = h("nav.conversations", { "aria-label": "Conversations", onscroll: () => (kept.scrolled = list.scrollTop) });
+  const list = h("nav.conversations", {
+    "aria-label": "Conversations",
+    onscroll: () => (kept.scrolled = list.scrollTop),
+  });
   let latest = 0;
 
   function row({ id, title, status, updated, excerpt }, i) {
@@ -27,7 +36,11 @@ export function conversationList(current, signal) {
       h(
         "a",
         { href: path`/chat/${id}`, title, "aria-current": id === current ? "page" : null },
-        h("span.row", h("span.grow.truncate", title || "New chat"), tone && h("span.dot", { class: tone, role: "img", title: label, "aria-label": label })),
+        h(
+          "span.row",
+          h("span.grow.truncate", title || "New chat"),
+          tone && h("span.dot", { class: tone, role: "img", title: label, "aria-label": label }),
+        ),
         excerpt && h("small", excerpt),
       ),
     ];
@@ -36,7 +49,11 @@ export function conversationList(current, signal) {
   function draw() {
     const focused = list.querySelector("a:focus")?.getAttribute("href");
     const none = h("p.none", kept.q ? "No conversation matches." : "Your conversations will be listed here.");
-    fill(list, kept.found.length ? kept.found.map(row) : none, kept.more && button("Show more", { kind: "ghost", small: true, onclick: () => load(kept.found.at(-1).updated) }));
+    fill(
+      list,
+      kept.found.length ? kept.found.map(row) : none,
+      kept.more && button("Show more", { kind: "ghost", small: true, onclick: () => load(kept.found.at(-1).updated) }),
+    );
     if (focused) list.querySelector(`a[href="${CSS.escape(focused)}"]`)?.focus();
   }
 
@@ -53,6 +70,20 @@ export function conversationList(current, signal) {
   requestAnimationFrame(() => (list.scrollTop = kept.scrolled));
   load().catch(() => {}); // the page itself says so if the server is away
   onChange(["conversations", "runs"], load, signal);
-  const search = searchBox({ label: "Search conversations", placeholder: "Search", value: kept.q, oninput: (q) => ((kept.q = q), attempt(load)) });
-  return h("div.chat-list", h("header.pane-header", h("h2.grow", "Conversations"), iconButton("edit", "New chat", { href: "/chat", small: true })), search, list);
+  const search = searchBox({
+    label: "Search conversations",
+    placeholder: "Search",
+    value: kept.q,
+    oninput: (q) => ((kept.q = q), attempt(load)),
+  });
+  return h(
+    "div.chat-list",
+    h(
+      "header.pane-header",
+      h("h2.grow", "Conversations"),
+      iconButton("edit", "New chat", { href: "/chat", small: true }),
+    ),
+    search,
+    list,
+  );
 }

@@ -3,7 +3,22 @@
 import { path, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { pictures } from "../../lib/tools.js";
-import { announce, avatar, button, copyButton, fullTime, icon, iconButton, markdown, money, notice, number, plural, sentence, worded } from "../../lib/ui.js";
+import {
+  announce,
+  avatar,
+  button,
+  copyButton,
+  fullTime,
+  icon,
+  iconButton,
+  markdown,
+  money,
+  notice,
+  number,
+  plural,
+  sentence,
+  worded,
+} from "../../lib/ui.js";
 import { approvalCard } from "../inbox/approval.js";
 import { undo } from "../run/actions.js";
 import { callRow } from "./calls.js";
@@ -12,11 +27,16 @@ import { streamingText } from "./streaming.js";
 /** Events that leave a line and no more: its icon, tone and text. */
 const REMARKS = {
   failed_over: (e) => ["refresh", "warn", `Switching to ${e.successor}. ${e.reason}`],
-  compacted: (e) => ["collapse", "summarise"].includes(e.method) && ["history", "", "Older steps were condensed to make room."],
+  compacted: (e) =>
+    ["collapse", "summarise"].includes(e.method) && ["history", "", "Older steps were condensed to make room."],
   compaction_failed: (e) => ["alert", "warn", `Could not summarise older steps. ${e.reason}`],
   notice: (e) => ["info", "warn", e.text],
-  checked: (e) => (e.passed ? ["check-circle", "good", "The check passed."] : ["x-circle", "warn", `The check ${e.fault ? "could not be run" : "failed"}. ${e.output}`]),
-  intervened: (e) => e.on === "prompt" && e.verdict === "deny" && ["ban", "bad", `Your message was refused by ${e.by}: ${e.text}`],
+  checked: (e) =>
+    e.passed
+      ? ["check-circle", "good", "The check passed."]
+      : ["x-circle", "warn", `The check ${e.fault ? "could not be run" : "failed"}. ${e.output}`],
+  intervened: (e) =>
+    e.on === "prompt" && e.verdict === "deny" && ["ban", "bad", `Your message was refused by ${e.by}: ${e.text}`],
   violated: (e) => ["ban", "bad", `Violation (${e.severity}): ${e.rule}`],
   tier_changed: (e) => ["agents", "accent", `${e.agent} is now ${sentence(e.tier)}: ${e.why}`],
   declined: (e) => ["undo", "warn", `Handed back: ${e.reason}`],
@@ -31,7 +51,10 @@ const folded = (name, label, content) => {
 
 function recalled({ cites, text }) {
   const skills = cites.filter(({ kind }) => kind === "skill").length;
-  const counts = [cites.length > skills && plural(cites.length - skills, "memory", "memories"), skills && plural(skills, "skill")];
+  const counts = [
+    cites.length > skills && plural(cites.length - skills, "memory", "memories"),
+    skills && plural(skills, "skill"),
+  ];
   return folded("memory", `Recalled ${counts.filter(Boolean).join(" and ")}`, () => h("p.markdown.prewrap", text));
 }
 
@@ -70,7 +93,11 @@ export class Transcript {
   }
 
   #handlers = {
-    attached: (e) => this.#run.files.append(h("span.file-chip", icon("file"), h("span.truncate", e.name)), ...pictures(e.images, e.name)),
+    attached: (e) =>
+      this.#run.files.append(
+        h("span.file-chip", icon("file"), h("span.truncate", e.name)),
+        ...pictures(e.images, e.name),
+      ),
     recalled: (e) => e.cites.length > 0 && this.#add(recalled(e)),
     steered: (e) => this.#steer(e),
     continued: () => this.#think(""),
@@ -93,7 +120,7 @@ export class Transcript {
   showChildQuestions(requests) {
     const theirs = requests.filter(({ run }) => run !== this.#run?.id);
     for (const [id, card] of this.#asking) {
-      if (!theirs.some((request) => request.id === id)) card.remove(), this.#asking.delete(id);
+      if (!theirs.some((request) => request.id === id)) (card.remove(), this.#asking.delete(id));
     }
     for (const request of theirs.filter(({ id }) => !this.#asking.has(id))) {
       this.#asking.set(request.id, this.#childQuestions.appendChild(approvalCard(request, this.host)));
@@ -120,16 +147,27 @@ export class Transcript {
     const files = h("div.sent-files");
     const who = h("p.speaker", avatar(settings.agent), settings.agent === "assistant" ? "Assistant" : settings.agent);
     const turn = h("div.turn", who);
-    this.#turns.append(h("div.sent", files, h("p.bubble", { title: fullTime(at) }, h("span.unseen", "You: "), task)), turn);
+    this.#turns.append(
+      h("div.sent", files, h("p.bubble", { title: fullTime(at) }, h("span.unseen", "You: "), task)),
+      turn,
+    );
     this.#run = { id: run, turn, files, tokens: 0, cost: 0, model: "", changed: false, copy: settings.desk };
-    if (parent?.through) this.#add(remark("branch", "", h("a", { href: path`/runs/${parent.run}` }, `Forked after step ${parent.step} of another run`)));
+    if (parent?.through)
+      this.#add(
+        remark(
+          "branch",
+          "",
+          h("a", { href: path`/runs/${parent.run}` }, `Forked after step ${parent.step} of another run`),
+        ),
+      );
     this.#calls.clear();
     this.state = "running";
     this.#doing("Working");
   }
 
   #steer({ text, sender, final }) {
-    if (sender) this.#add(folded("agents", final ? text.split("\n")[0] : "A message from another agent", () => markdown(text)));
+    if (sender)
+      this.#add(folded("agents", final ? text.split("\n")[0] : "A message from another agent", () => markdown(text)));
     else this.#add(h("div.sent", h("p.bubble", h("span.unseen", "You: "), text)));
   }
 
@@ -180,7 +218,10 @@ export class Transcript {
   #onCall(event) {
     for (const [id, { call }] of this.#questions) if (call === event.call_id) this.#settle(id);
     this.#calls.get(event.call_id)?.take(event);
-    this.#run.changed ||= event.kind === "call_started" && !["none", "read"].includes(event.effect) && (event.paths.length > 0 || event.tool === "shell");
+    this.#run.changed ||=
+      event.kind === "call_started" &&
+      !["none", "read"].includes(event.effect) &&
+      (event.paths.length > 0 || event.tool === "shell");
     this.#doing("");
   }
 
@@ -202,7 +243,15 @@ export class Transcript {
 
   #resume() {
     const { id } = this.#run;
-    return this.host.me.role !== "viewer" && button("Carry on", { icon: "play", small: true, class: "resume", onclick: () => post(path`/api/runs/${id}/resume`, {}) });
+    return (
+      this.host.me.role !== "viewer" &&
+      button("Carry on", {
+        icon: "play",
+        small: true,
+        class: "resume",
+        onclick: () => post(path`/api/runs/${id}/resume`, {}),
+      })
+    );
   }
 
   #end({ status, stop_reason: reason, output, error, warnings }) {
@@ -219,18 +268,35 @@ export class Transcript {
     for (const call of this.#calls.values()) call.abandon();
     const quiet = { interrupted: "Stopped.", superseded: "Set aside for your next message." }[reason];
     const resume = status !== "done" && reason !== "superseded" && this.#resume();
-    const facts = [run.model.replace(/^[^:]*:/, ""), run.tokens && `${number(run.tokens, { compact: true })} tokens`, run.cost && money(run.cost)];
+    const facts = [
+      run.model.replace(/^[^:]*:/, ""),
+      run.tokens && `${number(run.tokens, { compact: true })} tokens`,
+      run.cost && money(run.cost),
+    ];
     run.ending = h(
       "div.ending",
       warnings.map((warning) => notice("warn", worded(warning))),
-      run.changed && run.copy && remark("branch", "", ["It worked in a copy of your files. ", h("a", { href: path`/runs/${run.id}` }, "See what it changed")]),
+      run.changed &&
+        run.copy &&
+        remark("branch", "", [
+          "It worked in a copy of your files. ",
+          h("a", { href: path`/runs/${run.id}` }, "See what it changed"),
+        ]),
       quiet && h("div.row", remark("stop", "", quiet), resume),
-      !quiet && status !== "done" && notice(status === "failed" ? "bad" : "warn", h("div.spread.wrap", h("p.grow.prewrap", worded(error || sentence(reason))), resume)),
+      !quiet &&
+        status !== "done" &&
+        notice(
+          status === "failed" ? "bad" : "warn",
+          h("div.spread.wrap", h("p.grow.prewrap", worded(error || sentence(reason))), resume),
+        ),
       h(
         "div.turn-actions",
         output && copyButton(output, "Copy the answer"),
         iconButton("processes", "See this run's timeline", { small: true, href: path`/runs/${run.id}` }),
-        run.changed && !run.copy && this.host.me.role !== "viewer" && iconButton("undo", "Undo its changes to files", { small: true, onclick: () => undo(run.id) }),
+        run.changed &&
+          !run.copy &&
+          this.host.me.role !== "viewer" &&
+          iconButton("undo", "Undo its changes to files", { small: true, onclick: () => undo(run.id) }),
         h("span.truncate", facts.filter(Boolean).join(" · ")),
       ),
     );

@@ -18,7 +18,9 @@ function preview({ tool, preview, arguments: given }) {
 export function approvalCard(request, { me, keys, onAnswered }) {
   const look = toolLook(request.tool);
   const expired = request.expires && request.expires * 1000 < Date.now();
-  const entitled = request.may_approve ?? (request.role ? me.role === "admin" || me.approves.includes(request.role) : me.role !== "viewer");
+  const entitled =
+    request.may_approve ??
+    (request.role ? me.role === "admin" || me.approves.includes(request.role) : me.role !== "viewer");
   const own = !request.owner || request.owner === me.name;
   const controls = h("fieldset.approval-controls");
 
@@ -38,10 +40,19 @@ export function approvalCard(request, { me, keys, onAnswered }) {
     const may = entitled && !expired;
     fill(
       controls,
-      may && button("Approve", { kind: "primary", icon: "check", key: keys && "A", "data-key": "a", onclick: approve(false) }),
+      may &&
+        button("Approve", {
+          kind: "primary",
+          icon: "check",
+          key: keys && "A",
+          "data-key": "a",
+          onclick: approve(false),
+        }),
       button("Deny", { key: keys && "D", "data-key": "d", onclick: () => answer({ approved: false }) }),
       button("Deny with a note", { kind: "ghost", onclick: explain }),
-      may && own && request.always.length > 0 &&
+      may &&
+        own &&
+        request.always.length > 0 &&
         button(["Always allow ", h("code", revealed(request.always.join(", ")))], {
           kind: "ghost",
           class: "always",
@@ -53,9 +64,18 @@ export function approvalCard(request, { me, keys, onAnswered }) {
 
   function explain() {
     const back = () => (choices(), controls.querySelector("button").focus());
-    const fields = field({ name: "reason", label: "What should it do instead?", type: "textarea", rows: 2, required: true });
+    const fields = field({
+      name: "reason",
+      label: "What should it do instead?",
+      type: "textarea",
+      rows: 2,
+      required: true,
+    });
     const onSubmit = ({ reason }) => answer({ approved: false, reason });
-    fill(controls, form({ fields, submit: "Deny and send", actions: button("Back", { kind: "ghost", onclick: back }), onSubmit }));
+    fill(
+      controls,
+      form({ fields, submit: "Deny and send", actions: button("Back", { kind: "ghost", onclick: back }), onSubmit }),
+    );
     controls.querySelector("textarea").focus();
   }
 
@@ -65,7 +85,18 @@ export function approvalCard(request, { me, keys, onAnswered }) {
   return h(
     "section.approval",
     { "aria-label": `Approval: ${look.label} ${request.summary}` },
-    h("header", icon("shield"), h("strong", asker), h("span.grow.truncate", request.tool === "shell" && repeated ? "Run a command" : look.label, " ", !repeated && h("code", revealed(request.summary))), effectBadge(request.effect)),
+    h(
+      "header",
+      icon("shield"),
+      h("strong", asker),
+      h(
+        "span.grow.truncate",
+        request.tool === "shell" && repeated ? "Run a command" : look.label,
+        " ",
+        !repeated && h("code", revealed(request.summary)),
+      ),
+      effectBadge(request.effect),
+    ),
     preview(request),
     request.dangers.map((danger) => notice("bad", `Danger: ${danger}`)),
     h(

@@ -2,7 +2,23 @@
 
 import { path, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
-import { avatar, badge, button, card, code, diff, empty, facts, field, form, markdown, section, sentence, time, toast } from "../../lib/ui.js";
+import {
+  avatar,
+  badge,
+  button,
+  card,
+  code,
+  diff,
+  empty,
+  facts,
+  field,
+  form,
+  markdown,
+  section,
+  sentence,
+  time,
+  toast,
+} from "../../lib/ui.js";
 import { approvalCard } from "./approval.js";
 
 const agentLink = (name) => (name === "assistant" ? name : h("a", { href: path`/agents/${name}` }, name));
@@ -31,7 +47,11 @@ function approval(request, me, done) {
   return { body: [approvalCard(request, { me, keys: true, onAnswered }), background(request, me)] };
 }
 
-const WEIGHTS = { success: "It counts as a success.", failure: "It counts as a failure.", strike: "It counts toward demotion only." };
+const WEIGHTS = {
+  success: "It counts as a success.",
+  failure: "It counts as a failure.",
+  strike: "It counts toward demotion only.",
+};
 
 function review(piece, me, done) {
   const bar = h("fieldset.verdicts");
@@ -59,15 +79,40 @@ function review(piece, me, done) {
 
   function correct() {
     const hint = "This marks it bad, and the specialist learns from what you write.";
-    const fields = field({ name: "correction", label: "What would have been right?", type: "textarea", required: true, maxlength: 20000, hint });
+    const fields = field({
+      name: "correction",
+      label: "What would have been right?",
+      type: "textarea",
+      required: true,
+      maxlength: 20000,
+      hint,
+    });
     const onSubmit = ({ correction }) => mark({ verdict: "bad", correction });
-    fill(bar, form({ fields, submit: "Send the correction", actions: button("Back", { kind: "ghost", onclick: choices }), onSubmit }));
+    fill(
+      bar,
+      form({
+        fields,
+        submit: "Send the correction",
+        actions: button("Back", { kind: "ghost", onclick: choices }),
+        onSubmit,
+      }),
+    );
     bar.querySelector("textarea").focus();
   }
 
-  const checked = piece.passed !== null && badge(piece.passed ? "Passed its check" : "Failed its check at first", piece.passed ? "good" : "warn");
+  const checked =
+    piece.passed !== null &&
+    badge(piece.passed ? "Passed its check" : "Failed its check at first", piece.passed ? "good" : "warn");
   const body = [
-    h("div.row.wrap", avatar(piece.agent), h("strong", agentLink(piece.agent)), checked, h("span.grow"), h("span.muted", time(piece.at)), runLink(piece.run)),
+    h(
+      "div.row.wrap",
+      avatar(piece.agent),
+      h("strong", agentLink(piece.agent)),
+      checked,
+      h("span.grow"),
+      h("span.muted", time(piece.at)),
+      runLink(piece.run),
+    ),
     section("Task", h("p.prewrap", piece.task)),
     section("Answer", card({}, piece.answer ? markdown(piece.answer) : h("p.muted", "It gave no answer."))),
     piece.diff && section("Changes", diff(piece.diff)),
@@ -78,12 +123,26 @@ function review(piece, me, done) {
 
 function openForm({ title, conversation }) {
   const action = button("Open the form", { kind: "primary", href: path`/chat/${conversation}` });
-  return { body: empty({ icon: "canvas", title, text: "A run waits until you fill in this form. It is on the canvas, beside the conversation.", action }) };
+  return {
+    body: empty({
+      icon: "canvas",
+      title,
+      text: "A run waits until you fill in this form. It is on the canvas, beside the conversation.",
+      action,
+    }),
+  };
 }
 
 function proposal({ agent, why, diff: changes }) {
   const action = button("See the evidence and decide", { kind: "primary", href: path`/agents/${agent}/craft` });
-  return { body: [h("div.row", avatar(agent), h("strong", agentLink(agent))), section("Why", h("p.prewrap", why)), changes && section("Changes", diff(changes)), h("div", action)] };
+  return {
+    body: [
+      h("div.row", avatar(agent), h("strong", agentLink(agent))),
+      section("Why", h("p.prewrap", why)),
+      changes && section("Changes", diff(changes)),
+      h("div", action),
+    ],
+  };
 }
 
 /** @type {Record<string, {heading: string, title: string, icon: string, show: (data: any, me: any, done: () => any) => {body: any, bar?: any}}>} */

@@ -10,12 +10,24 @@ const SOURCES = {
   approval: {
     from: "/api/approvals",
     changes: ["approvals"],
-    describe: ({ id, tool, summary, task, agent, at }) => ({ id, title: `${toolLook(tool).label} ${revealed(summary)}`, about: task, agent, at }),
+    describe: ({ id, tool, summary, task, agent, at }) => ({
+      id,
+      title: `${toolLook(tool).label} ${revealed(summary)}`,
+      about: task,
+      agent,
+      at,
+    }),
   },
   form: {
     from: "/api/forms",
     changes: ["approvals", "canvas"],
-    describe: ({ conversation, id, title, since }) => ({ id: `${conversation}:${id}`, title, about: "A form to fill in", agent: "", at: since }),
+    describe: ({ conversation, id, title, since }) => ({
+      id: `${conversation}:${id}`,
+      title,
+      about: "A form to fill in",
+      agent: "",
+      at: since,
+    }),
   },
   review: {
     from: "/api/reviews",
@@ -25,7 +37,13 @@ const SOURCES = {
   proposal: {
     from: "/api/proposals",
     changes: ["agents", "skills"],
-    describe: ({ id, why, agent, created }) => ({ id, title: "A change to its skills", about: why, agent, at: created }),
+    describe: ({ id, why, agent, created }) => ({
+      id,
+      title: "A change to its skills",
+      about: why,
+      agent,
+      at: created,
+    }),
   },
 };
 
@@ -44,10 +62,13 @@ export async function reload(kind) {
   asked.set(kind, get(from));
   let [awaited, found] = [null, []];
   while (awaited !== asked.get(kind)) found = await (awaited = asked.get(kind)); // an earlier answer may come last
-  lists.set(kind, found.map((data) => {
-    const { id, ...shown } = describe(data);
-    return { key: `${kind}:${id}`, kind, data, ...shown };
-  }));
+  lists.set(
+    kind,
+    found.map((data) => {
+      const { id, ...shown } = describe(data);
+      return { key: `${kind}:${id}`, kind, data, ...shown };
+    }),
+  );
   inbox.dispatchEvent(new Event("change"));
 }
 

@@ -11,13 +11,25 @@ const at = (run, action) => path`/api/runs/${run}/${action}`;
 export async function kill(run, task) {
   const text = [h("span.clamped", task), h("br"), "It stops, with whatever it delegated. You can carry it on later."];
   const body = h("p.muted", text);
-  if (await dialog({ title: "Kill this run?", body, submit: "Kill", danger: true, onSubmit: () => post(at(run, "kill")) })) toast("The run was stopped.");
+  if (
+    await dialog({ title: "Kill this run?", body, submit: "Kill", danger: true, onSubmit: () => post(at(run, "kill")) })
+  )
+    toast("The run was stopped.");
 }
 
 /** @param {string} run */
 export async function send(run) {
-  const body = field({ name: "text", label: "Message", type: "textarea", required: true, hint: "It gets this with its next step." });
-  if (await dialog({ title: "Send a message", body, submit: "Send", onSubmit: (values) => post(at(run, "send"), values) })) toast("Sent.");
+  const body = field({
+    name: "text",
+    label: "Message",
+    type: "textarea",
+    required: true,
+    hint: "It gets this with its next step.",
+  });
+  if (
+    await dialog({ title: "Send a message", body, submit: "Send", onSubmit: (values) => post(at(run, "send"), values) })
+  )
+    toast("Sent.");
 }
 
 /** @param {string} run */
@@ -35,12 +47,27 @@ export async function undo(run) {
     listing("Will be removed", plan.removed),
     listing("Edited since, so left alone", conflicts),
     listing("Cannot be restored", reasons({ ...plan.failed, ...plan.unsaved, ...plan.skipped })),
-    conflicts.length > 0 && field({ name: "force", type: "checkbox", label: "Also undo those that were edited since", hint: "A copy of each is kept." }),
+    conflicts.length > 0 &&
+      field({
+        name: "force",
+        type: "checkbox",
+        label: "Also undo those that were edited since",
+        hint: "A copy of each is kept.",
+      }),
   ];
-  const done = await dialog({ title: "Undo this run's changes?", body, submit: "Undo", danger: true, onSubmit: (values) => post(at(run, "undo"), values) });
+  const done = await dialog({
+    title: "Undo this run's changes?",
+    body,
+    submit: "Undo",
+    danger: true,
+    onSubmit: (values) => post(at(run, "undo"), values),
+  });
   if (!done) return;
   const count = plural(done.restored.length + done.removed.length, "file");
-  toast(done.complete ? `Put back ${count}.` : `Put back ${count}. Others were left as they are.`, done.complete ? "good" : "warn");
+  toast(
+    done.complete ? `Put back ${count}.` : `Put back ${count}. Others were left as they are.`,
+    done.complete ? "good" : "warn",
+  );
 }
 
 /** @param {string} run @param {number} step */
@@ -56,7 +83,13 @@ export async function fork(run, step) {
 export async function verify(run) {
   const found = await get(at(run, "replay"));
   const checked = `${plural(found.steps, "step")} and ${plural(found.calls, "call")} checked.`;
-  const line = ({ kind, step, text, excuse }) => `${step === null ? kind : `Step ${step}, ${kind}`}: ${text} ${excuse ?? ""}`;
-  const verdict = found.ok ? notice("good", `It replays clean. ${checked}`) : notice("bad", `It has ${plural(found.divergences.length, "divergence")}. ${checked}`);
-  dialog({ title: "Replay", body: [verdict, listing("Divergences", found.divergences.map(line)), listing("Notes", found.notes.map(line))] });
+  const line = ({ kind, step, text, excuse }) =>
+    `${step === null ? kind : `Step ${step}, ${kind}`}: ${text} ${excuse ?? ""}`;
+  const verdict = found.ok
+    ? notice("good", `It replays clean. ${checked}`)
+    : notice("bad", `It has ${plural(found.divergences.length, "divergence")}. ${checked}`);
+  dialog({
+    title: "Replay",
+    body: [verdict, listing("Divergences", found.divergences.map(line)), listing("Notes", found.notes.map(line))],
+  });
 }
