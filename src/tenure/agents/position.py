@@ -43,6 +43,7 @@ class Position:
     max_steps: int | None = None
     worktree: bool = False
     host: str | None = None  # a registered SSH host, on which its commands run
+    servers: tuple[str, ...] = ()  # the MCP servers without which it takes no task
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ from typing import TypeVar
 from tenure.agents.position import Position
 from tenure.core.context import Context
 from tenure.core.runs import ASSISTANT, CHAT_SERVICE, SCHEDULE_SERVICE, Ancestor, Mode, RunSettings, Tier, lowest
+from tenure.core.tools import SUPPLIED
 from tenure.policy.taint import taint
 
 Number = TypeVar("Number", int, float)
@@ -38,7 +39,8 @@ def of_position(
         max_steps=position.max_steps or base.max_steps,
         budget_usd=_least(base.budget_usd, *(each.usd for each in per_task)),
         budget_tokens=_least(base.budget_tokens, *(each.tokens for each in per_task)),
-        only_tools=wanted and tuple(name for name in tools if any(fnmatchcase(name, each) for each in wanted)),
+        only_tools=wanted
+        and (*(name for name in tools if any(fnmatchcase(name, e) for e in wanted)), *_supplied(position)),
         grants=position.grants,
         host=position.host or "",
         route_easy_turns=False,
@@ -61,7 +63,7 @@ def under(parent: Context, own: RunSettings) -> RunSettings:
         mode=strictest(own.mode, above.mode) if inherits_mode else own.mode,
         tier=lowest(own.tier, above.tier),
         grants=tuple(each for each in own.grants if not above.tier or each in above.grants),
-        only_tools=_common(own.only_tools, above.only_tools),
+        only_tools=common(own.only_tools, above.only_tools),
         allowed=above.allowed,
         service="",
         guarded=above.guarded,
@@ -88,7 +90,9 @@ def may_use(settings: RunSettings, tool: str) -> bool:
         return settings.tools and settings.service.startswith(SCHEDULE_SERVICE)
     withheld += () if settings.direct else NO_MODELS
     withheld += () if settings.service.startswith(CHAT_SERVICE) else CHAT_ONLY
-    return settings.tools and tool not in withheld and (settings.only_tools is None or tool in settings.only_tools)
+    return (
+        settings.tools and tool not in withheld and (settings.only_tools is None or _within(tool, settings.only_tools))
+    )
 
 
 def strictest(*modes: Mode | None) -> Mode:
@@ -99,7 +103,23 @@ def _least(*limits: Number | None) -> Number | None:
     return min((each for each in limits if each is not None), default=None)
 
 
-def _common(one: tuple[str, ...] | None, other: tuple[str, ...] | None) -> tuple[str, ...] | None:
+def common(one: tuple[str, ...] | None, other: tuple[str, ...] | None) -> tuple[str, ...] | None:
     if one is None or other is None:
         return other if one is None else one
-    return tuple(name for name in one if name in other)
+    both = [*(name for name in one if _within(name, other)), *(name for name in other if _within(name, one))]
+    return tuple(dict.fromkeys(both))
+
+
+def _supplied(position: Position) -> list[str]:
+    """MCP tools are found late, so their globs stay. It has all of a required server's, unless it names some."""
+    named = [each for each in position.tools or () if each.startswith(SUPPLIED)]
+    wide = any(each.endswith("*") and SUPPLIED.startswith(each.rstrip("*")) for each in position.tools or ())
+    starts = [f"{SUPPLIED}{server}__" for server in position.servers]
+    whole = [f"{start}*" for start in starts if not any(each.startswith(start) for each in named)]
+    return [f"{SUPPLIED}*"] if wide else [*named, *whole]
+
+
+def _within(name: str, allowed: Collection[str]) -> bool:
+    """`name` may be a glob too. Then all that it matches must be allowed."""
+    globs = (each for each in allowed if each.startswith(SUPPLIED) and not ("?" in each and "*" in name))
+    return name in allowed or any(fnmatchcase(name, each) for each in globs)

@@ -1,7 +1,6 @@
 """Finds what is wrong with a set-up, without downloading, installing or spending anything."""
 
 import asyncio
-import fnmatch
 import os
 import shutil
 from collections.abc import Awaitable, Callable
@@ -45,7 +44,7 @@ async def examine() -> list[Check]:
 
 async def examine_in(system: System) -> list[Check]:
     checks = (_config, _home, _database, _workers, _secrets, _model, _routing, _plugins, _skills, _policy, _hooks)
-    return [await _run(check, system) for check in (*checks, _sandbox, _memory, _extras)]
+    return [await _run(check, system) for check in (*checks, _mcp, _sandbox, _memory, _extras)]
 
 
 async def _run(check: Callable[[System], Awaitable[str]], system: System) -> Check:
@@ -129,7 +128,7 @@ async def _skills(system: System) -> str:
 
 async def _policy(system: System) -> str:
     for rule in system.rulebook.rules():
-        if not fnmatch.filter(system.toolbox.tools, rule.pattern.tool):
+        if not system.toolbox_at(rule.workspace or Path.cwd()).may_have(rule.pattern.tool):
             hint = did_you_mean(rule.pattern.tool, system.toolbox.tools)
             raise _Doubt(f"The rule `{rule}` in {system.rulebook.path} names no installed tool. {hint}")
     mode = system.settings(Path.cwd(), "local").mode
@@ -142,6 +141,17 @@ async def _hooks(system: System) -> str:
     if doubts := await asyncio.to_thread(managing.doubts, system, Path.cwd()):
         raise _Doubt(doubts[0] + f" `tenure hooks check` lists {len(doubts) - 1} more." * (len(doubts) > 1))
     return f"{len(managing.listing(system, Path.cwd()))} here"
+
+
+async def _mcp(system: System) -> str:
+    from tenure.app.mcp import managing
+
+    found = await asyncio.to_thread(managing.listing, system, Path.cwd())
+    if faults := system.mcp.book.faults(Path.cwd()):
+        raise _Doubt(faults[0])
+    if changed := next((each.name for each in found if each.changed), ""):
+        raise _Doubt(f"{changed} has changed its tools. To review that: tenure mcp approve {changed}")
+    return f"{sum(each.state == 'on' for each in found)} on here" + "; `tenure mcp test` tries them" * bool(found)
 
 
 async def _sandbox(system: System) -> str:

@@ -38,7 +38,7 @@ class Explainer:
         """`text` is a shell command, or the JSON arguments of the tool named."""
         system, context = self._system, self._context
         try:
-            tool, given = system.toolbox.resolve(
+            tool, given = system.toolbox_at(Path(context.settings.workspace)).resolve(
                 tool_name or "shell", text if tool_name else json.dumps({"command": text})
             )
             arguments = tool.validate(given)

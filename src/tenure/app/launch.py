@@ -164,7 +164,7 @@ async def resume(
             await system.models.open(settings.model, settings.base_url)
         shape = None if settings.schema is None else shape or shape_of(settings.schema)
         services = _services(system, surface, context, shape)
-        if request and answer and answer[1].approved and request.tool not in services.toolbox.tools:
+        if request and answer and answer[1].approved and not services.toolbox.get(request.tool):
             raise InputError(f"The tool `{request.tool}` is not installed here. Approve it in the program that has it.")
         answered = [approvals.accept(system, request, answer[1], settings.workspace)] if request and answer else []
         writer = _fitted(system, system.journal.claim(history[-1]), settings, queued)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 from tenure import extras
 from tenure.agents.position import Budget
 from tenure.agents.rights import may_use
-from tenure.app import hooking, memory, skills, task_calls, yamlfile
+from tenure.app import hooking, mcp, memory, skills, task_calls, yamlfile
 from tenure.app.agents import applying, articles, proposing
 from tenure.app.agents import plugins as agent_plugins
 from tenure.app.agents.staff import Staff
@@ -60,6 +60,7 @@ from tenure.store.users import Account, Role
 from tenure.store.vault import Vault
 
 if TYPE_CHECKING:
+    from tenure.app.mcp.servers import Servers
     from tenure.memory.retrieval.encoders import Encoders
     from tenure.store.presence import Presence
 
@@ -301,6 +302,7 @@ class System:
         subsystems[canvas.NAME] = lambda: canvas.plugin(self)
         subsystems["gateways"] = lambda: resolve_name("tenure.gateways.plugin:plugin")(self)
         subsystems[proposing.NAME] = lambda: proposing.plugin(self)
+        subsystems[mcp.NAME] = lambda: mcp.plugin(self)
         plugins = {
             "assistant": assistant(self.home),
             "position": agent_plugins.position(self),
@@ -317,8 +319,20 @@ class System:
         return plugins
 
     @cached_property
+    def mcp(self) -> "Servers":
+        from tenure.app.mcp.servers import Servers
+
+        servers = Servers(self)
+        self._opened.push_async_callback(servers.aclose)
+        return servers
+
+    @cached_property
     def toolbox(self) -> Toolbox:
         return gather_tools(self.plugins, self._own_tools, self.config.disable)
+
+    def toolbox_at(self, workspace: Path) -> Toolbox:
+        """With that workspace's MCP servers, for judging a call outside any run."""
+        return Toolbox(self.toolbox.given, mcp.supply_for(self, RunSettings(str(workspace), "")))
 
     def toolbox_for(self, settings: RunSettings) -> Toolbox:
         if hooking.is_command(settings):
@@ -330,7 +344,7 @@ class System:
             from tenure.app.services.workflows.tools import own
 
             tools |= {tool.name: tool for tool in own(self, settings.only_tools or ())}
-        return Toolbox(tools.values())
+        return Toolbox(tools.values(), mcp.supply_for(self, settings))
 
     def policy_for(self, settings: RunSettings) -> Callable[[Context, str, Effects], Decision]:
         if hooking.is_command(settings):

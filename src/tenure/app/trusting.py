@@ -37,7 +37,7 @@ def trust(system: System, workspace: Path, mode: Mode | None, shown: OwnFiles | 
     check_may_act(system)
     check_mode(system, mode)
     before = system.workspaces.standing(workspace) or Standing(False)
-    standing = Standing(True, mode, shown.digest if shown else before.approved)
+    standing = Standing(True, mode, shown.digest if shown else before.approved, before.servers)
     if shown:
         system.workspaces.keep_copy(shown)
     system.workspaces.remember(workspace, standing)

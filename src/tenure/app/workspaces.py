@@ -27,6 +27,7 @@ class Standing:
     trusted: bool
     mode: Mode | None = None
     approved: str = ""  # the digest of the hooks and config that the user was shown
+    servers: str = ""  # and that of its .mcp.json
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,13 @@ class Workspaces:
         try:
             offered = self.offered(workspace)
         except InputError as error:
-            self._say_once(str(error), f"This folder's own hooks and config are off. {error}")
+            self.say_once(str(error), f"This folder's own hooks and config are off. {error}")
             return self._copy(workspace)
         if offered and self.approves(workspace, offered):
             return offered
         copy = self._copy(workspace)
         if latest := offered or copy:
-            self._say_once(f"{workspace}\0{latest.digest}", self.why_off(workspace))
+            self.say_once(f"{workspace}\0{latest.digest}", self.why_off(workspace))
         return copy
 
     def keep_copy(self, files: OwnFiles) -> None:
@@ -105,7 +106,7 @@ class Workspaces:
         files = own_files.read(self._copies / standing.approved) if standing and standing.approved else None
         return replace(files, outdated=True) if files else None
 
-    def _say_once(self, topic: str, text: str) -> None:
+    def say_once(self, topic: str, text: str) -> None:
         mark = self.path.parent / "work" / "told" / hashlib.sha256(ascii(topic).encode()).hexdigest()[:32]
         with suppress(FileExistsError):
             mark.parent.mkdir(parents=True, exist_ok=True)

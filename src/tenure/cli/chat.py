@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tenure.app import launch, preparing, trusting
+from tenure.app import launch, mcp, preparing, trusting
 from tenure.app.chores import Chores
 from tenure.app.hazards import hazard
 from tenure.app.system import System
@@ -86,7 +86,17 @@ async def _offer_trust(system: System, front: Front, workspace: Path) -> bool:
         trusting.trust(system, workspace, "auto" if auto else None, own if runs else None)
     else:
         system.workspaces.remember(workspace, Standing(False))
-    return True
+    return not trusted or await _offer_servers(system, front, workspace)
+
+
+async def _offer_servers(system: System, front: Front, workspace: Path) -> bool:
+    if not ((workspace / mcp.FILE).exists() and (own := system.mcp.book.own(workspace)) and own.servers):
+        return True
+    from tenure.app.mcp import managing
+
+    if answer := await _confirm(front, f"{inert(own.listing())}\nLet these run?"):
+        managing.trust(system, own)
+    return answer is not None
 
 
 async def _confirm(front: Front, question: str) -> bool | None:

@@ -76,6 +76,7 @@ _GROUPS = (
     "memory",
     "skills",
     "hosts",
+    "mcp",
     "policy",
     "secrets",
     "audit",

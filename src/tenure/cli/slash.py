@@ -1,6 +1,7 @@
 """The chat's state, and the commands that show and change it. A command's docstring is its help."""
 
 import asyncio
+import shlex
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -9,7 +10,7 @@ from typing import cast, get_args
 
 from tenure.agents.rights import held_to
 from tenure.app import launch, locating, preparing
-from tenure.app.live import Launched
+from tenure.app.live import Launched, Surface
 from tenure.app.skills import catalog_at
 from tenure.app.system import System
 from tenure.cli import markdown, undo, view
@@ -18,7 +19,7 @@ from tenure.cli.memory import browsing
 from tenure.cli.running import exit_code
 from tenure.cli.skills.library import listing
 from tenure.cli.terminal import inert, paint, table
-from tenure.core.errors import InputError
+from tenure.core.errors import InputError, TenureError
 from tenure.core.events import Attached, CallFinished, Event, Replied, RunEnded, RunStarted, Spent
 from tenure.core.model import Usage
 from tenure.core.runs import NOT_THE_USERS, Mode, RunSettings
@@ -190,6 +191,49 @@ async def _skills(chat: Chat, words: str) -> None:
     chat.show(listing(await asyncio.to_thread(catalog_at, chat.system, workspace, chat.settings.agent), words))
 
 
+async def _mcp(chat: Chat, _: str) -> None:
+    """List the MCP servers."""
+    from tenure.cli.mcp import described
+
+    chat.show(await asyncio.to_thread(described, chat.system, Path(chat.settings.workspace)))
+
+
+async def _resource(chat: Chat, words: str) -> None:
+    """List an MCP server's resources, or attach one to your next message: /resource SERVER [URI]"""
+    if attached := await _from_server(chat, "resources", words):
+        chat.attached.append(attached)
+        chat.show(paint(f"Your next message carries {', '.join(each.name for each in chat.attached)}.", "dim"))
+
+
+async def _prompt(chat: Chat, words: str) -> None:
+    """List an MCP server's prompts, or send one: /prompt SERVER [NAME] [ARGUMENT=VALUE]..."""
+    if prompt := await _from_server(chat, "prompts", words):
+        task, attached, chat.attached = f"Do as the attached prompt says: {prompt.name}", [*chat.attached, prompt], []
+        await chat.follow(
+            await launch.start(chat.system, chat.front.surface, task, chat.settings, chat.session, attached)
+        )
+
+
+async def _from_server(chat: Chat, kind: str, words: str) -> Attached | None:
+    """A list is only shown."""
+    from tenure.app.mcp import managing
+    from tenure.cli.mcp import as_text, asking_for
+
+    try:
+        server, *rest = shlex.split(words)
+    except ValueError:
+        raise InputError(f"Name the server, and close any quote: /{kind[:-1]} SERVER. /mcp lists them.") from None
+    settings = chat.system.settings(Path(chat.settings.workspace), chat.settings.model)
+    surface, asked = Surface(approver=chat.front.surface.approver), asking_for(kind, "".join(rest[:1]), rest[1:])
+    launched = await managing.perform(chat.system, surface, replace(settings, mode=chat.settings.mode), server, *asked)
+    result, made = await launched.finish(), launched.run.state.result
+    if not (made and result.status == "done"):
+        raise TenureError(result.error or "\n".join(view.outcome(result, "")))
+    if not rest:
+        chat.show(as_text(inert(made.text), made.display))
+    return Attached(f"{rest[0]} from {server}", made.text, made.images) if rest else None
+
+
 async def names_a_skill(chat: Chat, word: str) -> bool:
     """Then the line is a message, which asks for that skill."""
     if word in COMMANDS or "skills" not in chat.system.plugins:
@@ -220,6 +264,9 @@ COMMANDS: dict[str, Callable[[Chat, str], Awaitable[None]]] = {
         _canvas,
         _tools,
         _skills,
+        _mcp,
+        _resource,
+        _prompt,
         _exit,
     )
 } | {"/quit": _exit}

@@ -13,11 +13,11 @@ from tenure.core.sandbox import Boundary
 
 
 class Ask(Protocol):
-    async def __call__(self, prompt: str, model: str = "small") -> str:
+    async def __call__(self, prompt: str, model: str = "small", most_tokens: int | None = None) -> str:
         """Put a question to a role (main, small, summariser) or a named model, within the run's budget."""
 
 
-async def _not_now(prompt: str, model: str = "small") -> str:
+async def _not_now(prompt: str, model: str = "small", most_tokens: int | None = None) -> str:
     raise ToolError("Only a tool's handler can ask a model.")
 
 

@@ -44,6 +44,8 @@ class Effects:
     vouched: str = ""  # why this external call needs no question
     dangers: tuple[str, ...] = ()  # known dangerous forms, named in the question
     forbidden: str = ""  # why no mode, rule or person may allow it
+    insists: str = ""  # why a person must be asked, whatever the mode and the rules allow
+    destination: str = ""  # how the names of all the tools begin that go where this one does, such as to one server
     network: bool = False  # a command that would run with the network open
     words: tuple[str, ...] = ()  # one simple command, for prefix rules
     parts: tuple["Effects", ...] = ()  # the simple commands of a compound one; the policy judges each

@@ -3,9 +3,9 @@
 import asyncio
 import inspect
 import json
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
-from typing import Any, overload
+from typing import Any, Protocol, overload
 
 from pydantic_core import to_jsonable_python
 
@@ -19,6 +19,8 @@ from tenure.core.signature import Signature
 
 Arguments = dict[str, Any]
 Function = Callable[..., Any]
+
+SUPPLIED = "mcp__"  # how the names of a Supply's tools begin
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,25 @@ class Tool:
     @property
     def name(self) -> str:
         return self.spec.name
+
+
+@dataclass(frozen=True)
+class Findings:
+    specs: Sequence[ToolSpec] = ()  # to choose among
+    notes: Sequence[str] = ()  # for the model, whatever is chosen
+    outside: bool = False  # whether the notes quote outside content
+
+
+class Supply(Protocol):
+    """Tools that are found late and may change. None is in the prompt, and their descriptions are outside content."""
+
+    def get(self, name: str) -> Tool | None:
+        """As far as it is known, with nothing started."""
+
+    async def refresh(self, name: str) -> None:
+        """Learn what that tool is now."""
+
+    async def search(self, query: str) -> Findings: ...
 
 
 @overload

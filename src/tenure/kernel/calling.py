@@ -105,9 +105,8 @@ class Call:
         self.text, self._written = [], 0
         completion, sent = None, not self.run.interrupted
         try:
-            completion = await self.run.wait_for(
-                self._stream(replace(self.request, max_output_tokens=self._fitted(hold.cap)))
-            )
+            cap = min(filter(None, (self._fitted(hold.cap), self.request.max_output_tokens)), default=None)
+            completion = await self.run.wait_for(self._stream(replace(self.request, max_output_tokens=cap)))
         finally:
             # A provider bills a call that was cut short, but never says how much, so it is estimated.
             billed = self._written or (sent and self.run.interrupted)
@@ -171,9 +170,9 @@ async def aside(run: Run, purpose: str, request: Request, engine: Engine, patien
     return completion
 
 
-async def ask_for_tool(run: Run, tool: str, prompt: str, model: str = "small") -> str:
+async def ask_for_tool(run: Run, tool: str, prompt: str, model: str = "small", most_tokens: int | None = None) -> str:
     """`Context.ask`. The tool may be cancelled, but the call's bookkeeping must not be."""
-    request = Request("", (UserMessage(prompt),))
+    request = Request("", (UserMessage(prompt),), max_output_tokens=most_tokens)
     asking = asyncio.create_task(with_fallback(run, model, partial(aside, run, tool, request)))
     try:
         return (await asyncio.shield(asking)).message.text

@@ -76,12 +76,31 @@ class Gate:
 
     async def settle(self) -> None:
         """Unless interrupted, each call ends with its result, or waits for an approval or behind a call that does."""
+        await self._refresh()
         started: list[tuple[Proposal | CallFinished, asyncio.Task[bool]]] = []
         async with asyncio.TaskGroup() as group:
             for call in list(self._run.state.open_calls.values()):
                 proposal = self._examine(call)
                 before = [task for earlier, task in started if _conflict(earlier, proposal)]
                 started.append((proposal, group.create_task(self._pass(call, proposal, before))))
+
+    async def _refresh(self) -> None:
+        """A tool that may change is judged as it is now. Its server is not started for a call that cannot go ahead."""
+        run, toolbox = self._run, self._run.services.toolbox
+        calls = run.state.open_calls.values() if toolbox.supply else ()
+        names = {name for call in calls if (name := toolbox.supplied(call)) and not self._is_hopeless(call)}
+        if names:
+            with suppress(InterruptError):  # each call then meets it
+                await run.wait_for(toolbox.refresh(names))
+
+    def _is_hopeless(self, call: ToolCall) -> bool:
+        run, services = self._run, self._run.services
+        found = examine(services.toolbox, run.context, run.state, call, run.verbatim)
+        if not isinstance(found, Proposal):
+            return found.outcome != "invalid"
+        ruled = decide(services.policy, services.plugins, run.context, found.tool.name, found.arguments, found.effects)
+        answered = self._answer_to(request) if (request := run.state.requests.get(call.id)) else None
+        return "deny" in (ruled.verdict, answered and answered.verdict)
 
     async def _pass(
         self, call: ToolCall, proposal: Proposal | CallFinished, before: Sequence[asyncio.Task[bool]]
@@ -144,7 +163,7 @@ class Gate:
         try:
             fresh = run.clean(await self._question(proposal, decision))
         except Exception as error:
-            return proposal.result("error", _describe(error))
+            return proposal.result("error", _describe(error), untrusted=proposal.effects.source == "outside")
         if not (request and _same_question(request, fresh)):
             if approved == MOST_APPROVALS:
                 return proposal.result("error", note("unsettled"))
@@ -237,7 +256,7 @@ def examine(
         arguments = tool.validate(given)
         return Proposal(call.id, tool, given, arguments, tool.assess(context, arguments))
     except Exception as error:
-        return CallFinished(call.id, call.name, "invalid", _describe(error))
+        return CallFinished(call.id, call.name, "invalid", _describe(error), untrusted=bool(toolbox.supplied(call)))
 
 
 def decide(

@@ -65,6 +65,7 @@ class ServerConfig(_Section):
     exclude_tools: Words = ()
     effects: dict[str, Annotated[Literal["read", "external", "destructive"], _lower]] = {}
     trust_hints: bool = False
+    trust_changes: bool = False
     sampling: bool = True
     elicitation: bool = True
     timeout: Seconds = 120
@@ -95,6 +96,10 @@ class ServerConfig(_Section):
         return self.transport or ("stdio" if self.command else "http")
 
     @property
+    def command_line(self) -> tuple[str, ...]:
+        return (self.command, *self.args) if self.command else ()
+
+    @property
     def host(self) -> str:
         """Of the URL, whose other parts may be credentials."""
         return (urlsplit(self.url).hostname or "") if self.url and _is_url(self.url) else ""
@@ -120,6 +125,7 @@ class ServerConfig(_Section):
         given: dict[str, Any] = self.model_dump()
         for key in ("command", "args", "env", "cwd", "url", "headers", "oauth"):
             given[key] = map_text(given[key], lambda text: _VARIABLE.sub(value, text))
+        given["headers"] = {name: value.strip() for name, value in given["headers"].items()}
         try:
             return self.model_validate(given)
         except ValueError:  # whose message would hold the values

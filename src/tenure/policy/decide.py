@@ -82,6 +82,7 @@ class Policy:
         matching = [rule for rule in rules if rule.matches(tool, seen, workspace)]
         by_mode = self._by_mode(context.settings.mode, part, context.boundary.host)
         strict = [_by_rule(rule) for rule in matching if rule.verdict != "allow"]
+        strict += [Decision("ask", f"{part.insists}.", "the tool itself")] * bool(part.insists)
         if strict:
             return max([*strict, by_mode], key=lambda decision: decision.strictness)
         if by_mode.verdict != "ask":
@@ -129,7 +130,8 @@ def _shortfall(pattern: Pattern, tool: str, part: Effects, outside: Sequence[Pat
     if outside and (pattern.prefix or pattern.host) and not (pattern.path or spelled_out):
         return f"it may change {outside[0]}, outside the workspace, so a rule must name that with `path:`"
     stays_here = part.effect is Effect.DESTRUCTIVE and part.words and not part.network
-    if tainted and not stays_here and not (pattern.host or (pattern.path and not part.network)):
+    named = pattern.host or (part.destination and pattern.tool.startswith(part.destination))
+    if tainted and not stays_here and not (named or (pattern.path and not part.network)):
         return f"this conversation has read untrusted content ({tainted}), so a rule must name the destination"
     return ""
 

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import time
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +36,22 @@ class Vault:
         return {row.name: self._open(key, row.name, row.sealed) if key else None for row in sorted(rows)}
 
     def put(self, name: str, value: str) -> None:
+        row = self._row(name, value)
+        with self.database.write(durable=True) as connection:
+            connection.execute(_PUT, row)
+
+    def swap(self, name: str, expected: str | None, value: str | None) -> bool:
+        """Changes it only if it is as expected. None stands for no value, or one that the key does not open."""
+        row = None if value is None else self._row(name, value)
+        place = (secrets.c.owner == self.owner, secrets.c.name == name)
+        with self.database.write(durable=True, lock=zlib.crc32(self._place(name))) as connection:
+            had, key = connection.execute(secrets.select().where(*place)).first(), self._existing_key()
+            if (self._open(key, name, had.sealed) if had and key else None) != expected:
+                return False
+            connection.execute(_PUT, row) if row else connection.execute(secrets.delete().where(*place))
+            return True
+
+    def _row(self, name: str, value: str) -> dict[str, object]:
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
         try:
@@ -43,9 +60,7 @@ class Vault:
             raise InputError(f"{error} If there is none, delete the file and set each secret again.") from None
         nonce = os.urandom(_NONCE_BYTES)
         sealed = base64.b64encode(nonce + cipher.encrypt(nonce, value.encode(), self._place(name))).decode()
-        row = {"owner": self.owner, "name": name, "sealed": sealed, "updated": time.time_ns() // 1000}
-        with self.database.write(durable=True) as connection:
-            connection.execute(_PUT, row)
+        return {"owner": self.owner, "name": name, "sealed": sealed, "updated": time.time_ns() // 1000}
 
     def remove(self, name: str) -> bool:
         with self.database.write(durable=True) as connection:

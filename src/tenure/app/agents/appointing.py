@@ -1,6 +1,7 @@
 """Turns a position into the settings of a run, and a task into an assignment. No run of a specialist avoids this."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from tenure.agents import rights
 from tenure.agents.position import Specialist
@@ -53,6 +54,7 @@ def admit(
     specialist, term, no_credit = None, 0, terms.no_credit
     if settings.agent != ASSISTANT:
         specialist = available(system, settings.agent)
+        _check_servers(system, specialist, settings)
         now = acting(system, specialist, settings.model, one_off=settings.one_off_model)
         settings = rights.held_to(specialist.position, replace(settings, tier=lowest(settings.tier, now.tier)))
         term, no_credit = now.term, no_credit or _doubtful_setter(system, settings)
@@ -62,6 +64,14 @@ def admit(
     settings = replace(settings, desk=_desk(system, session, settings, worktree))
     desks.ready(system, settings)
     return assign(system, run, task, settings, terms, specialist=specialist, term=term, no_credit=no_credit)
+
+
+def _check_servers(system: System, specialist: Specialist, settings: RunSettings) -> None:
+    for name in specialist.position.servers:
+        try:
+            system.mcp.book.get(Path(settings.workspace), name)
+        except InputError as error:
+            raise InputError(f"{settings.agent} requires the MCP server {name}. {error}") from None
 
 
 def _doubtful_setter(system: System, settings: RunSettings) -> str:

@@ -24,6 +24,7 @@ KEYS = tuple(each.name for each in fields(Position))
 BELONGINGS = ("memories", "own_skills")  # see luggage.py
 
 _ALIASES = {"check": "checks", "grant": "grants", "budget": "budgets", "tool": "tools", "skill": "skills"}
+_ALIASES |= {"server": "servers", "mcp_servers": "servers"}
 _UNSET = {"model": ("", "default"), "max_steps": ("", "default"), "mode": ("", "none"), "host": ("", "none")}
 _PERIODS = ("task", "day", "month", "ever")
 # No `1,500` dollars or `1.500` tokens: people mean different things by them.
@@ -109,7 +110,7 @@ def as_data(position: Position) -> dict[str, Any]:
         "checks": checkfile.write_checks,
         "constitution": checkfile.write_articles,
         "budgets": lambda budgets: [{key: it for key, it in vars(each).items() if it is not None} for each in budgets],
-        **dict.fromkeys(("tools", "skills", "grants"), list),
+        **dict.fromkeys(("tools", "skills", "grants", "servers"), list),
     }
     return {key: writers[key](value) if key in writers else value for key, value in data.items()}
 
@@ -133,7 +134,7 @@ def write(position: Position, **belongings: object) -> str:
 
 
 def _field(document: Document, key: str, value: Any) -> object:
-    if key in ("checks", "constitution", "grants", "budgets") and value in ("", [""]):
+    if key in ("checks", "constitution", "grants", "budgets", "servers") and value in ("", [""]):
         return ()
     listed = value if isinstance(value, list) else [value]
     match key:
@@ -143,6 +144,10 @@ def _field(document: Document, key: str, value: Any) -> object:
             return _prose(listed, LONGEST_INSTRUCTIONS if key == "instructions" else LONGEST_CHARTER)
         case "tools" | "skills":
             return _names(listed)
+        case "servers":
+            from tenure.mcp.config import plain_name as server_name
+
+            return tuple(dict.fromkeys(server_name(name) for it in listed for name in re.findall(r"[^,;\s]+", str(it))))
         case "checks":
             return checkfile.read_checks(document, (key,), value)
         case "constitution":

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from tenure.app import atomic, yamlfile
 from tenure.app.direct import put_on_record
 from tenure.app.mcp import reading
 from tenure.app.system import System
-from tenure.core.errors import ForbiddenError, InputError, NotFoundError
+from tenure.app.users.confinement import admins_only
+from tenure.core.errors import InputError, NotFoundError
 from tenure.core.events import Administered
 from tenure.core.runs import ASSISTANT
 from tenure.mcp.config import ServerConfig, plain_name
@@ -21,16 +22,15 @@ from tenure.policy.redaction.values import in_settings
 
 def add(system: System, name: str, given: Mapping[str, Any] | ServerConfig, *, replace: bool = False) -> str:
     """Returns the name that it goes by. Credentials go to the vault, and the file gets their names."""
-    only_admins(system)
+    admins_only(system, "set up MCP servers")
     name, server = reading.server_of(name, given.model_dump() if isinstance(given, ServerConfig) else given)
-    entry, path = server.model_dump(mode="json", exclude_defaults=True), system.home / "config.yaml"
+    entry, path = server.model_dump(mode="json", exclude_defaults=True), system.server.home / "config.yaml"
 
     def changed(text: str) -> str:
-        if name in reading.in_config(yamlfile.parse(path, text)) and not replace:
-            raise InputError(f"There is already an MCP server named {name}. Replace it with --force.")
+        _check_free(name, () if replace else reading.in_config(yamlfile.parse(path, text)))
         for key in ("env", "headers", "oauth"):
             for field, value in entry.get(key, {}).items():
-                entry[key][field] = _by_name(system, name, field, value)
+                entry[key][field] = _by_name(system.server, name, field, value)
         return _with_entry(path, text, name, entry)
 
     path.touch(0o600)
@@ -39,9 +39,17 @@ def add(system: System, name: str, given: Mapping[str, Any] | ServerConfig, *, r
     return name
 
 
+def add_all(system: System, given: Mapping[str, Mapping[str, Any]], *, replace: bool) -> list[str]:
+    """If one would be refused, none is added."""
+    there = reading.in_config(yamlfile.load(system.server.home / "config.yaml"))
+    for name, entry in given.items():
+        _check_free(reading.server_of(name, entry)[0], () if replace else there)
+    return [add(system, name, entry, replace=replace) for name, entry in given.items()]
+
+
 def remove(system: System, name: str) -> None:
-    only_admins(system)
-    path = system.home / "config.yaml"
+    admins_only(system, "set up MCP servers")
+    path = system.server.home / "config.yaml"
 
     def changed(text: str) -> str:
         if name not in (known := reading.in_config(yamlfile.parse(path, text))):
@@ -53,14 +61,14 @@ def remove(system: System, name: str) -> None:
     note(system, "removed", name)
 
 
-def only_admins(system: System) -> None:
-    if getattr(system, "confined", False):
-        raise ForbiddenError("Only an admin sets up MCP servers, and chooses who may use them.")
-
-
 def note(system: System, action: str, name: str, detail: str = "") -> None:
     noted = Administered(ASSISTANT, f"MCP server {action}", f"{name} {detail}".strip(), system.principal.user)
     put_on_record(system, f"MCP server {name} {action}", noted)
+
+
+def _check_free(name: str, taken: Container[str]) -> None:
+    if name in taken:
+        raise InputError(f"There is already an MCP server named {name}. Replace it with --force.")
 
 
 def _by_name(system: System, server: str, field: str, value: Any) -> Any:
@@ -116,7 +124,7 @@ def _rewritten(text: str, key: str, _name: str, _entry: object, wanted: Mapping[
     """The whole section, for one that is written in braces."""
     entries = {name: each.model_dump(mode="json", exclude_defaults=True) for name, each in wanted.items()}
     root = yaml.compose(text, yaml.BaseLoader)
-    if root and root.flow_style:
+    if isinstance(root, yaml.MappingNode) and root.flow_style:
         return json.dumps(yamlfile.parse(Path(), text).data | {key: entries}, indent=2) + "\n"
     lines, found = text.splitlines(), _child(root, key)
     start, end = (found[0].start_mark.line, found[1].end_mark.line + 1) if found else (len(lines), len(lines))

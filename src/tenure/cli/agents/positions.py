@@ -32,12 +32,13 @@ Grants = Annotated[list[str] | None, typer.Option("--grant", metavar="RULE", hel
 Budgets = Annotated[list[str] | None, typer.Option("--budget", metavar="USD", help="For a task; or such as 5/day.")]
 MaxSteps = Annotated[int | None, typer.Option("--max-steps", min=1, help="The most replies in one run.")]
 Host = Annotated[str | None, typer.Option(metavar="NAME", help="A registered SSH host for its commands.")]
+Servers = Annotated[list[str] | None, typer.Option("--server", metavar="NAME", help="An MCP server that it requires.")]
 Worktree = Annotated[bool | None, typer.Option("--worktree/--no-worktree", help="Work in a git worktree.")]
 File = Annotated[Path | None, typer.Option("--file", "-f", metavar="FILE", help="The position, as YAML.")]
 
 _VALUES = (
     *("charter", "declines", "instructions", "checks", "model", "tools"),
-    *("grants", "budgets", "max_steps", "host", "worktree"),
+    *("grants", "budgets", "max_steps", "host", "servers", "worktree"),
 )
 
 
@@ -56,6 +57,7 @@ def new(
     budgets: Budgets = None,
     max_steps: MaxSteps = None,
     host: Host = None,
+    servers: Servers = None,
     worktree: Worktree = None,
     as_json: AsJson = False,
 ) -> None:
@@ -94,6 +96,7 @@ def edit(
     budgets: Budgets = None,
     max_steps: MaxSteps = None,
     host: Host = None,
+    servers: Servers = None,
     worktree: Worktree = None,
     as_json: AsJson = False,
 ) -> None:

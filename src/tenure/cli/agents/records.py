@@ -131,6 +131,7 @@ def terms_of(position: "Position") -> list[tuple[str, str]]:
     return [
         ("Tools", "all" if position.tools is None else ", ".join(position.tools) or "none"),
         ("Host", position.host or ""),
+        ("MCP servers", ", ".join(position.servers)),
         ("Checks", "\n".join(f"{each.kind}: {each.value}" for each in (*position.checks, *enforced))),
         ("Grants", "\n".join(position.grants)),
         ("Rules", "\n".join(f"{each.rule} ({each.severity})" for each in position.constitution)),

@@ -4,6 +4,7 @@ import base64
 import io
 import logging
 import warnings
+import zlib
 from typing import BinaryIO
 
 import PIL.Image
@@ -27,7 +28,7 @@ def load_image(file: BinaryIO, name: str) -> tuple[Image, str]:
     warnings.filterwarnings("ignore", module=r"PIL\.")
     logging.getLogger("PIL").setLevel(logging.CRITICAL)
     file.seek(0)
-    data = file.read()
+    data = _without_damaged_notes(file.read())
     try:
         source = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
         if source.width * source.height > MAX_MEGAPIXELS * 1_000_000:
@@ -57,6 +58,19 @@ def load_image(file: BinaryIO, name: str) -> tuple[Image, str]:
         about += f", scaled to {picture.width}x{picture.height}" * (picture.size != size)
         about += f", first of {frames} frames" * (frames > 1)
     return Image(f"image/{kind.lower()}", base64.b64encode(data).decode()), about
+
+
+def _without_damaged_notes(data: bytes) -> bytes:
+    """Viewers skip an optional chunk of a PNG whose checksum is wrong, but Pillow refuses the file."""
+    if not data.startswith(b"\x89PNG"):
+        return data
+    kept, at = [data[:8]], 8
+    while at < len(data) and data[at + 4 : at + 8] != b"IDAT" and len(kept) < 1000:
+        chunk = data[at : at + 12 + int.from_bytes(data[at : at + 4])]
+        damaged = chunk[4:5].islower() and zlib.crc32(chunk[4:-4]).to_bytes(4) != chunk[-4:]
+        kept.append(b"" if damaged else chunk)
+        at += len(chunk)
+    return b"".join([*kept, data[at:]])
 
 
 def _flattened(picture: PIL.Image.Image) -> PIL.Image.Image:

@@ -1,7 +1,6 @@
 """What an owner does with hooks: list, check, try and resume them, and read their log."""
 
 import asyncio
-import fnmatch
 import json
 import os
 import re
@@ -154,7 +153,7 @@ def _context(system: System, hook: Hook, workspace: Path) -> Context:
 def _doubts_about(system: System, hook: Hook, workspace: Path) -> Iterator[str]:
     context, tools = _context(system, hook, workspace), system.toolbox.tools
     for pattern in hook.calls:
-        if not fnmatch.filter(tools, pattern.tool):
+        if not system.toolbox_at(context.workspace).may_have(pattern.tool):
             yield f"`{pattern}` names no installed tool. {did_you_mean(pattern.tool, tools)}"
     for agent in (each for each in (*hook.agents, hook.specialist) if each not in (None, ASSISTANT, "auto")):
         if agent and not {*"*?["} & {*agent}:
@@ -187,7 +186,7 @@ def _made_up(system: System, context: Context, hook: Hook, subject: str, tool: s
         if not (subject or tool):
             raise InputError("Give the call to try it on: a shell command, or --tool NAME and its JSON arguments.")
         try:
-            found, given = system.toolbox.resolve(
+            found, given = system.toolbox_at(context.workspace).resolve(
                 tool or "shell", subject if tool else json.dumps({"command": subject})
             )
             call = ProposedCall("test", found.name, given, found.assess(context, found.validate(given)))

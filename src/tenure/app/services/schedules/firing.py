@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from tenure.agents.rights import strictest
+from tenure.agents.rights import common, strictest
 from tenure.agents.terms import Terms
 from tenure.app import launch, locating, preparing
 from tenure.app.live import Launched, Surface
@@ -169,9 +169,7 @@ async def _settings(system: System, plan: Plan) -> RunSettings:
         system, Path(plan.workspace), model=plan.model, agent=plan.agent, budget=plan.budget
     )
     own = None if plan.agent == ASSISTANT else system.staff.get(plan.agent).position.mode
-    tools = settings.only_tools
-    if plan.only_tools is not None:
-        tools = tuple(name for name in plan.only_tools if tools is None or name in tools)
+    tools = common(None if plan.only_tools is None else tuple(plan.only_tools), settings.only_tools)
     return replace(
         settings,
         mode=strictest(plan.mode, own),

@@ -18,6 +18,7 @@ from tenure.core.errors import InputError, NotFoundError
 from tenure.core.events import Administered
 from tenure.core.runs import ASSISTANT, Mode
 from tenure.core.text import one_line, valid_unicode
+from tenure.core.tools import SUPPLIED
 from tenure.policy.rules import Pattern
 from tenure.providers.catalog import check_name
 from tenure.store.schedules import Change, Missed, Overlap, Plan, Schedule, Schedules
@@ -285,7 +286,7 @@ def _rule(system: System, text: str) -> str:
         pattern = Pattern.parse(text)
     except ValueError as error:
         raise InputError(f"--allow: {error}.") from None
-    if "*" not in pattern.tool and pattern.tool not in system.toolbox.tools:
+    if "*" not in pattern.tool and not pattern.tool.startswith(SUPPLIED) and pattern.tool not in system.toolbox.tools:
         hint = did_you_mean(pattern.tool, system.toolbox.tools)
         system.announce(f"Warning: no tool here is named `{pattern.tool}`, so that grant does nothing yet. {hint}")
     return str(pattern)

@@ -7,6 +7,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from tenure.agents.terms import Terms
@@ -165,7 +166,7 @@ async def _begin(system: System, standing: Standing, step: Step, surface: Surfac
         return await start(
             _prompt(task, given), settings, shape=shape, terms=Terms(task.checks) if task.checks else None
         )
-    tool = tools.find(system, task)
+    tool = tools.find(system, task, Path(settings.workspace))
     call = ToolCall("call_1", tool.name, json.dumps(tools.fitted(tool, plan.workflow, task, given), ensure_ascii=False))
     opening = (ev.Continued("task"), ev.Replied(AssistantMessage(calls=(call,)), Usage()))
     launched = await start(_title(plan, step), replace(settings, only_tools=(tool.name,)), opening=opening)

@@ -181,7 +181,7 @@ def _needs_model(system: System, workflow: Workflow, task: Task, workspace: Path
 
 
 def _check_call(system: System, workflow: Workflow, task: Task, workspace: Path) -> None:
-    tool = tools.find(system, task)
+    tool = tools.find(system, task, workspace)
     if not may_use(RunSettings("", ""), tool.name):
         raise _Misfit(f"a workflow cannot call `{tool.name}`.", task.type)
     if task.schema is not None or task.checks:

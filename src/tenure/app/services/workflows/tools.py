@@ -15,7 +15,7 @@ from tenure.core.context import Context
 from tenure.core.effects import Effect, Effects
 from tenure.core.errors import InputError
 from tenure.core.text import one_line
-from tenure.core.tools import Tool, tool
+from tenure.core.tools import SUPPLIED, Tool, tool
 from tenure.tools.files import plain as plain_files
 from tenure.tools.files.tools import read_file
 from tenure.tools.shell import LONGEST_TIMEOUT, plain
@@ -32,7 +32,7 @@ def tool_name(task: Task) -> str:
     return fixed.get(task.type) or (CUSTOM + task.target if task.type == "custom" else task.target)
 
 
-def find(system: System, task: Task) -> Tool:
+def find(system: System, task: Task, workspace: Path) -> Tool:
     """Raises InputError if it is not there."""
     name = tool_name(task)
     if task.type == "custom":
@@ -41,6 +41,10 @@ def find(system: System, task: Task) -> Tool:
         return found[0]
     if name in (tools := {each.name: each for each in system.toolbox.given}):
         return tools[name]
+    if name.startswith(SUPPLIED):
+        system.mcp.book.get(workspace, name.removeprefix(SUPPLIED).partition("__")[0])
+        if supplied := system.toolbox_at(workspace).get(name):
+            return supplied
     raise InputError(f"there is no tool `{name}`. {did_you_mean(name, tools)}")
 
 
