@@ -65,7 +65,9 @@ def changes(system: System, name: str, version: int | None = None) -> str:
     """A unified diff from the version before."""
     new = get(system, name, version)
     earlier = [each.source for each in history(system, name) if (each.version or 0) < (new.version or 0)]
-    return "\n".join(difflib.unified_diff("".join(earlier[-1:]).splitlines(), new.source.splitlines(), lineterm=""))
+    file = f"{new.workflow.name}.yaml"
+    lines = difflib.unified_diff("".join(earlier[-1:]).splitlines(), new.source.splitlines(), file, file, lineterm="")
+    return "\n".join(lines)
 
 
 def knows(system: System, name: str) -> bool:

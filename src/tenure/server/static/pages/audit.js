@@ -3,17 +3,16 @@
 import { get, path, withQuery } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { navigate, setQuery } from "../lib/router.js";
-import { attempt, badge, button, code, dialog, empty, facts, fullTime, menu, notice, pageHeader, plural, searchBox, segmented, select, table } from "../lib/ui.js";
-import { twoLines } from "./parts/common.js";
+import { attempt, badge, button, code, dialog, empty, facts, fullTime, menu, notice, pageHeader, plural, searchBox, segmented, select, sentence, table } from "../lib/ui.js";
+import { choices, prose, twoLines } from "./parts/common.js";
 
 const PAGE = 50;
 const MOST_STRETCHES = 5; // that one search looks through before it asks
 const MOST_PROBLEMS = 20;
-const choices = (labels) => Object.entries(labels).map(([value, label]) => ({ value, label }));
 const TOPICS = choices({ actions: "All actions", calls: "Tool calls", approvals: "Approvals", denials: "Denials", changes: "Changes", runs: "Runs", all: "Every event" });
 const SEVERITIES = choices({ "": "Any severity", low: "Low and up", medium: "Medium and up", high: "High" });
 const AGES = choices({ "": "Any time", "1h": "Last hour", "24h": "Last 24 hours", "7d": "Last 7 days", "30d": "Last 30 days" });
-const TONES = { Blocked: "bad", Rejected: "bad", Failure: "bad", Delayed: "warn", Pending: "warn", Unknown: "warn", Approved: "good", Low: "info", Medium: "warn", High: "bad" };
+const TONES = { Blocked: "bad", Rejected: "bad", Failure: "bad", Delayed: "warn", Pending: "warn", Unknown: "warn", Approved: "good", Medium: "warn", High: "bad" };
 const DEFAULTS = { q: "", topic: "actions", severity: "", since: "", user: "", run: "", whose: "everyone" };
 
 /** @param {HTMLElement} root @param {import("../lib/router.js").Visit} visit */
@@ -93,11 +92,17 @@ function result({ disposition, status, metadata }) {
 
 const moment = (record) => new Date(record.time).toLocaleString(undefined, { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
 const isChange = (record) => ["administered", "account_changed"].includes(record.metadata.event_code);
-const severity = (record) => record.severity_id > 1 && badge(record.severity, TONES[record.severity]);
+const severity = (record) => (record.severity_id > 2 ? badge(record.severity, TONES[record.severity]) : record.severity_id > 1 && h("span.muted", record.severity));
+const headline = ({ message, status_code: action = "" }) => (action.startsWith("schedule ") ? sentence(action) : message.replace(/^Call finished: /, ""));
 
 function events(rows, me, none) {
-  const message = (record) => record.message.replace(/^Call finished: /, "");
-  const open = (record) => h("button.event", { type: "button", onclick: () => inspect(record, me) }, twoLines(h("span.clamp", message(record)), record.status_detail ?? record.policy?.name));
+  const open = (record) =>
+    h(
+      "button.event",
+      { type: "button", onclick: () => inspect(record, me) },
+      twoLines(h("span.clamp", headline(record)), prose(record.status_detail ?? record.policy?.name ?? "")),
+      h("span.byline.muted.small", `${record.actor.user.name} · ${moment(record)}`),
+    );
   const columns = [
     { label: "Event", cell: open },
     { label: "Result", cell: result },
@@ -118,7 +123,7 @@ function inspect(record, me) {
     ["Agent", !isChange(record) && actor.app_name],
     ["Result", result(record)],
     ["Severity", severity(record)],
-    ["Detail", record.status_detail],
+    ["Detail", record.status_detail && prose(record.status_detail)],
     ["Decided by", record.policy?.name],
     ["Effect", unmapped.effect],
     ["Answered by", unmapped.answered_by],
@@ -128,5 +133,5 @@ function inspect(record, me) {
     button("This run's events", { small: true, icon: "list", onclick: () => navigate(withQuery("/audit", { run, topic: "all" })) }),
     mine && button("Open the run", { small: true, icon: "processes", href: path`/runs/${run}` }),
   ];
-  return dialog({ title: record.message.split(":")[0], side: true, body: [record.message.includes(":") && h("p.prewrap", record.message), about, h("div.row.wrap", actions), h("h3", "OCSF record"), code(record)] });
+  return dialog({ title: "Event", side: true, body: [h("h3.prewrap", record.message), about, h("div.row.wrap", actions), h("h3", "OCSF record"), code(record)] });
 }

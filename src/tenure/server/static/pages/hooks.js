@@ -4,7 +4,7 @@ import { ApiError, del, get, path, post, put } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { navigate } from "../lib/router.js";
 import { button, card, code, dialog, empty, field, live, notice, pageHeader, sentence, table, tabs, time, toast } from "../lib/ui.js";
-import { mayChange, outcome, prose, twoLines } from "./parts/common.js";
+import { actionsColumn, mayChange, outcome, prose, twoLines } from "./parts/common.js";
 import { fileEditor } from "./parts/editor.js";
 
 const EXAMPLE = `- name: failures
@@ -35,10 +35,11 @@ export default async function (root, { signal, me }) {
     await live(element, KINDS, signal, render);
     return element;
   }
-  const reference = prose(`A hook has \`on\`, and one of \`run\`, \`ask\`, \`workflow\` and \`notify\`. It can be on: ${Object.keys(EVENTS).join(", ")}.`);
+  const admin = me.role === "admin";
+  const reference = prose(`A hook has \`on\`, and one of ${admin ? "`run`, " : ""}\`ask\`, \`workflow\` and \`notify\`. It can be on: ${Object.keys(EVENTS).join(", ")}.`);
   const file = async () => [await fileEditor({ address: "/api/hooks/file", name: "hooks.yaml", noun: "hook", example: EXAMPLE, signal }), h("p.hint", reference)];
   root.append(
-    pageHeader({ title: "Hooks", description: "Run a command, ask an agent, start a workflow or send a notification when something happens." }),
+    pageHeader({ title: "Hooks", description: `${admin ? "Run a command, ask" : "Ask"} an agent, start a workflow or send a notification when something happens.` }),
     tabs(
       [
         { id: "hooks", label: "Hooks", render: () => following(() => list(me)) },
@@ -64,9 +65,9 @@ async function list(me) {
     { label: "Name", cell: (hook) => twoLines(h("strong", hook.name), `${DOES[hook.action]} ${hook.what}`) },
     { label: "When", wide: true, cell: (hook) => twoLines(EVENTS[hook.on] ?? hook.on, hook.workspace && `In ${hook.workspace.split("/").pop()}`) },
     { label: "State", cell: (hook) => outcome(hook.state) },
-    mayChange(me) && { label: h("span.unseen", "Actions"), numeric: true, cell: (hook) => ({ paused: resume, on: test })[hook.state]?.(hook) },
+    mayChange(me) && actionsColumn((hook) => ({ paused: resume, on: test })[hook.state]?.(hook)),
   ];
-  const none = empty({ icon: "hook", title: "No hooks yet", text: "Format files after each edit, block a command, or be told when a run fails.", action: edit("Write a hook") });
+  const none = empty({ icon: "hook", title: "No hooks yet", text: "Have an agent file each new invoice, or be told when a run fails.", action: edit("Write a hook") });
   return [problems.map((each) => notice("warn", prose(each))), table({ label: "Hooks", columns, rows: hooks, empty: none }), own?.listing && trust(own)];
 }
 

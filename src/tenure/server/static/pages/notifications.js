@@ -2,12 +2,21 @@
 
 import { del, get, path, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { navigate } from "../lib/router.js";
 import { badge, button, confirm, empty, live, markdown, notice, pageHeader, plural, time, toast } from "../lib/ui.js";
 import { mayChange } from "./parts/common.js";
 
 const PAGE = 50;
 const MOST = 1000;
 const DELIVERY = { delivered: ["Sent to", "neutral"], pending: ["Sending to", "warn"], failed: ["Not sent to", "bad"] };
+
+/** A workflow's task or a hook has a session too, but that is no conversation. @param {string} session */
+async function open(session) {
+  if (await get(path`/api/conversations/${session}`).catch(() => null)) return navigate(path`/chat/${session}`);
+  const [run] = await get("/api/runs", { session, all: true, limit: 1 });
+  if (run) navigate(path`/runs/${run.run}`);
+  else toast("That conversation is gone, or was only a test.", "warn");
+}
 
 /** @param {HTMLElement} root @param {import("../lib/router.js").Visit} visit */
 export default async function (root, { signal, me }) {
@@ -33,7 +42,7 @@ export default async function (root, { signal, me }) {
     function show() {
       if (!texts.has(each.id)) texts.set(each.id, markdown(each.text));
       const actions = [
-        each.session && button("Open the conversation", { small: true, icon: "chat", href: path`/chat/${each.session}` }),
+        each.session && button("Open the conversation", { small: true, icon: "chat", onclick: () => open(each.session) }),
         each.error && mayChange(me) && button("Send it now", { small: true, icon: "refresh", onclick: () => retry(each) }),
       ].filter(Boolean);
       body.replaceChildren(...[each.error && notice("bad", each.error), texts.get(each.id), actions.length > 0 && h("div.row.wrap", actions)].filter(Boolean));

@@ -4,7 +4,7 @@ import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { navigate } from "../lib/router.js";
 import { button, card, facts, live, menu, money, notice, number, pageHeader, sentence, table, time } from "../lib/ui.js";
-import { mayChange, outcome, prose, ruleList, runAddress, twoLines, unlessWorking } from "./parts/common.js";
+import { asText, mayChange, outcome, prose, ruleList, runAddress, twoLines, unlessWorking } from "./parts/common.js";
 import { actionsOn, subject } from "./schedules/actions.js";
 import { MISSED, onTheClock, OVERLAP, span } from "./schedules/form.js";
 
@@ -18,7 +18,7 @@ export default async function (root, { params, signal, me }) {
   const then = (removed) => (removed ? (showing.abort(), navigate("/schedules")) : draw());
   const draw = await live(body, ["schedules", "notifications"], AbortSignal.any([signal, showing.signal]), async () => {
     const [schedule, slots] = await Promise.all([get(address), get(`${address}/history`, { limit: 100 })]);
-    const { run, toggle, edit, remove } = actionsOn(schedule, then);
+    const { run, toggle, edit, remove } = actionsOn(me, schedule, then);
     const buttons = [edit, toggle, run].map((each) => each && button(each.label, { icon: each.icon, onclick: each.onclick, kind: each === run ? "primary" : null }));
     return [
       pageHeader({
@@ -29,18 +29,19 @@ export default async function (root, { params, signal, me }) {
         actions: mayChange(me) && [buttons, menu([remove])],
       }),
       schedule.why && notice("warn", h("strong", "It was paused. "), prose(schedule.why)),
-      schedule.next && (await unlessWorking("it will not run at its time")),
+      schedule.next && (await unlessWorking(me, "it will not run at its time")),
       h("div.columns", h("div.stack", work(schedule), history(slots)), h("div.stack", coming(schedule), settings(schedule))),
     ];
   });
 }
 
 function work(schedule) {
-  if (!schedule.workflow) return card({ title: "Task" }, h("p.prewrap", subject(schedule)));
-  const inputs = Object.entries(schedule.inputs).map(([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)]);
+  const grants = ["Grants", ruleList(schedule.allow) || "None"];
+  if (!schedule.workflow) return card({ title: "Task" }, h("p.prewrap", subject(schedule)), facts([grants]));
+  const inputs = Object.entries(schedule.inputs).map(([name, value]) => [name, asText(value)]);
   const isFile = /[./]/.test(schedule.workflow);
   const name = isFile ? schedule.workflow : h("a", { href: path`/workflows/${schedule.workflow.split("@")[0]}` }, schedule.workflow);
-  return card({ title: "Workflow" }, facts([["Name", name], ...inputs]));
+  return card({ title: "Workflow" }, facts([["Name", name], ...inputs, grants]));
 }
 
 const coming = ({ upcoming }) =>
@@ -52,7 +53,6 @@ const settings = (schedule) =>
     facts([
       ["Agent", !schedule.workflow && schedule.agent],
       ["Mode", schedule.mode ?? "As its tier allows"],
-      ["Grants", ruleList(schedule.allow) || "None"],
       ["Model", schedule.model],
       ["Budget", schedule.budget !== null && `${money(schedule.budget)} a run`],
       ["Result to", schedule.deliver || "Your usual destination"],
@@ -69,7 +69,7 @@ function history(slots) {
   const columns = [
     { label: "Slot", cell: (slot) => h("time", { datetime: slot.slot }, onTheClock(slot.slot)) },
     { label: "Outcome", cell: (slot) => outcome(slot.outcome) },
-    { label: "Note", wide: true, cell: note },
+    { label: "Note", cell: note },
   ];
   const href = (slot) => slot.run && runAddress(slot.run);
   return card({ title: "History", flush: true }, table({ label: "History", columns, rows: slots, href, empty: "It has not run yet." }));

@@ -4,14 +4,14 @@ import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { navigate, setQuery } from "../lib/router.js";
 import { attempt, button, empty, live, menu, pageHeader, table, time } from "../lib/ui.js";
-import { mayChange, outcome, twoLines, unlessWorking } from "./parts/common.js";
+import { actionsColumn, mayChange, outcome, twoLines, unlessWorking } from "./parts/common.js";
 import { actionsOn, subject } from "./schedules/actions.js";
 import { editSchedule } from "./schedules/form.js";
 
 /** @param {HTMLElement} root @param {import("../lib/router.js").Visit} visit */
 export default async function (root, { query, signal, me }) {
   async function add(from) {
-    const made = await editSchedule(from);
+    const made = await editSchedule(me, from);
     if (made) navigate(`/schedules/${made.id}`);
   }
   const create = () => mayChange(me) && button("New schedule", { icon: "plus", kind: "primary", onclick: () => add({}) });
@@ -29,11 +29,7 @@ export default async function (root, { query, signal, me }) {
         { label: "When", wide: true, cell: (schedule) => twoLines(schedule.schedule, schedule.timezone) },
         { label: "Next", cell: (schedule) => (schedule.next ? time(schedule.next) : outcome(schedule.state)), sort: (schedule) => Date.parse(schedule.next) || Infinity },
         { label: "Last", wide: true, cell: (schedule) => (schedule.last ? outcome(schedule.last) : h("span.muted", "–")) },
-        mayChange(me) && {
-          label: h("span.unseen", "Actions"),
-          numeric: true,
-          cell: (schedule) => menu(Object.values(actionsOn(schedule, () => draw())), { label: `Actions for ${schedule.name}` }),
-        },
+        mayChange(me) && actionsColumn((schedule) => menu(Object.values(actionsOn(me, schedule, () => draw())), { label: `Actions for ${schedule.name}` })),
       ],
       empty: empty({
         icon: "calendar",
@@ -42,7 +38,7 @@ export default async function (root, { query, signal, me }) {
         action: create(),
       }),
     });
-    return [schedules.some((each) => each.next) && (await unlessWorking("nothing runs at its time")), list];
+    return [schedules.some((each) => each.next) && (await unlessWorking(me, "nothing runs at its time")), list];
   });
 
   if (query.has("workflow") && mayChange(me)) {

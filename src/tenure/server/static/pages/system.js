@@ -3,7 +3,7 @@
 import { get, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { attempt, button, card, icon, live, notice, number, pageHeader, sentence, table, time } from "../lib/ui.js";
-import { prose, twoLines } from "./parts/common.js";
+import { actionsColumn, prose, twoLines } from "./parts/common.js";
 import { allowance } from "./users/quota.js";
 
 const MARKS = { ok: ["check-circle", "good"], warning: ["alert", "warn"], error: ["x-circle", "bad"] };
@@ -57,7 +57,7 @@ function overview({ workers, queues, stranded, failed }) {
     failed.length > 0 &&
       card(
         { title: "Failed jobs", actions: retry(null, "Retry all"), flush: true },
-        table({ label: "Failed jobs", columns: [...trouble, { label: h("span.unseen", "Actions"), numeric: true, cell: (each) => retry(each.job, "Retry") }], rows: failed }),
+        table({ label: "Failed jobs", columns: [...trouble, actionsColumn((each) => retry(each.job, "Retry"))], rows: failed }),
       ),
   ];
 }

@@ -3,7 +3,7 @@
 import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { avatar, button, empty, live, menu, money, pageHeader, table } from "../lib/ui.js";
-import { ruleList } from "./parts/common.js";
+import { actionsColumn, ruleList } from "./parts/common.js";
 import { actionsOn, addUser, roleBadges } from "./users/managing.js";
 import { limits } from "./users/quota.js";
 
@@ -26,7 +26,7 @@ export default async function (root, { signal, me }) {
         { label: "Approves", wide: true, cell: (account) => ruleList(account.approves) || h("span.muted", "–") },
         { label: "Quota", wide: true, cell: (account) => limits(account.quota) || h("span.muted", "No limit") },
         { label: "Spent in 30 days", wide: true, numeric: true, sort: spent, cell: (account) => money(spent(account)) },
-        { label: h("span.unseen", "Actions"), numeric: true, cell: (account) => menu(actionsOn(account, me, () => draw()), { label: `Actions for ${account.name}` }) },
+        actionsColumn((account) => menu(actionsOn(account, me, () => draw()), { label: `Actions for ${account.name}` })),
       ],
     });
     const text = "Each user gets a workspace, memory and agents of their own. A member's commands always run in a sandbox.";

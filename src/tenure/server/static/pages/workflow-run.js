@@ -4,7 +4,7 @@ import { get, path, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { setQuery } from "../lib/router.js";
 import { announce, button, card, confirm, dialog, duration, facts, field, fullTime, live, meter, money, notice, number, pageHeader, sentence, stats, table, time } from "../lib/ui.js";
-import { mayChange, modeField, outcome, pair, unlessWorking } from "./parts/common.js";
+import { asText, mayChange, modeField, outcome, pair, unlessWorking } from "./parts/common.js";
 import { graph } from "./workflows/graph.js";
 import { budgetField, start } from "./workflows/starting.js";
 import { output, standing } from "./workflows/task.js";
@@ -16,7 +16,7 @@ const isOpen = (report) => ["running", "waiting"].includes(report.status);
 export default async function (root, { params, query, signal, me }) {
   const address = path`/api/workflow-runs/${params.id}`;
   const workflow = await get(`${address}/workflow`);
-  const [top, panel, below] = [h("div.stack"), h("div"), h("div.stack")];
+  const [top, panel, given, below] = [h("div.stack"), h("div"), h("div.slot"), h("div.stack")];
   const drawn = graph(workflow, { signal, onSelect: (id) => (setQuery({ task: (chosen = id) }), showTask()) });
   let chosen = query.get("task");
   let report, log;
@@ -40,7 +40,7 @@ export default async function (root, { params, query, signal, me }) {
     await update();
   }
 
-  root.append(top, h("div.columns", drawn.element, panel), below);
+  root.append(top, h("div.columns", drawn.element, h("div.stack", panel, given)), below);
   const update = await live(top, ["workflows", "workflow-runs", "approvals"], signal, async () => {
     const found = await Promise.all([get(address), get(`${address}/log`)]);
     if (!(report?.updated > found[0].updated)) {
@@ -49,9 +49,10 @@ export default async function (root, { params, query, signal, me }) {
     }
     drawn.update(report.tasks);
     showTask();
+    redraw(given, report.inputs, () => inputs(report));
     redraw(below, [report.status, log.length], () => record(workflow, report, log));
-    const idle = report.status === "running" && (await unlessWorking("its tasks wait"));
-    return [header(report, mayChange(me) && actions(report, act)), idle, questions(report, mayChange(me) && act), figures(report)];
+    const idle = report.status === "running" && (await unlessWorking(me, "its tasks wait"));
+    return [header(report, mayChange(me) && actions(me, report, act)), idle, questions(report, mayChange(me) && act), figures(report)];
   });
 }
 
@@ -71,7 +72,7 @@ function header(report, actions) {
   });
 }
 
-function actions(report, act) {
+function actions(me, report, act) {
   async function cancel() {
     const text = "Tasks that are at work are stopped. What is done stays done, and you can go on from there later.";
     if (await confirm({ title: "Cancel this run?", text, action: "Cancel the run", danger: true })) await act("cancel");
@@ -80,11 +81,11 @@ function actions(report, act) {
     dialog({
       title: report.status === "failed" ? "Rerun from the failed task" : "Go on from where it stopped",
       description: "Finished tasks keep their results.",
-      body: pair(modeField({ none: "As before" }), budgetField(undefined, "New total budget in US dollars", "As before")),
+      body: pair(modeField(me, { none: "As before" }), budgetField(undefined, "New total budget in US dollars", "As before")),
       submit: "Rerun",
       onSubmit: ({ mode, budget }) => act("rerun", { mode: mode || null, budget }),
     });
-  const again = async () => start(await get(path`/api/workflows/${report.name}`), report.inputs);
+  const again = async () => start(me, await get(path`/api/workflows/${report.name}`), report.inputs);
   if (isOpen(report)) return button("Cancel run", { icon: "stop", kind: "danger", onclick: cancel });
   return [
     report.version && button("Run again", { icon: "play", onclick: again }),
@@ -113,20 +114,24 @@ function questions(report, act) {
 
 function figures(report) {
   const tasks = Object.values(report.tasks);
-  const ended = tasks.filter((task) => ["done", "skipped"].includes(task.status)).length;
+  const done = tasks.filter((task) => task.status === "done").length;
   const { cost_usd: cost, model_calls: calls, input_tokens: sent, output_tokens: written } = report.usage;
   const tone = { done: "good", failed: "bad", running: "accent" }[report.status] ?? "warn";
   return stats([
-    { label: "Tasks", value: `${ended} of ${tasks.length}`, hint: meter(ended / tasks.length, { tone }) },
+    { label: "Tasks done", value: `${done} of ${tasks.length}`, hint: meter(report.status === "done" ? 1 : done / tasks.length, { tone }) },
     { label: "Started", value: time(report.created), hint: fullTime(report.created) },
     { label: isOpen(report) ? "Last change" : "Took", value: isOpen(report) ? time(report.updated) : duration(report.updated - report.created) },
-    { label: "Cost", value: calls && cost === null ? "Unknown" : money(cost ?? 0), hint: calls ? `${number(sent + written, { compact: true })} tokens` : "No model was called" },
+    { label: "Cost", value: calls && cost === null ? "Unknown" : money(cost ?? 0), hint: calls ? `${number(sent + written, { compact: true })} tokens` : `No model has answered${isOpen(report) ? " yet" : ""}` },
   ]);
+}
+
+function inputs(report) {
+  const pairs = Object.entries(report.inputs).map(([name, value]) => [name, h("span.prewrap", asText(value).slice(0, 1000) || "–")]);
+  return pairs.length > 0 && card({ title: "Inputs" }, facts(pairs));
 }
 
 function record(workflow, report, log) {
   const written = workflow.tasks.some((task) => task.type === "agent" && report.tasks[task.id].output === report.output);
-  const inputs = Object.entries(report.inputs).map(([name, value]) => [name, h("span.prewrap", typeof value === "string" ? value : JSON.stringify(value))]);
   const columns = [
     { label: "Time", cell: (each) => h("time.muted", { title: fullTime(each.at) }, new Date(each.at * 1000).toLocaleTimeString()) },
     { label: "Task", cell: (each) => each.step || h("span.muted", "–") },
@@ -136,7 +141,6 @@ function record(workflow, report, log) {
   ];
   return [
     report.status === "done" && report.output != null && report.output !== "" && card({ title: "Output" }, output(report.output, written)),
-    inputs.length > 0 && card({ title: "Inputs" }, facts(inputs)),
     card(
       { title: "Log", description: log.length > MOST_LOGGED && `The latest ${MOST_LOGGED} of ${number(log.length)} entries.`, flush: true },
       table({ label: "Log", columns, rows: log.slice(-MOST_LOGGED).reverse(), empty: "Nothing has happened yet." }),

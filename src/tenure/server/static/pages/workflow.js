@@ -4,7 +4,7 @@ import { del, get, path, withQuery } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { navigate } from "../lib/router.js";
 import { badge, button, card, confirm, dialog, diff, empty, facts, live, menu, notice, pageHeader, table, tabs, time, toast } from "../lib/ui.js";
-import { mayChange, ruleList } from "./parts/common.js";
+import { actionsColumn, asText, mayChange, ruleList } from "./parts/common.js";
 import { listing } from "./parts/editor.js";
 import { share } from "./parts/sharing.js";
 import { graph, needsOf } from "./workflows/graph.js";
@@ -18,7 +18,7 @@ export default async function (root, { params, query, signal, me }) {
   const newest = versions.at(-1);
   const workflow = await get(`/api${here}`, { version: query.get("version") ?? newest.version });
   const current = workflow.version === newest.version && !newest.removed;
-  const run = () => mayChange(me) && current && button("Run", { icon: "play", kind: "primary", onclick: () => start(workflow) });
+  const run = () => mayChange(me) && current && button("Run", { icon: "play", kind: "primary", onclick: () => start(me, workflow) });
   const edit = withQuery(`${here}/edit`, { version: current ? null : workflow.version });
 
   async function remove() {
@@ -74,7 +74,7 @@ function overview(workflow, signal) {
   }
   const drawn = graph(workflow, { signal, onSelect: choose });
   choose(workflow.tasks[0].id);
-  const inputs = Object.entries(workflow.inputs).map(([name, input]) => [name, input.default === null ? h("span.muted", "Must be given") : h("code", JSON.stringify(input.default))]);
+  const inputs = Object.entries(workflow.inputs).map(([name, input]) => [name, input.default === null ? "Must be given" : asText(input.default) || h("span.muted", "Optional")]);
   const asked = workflow.allow.filter((rule) => !workflow.granted.includes(rule));
   const rights = facts([["Granted", ruleList(workflow.granted)], ["Not granted", ruleList(asked)]]);
   return h(
@@ -99,7 +99,7 @@ function history(here, versions) {
       { label: "Stored", cell: (each) => time(each.added) },
       { label: "Tasks", wide: true, cell: (each) => each.tasks.length },
       { label: "Granted", wide: true, cell: (each) => ruleList(each.granted) || h("span.muted", "Nothing") },
-      { label: h("span.unseen", "Changes"), numeric: true, cell: (each) => button("Changes", { small: true, onclick: () => changes(each) }) },
+      actionsColumn((each) => button("Changes", { small: true, onclick: () => changes(each) })),
     ],
   });
 }

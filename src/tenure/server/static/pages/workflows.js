@@ -3,7 +3,7 @@
 import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { button, empty, live, pageHeader, section, table, time } from "../lib/ui.js";
-import { mayChange, outcome, twoLines } from "./parts/common.js";
+import { actionsColumn, mayChange, outcome, twoLines } from "./parts/common.js";
 import { runTable, start } from "./workflows/starting.js";
 
 const RECENT = 15;
@@ -27,11 +27,7 @@ export default async function (root, { signal, me }) {
         { label: "Tasks", wide: true, cell: (workflow) => workflow.tasks.length },
         { label: "Version", wide: true, cell: (workflow) => workflow.version },
         { label: "Last run", cell: (workflow) => lastRun(latest(workflow)) },
-        mayChange(me) && {
-          label: h("span.unseen", "Actions"),
-          numeric: true,
-          cell: (workflow) => button("Run", { icon: "play", small: true, "aria-label": `Run ${workflow.name}`, onclick: () => start(workflow) }),
-        },
+        mayChange(me) && actionsColumn((workflow) => button("Run", { icon: "play", small: true, "aria-label": `Run ${workflow.name}`, onclick: () => start(me, workflow) })),
       ],
       empty: empty({
         icon: "workflow",

@@ -29,7 +29,7 @@ async function rules() {
   return card({ title: "Rules in force", description, flush: true }, table({ label: "Rules", columns, rows, empty: "None, so the mode decides what is asked." }));
 }
 
-function trial() {
+function trial(me) {
   const answer = h("div.stack.tight", { role: "status" });
   const part = (each) => h("div.spread", h("code.name", each.command), status(each.decision));
   async function onSubmit({ command, mode }) {
@@ -37,20 +37,20 @@ function trial() {
     fill(
       answer,
       h("div.row.wrap", status(found.decision), badge(found.effect), h("span.muted.small", found.rule)),
-      h("p", prose(found.reason)),
+      h("p.reason", prose(found.reason)),
       found.dangers.map((danger) => notice("bad", danger)),
       found.parts.length > 1 && found.parts.map(part),
     );
   }
-  const fields = [field({ name: "command", label: "Shell command", required: true, class: "mono", autocapitalize: "off", spellcheck: "false", placeholder: "make && git push" }), modeField(), answer];
+  const fields = [field({ name: "command", label: "Shell command", required: true, class: "mono", autocapitalize: "off", spellcheck: "false", placeholder: "make && git push" }), modeField(me), answer];
   return card({ title: "Would this be allowed?", description: "Nothing is run." }, form({ fields, submit: "Check", onSubmit }));
 }
 
-async function trust() {
+async function trust(me) {
   const { trusted, mode } = await get("/api/policy/trust");
   const fields = [
     field({ name: "trusted", type: "checkbox", label: "Trust its files", value: trusted, hint: "Otherwise a run that has read them needs a rule, or your answer, to send anything out." }),
-    modeField({ value: mode, label: "Usual mode", none: "The server's" }),
+    modeField(me, { value: mode, label: "Usual mode", none: "The server's" }),
   ];
   async function onSubmit(values) {
     await put("/api/policy/trust", { trusted: values.trusted, mode: values.mode || null });
@@ -62,7 +62,7 @@ async function trust() {
 /** @param {any} me @param {AbortSignal} signal */
 export async function policy(me, signal) {
   const list = h("div.stack");
-  const [draw, workspace] = await Promise.all([live(list, "approvals", signal, rules), mayChange(me) && trust()]);
+  const [draw, workspace] = await Promise.all([live(list, "approvals", signal, rules), mayChange(me) && trust(me)]);
   const sheet = mayChange(me) && (await fileEditor({ address: "/api/policy/file", name: "policy.yaml", noun: "rule", example: EXAMPLE, signal, onSaved: draw }));
-  return h("div.columns", h("div.stack", list, sheet && section("Your own rules", sheet)), h("div.stack", trial(), workspace));
+  return h("div.columns", h("div.stack", list, sheet && section("Your own rules", sheet)), h("div.stack", trial(me), workspace));
 }

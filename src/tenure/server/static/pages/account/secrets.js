@@ -3,7 +3,7 @@
 import { del, get, path, put } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { badge, button, card, confirm, dialog, empty, field, live, menu, table, toast } from "../../lib/ui.js";
-import { mayChange } from "../parts/common.js";
+import { actionsColumn, mayChange } from "../parts/common.js";
 
 /** @param {string} [had] */
 function store(had) {
@@ -34,7 +34,7 @@ export async function secrets(me, signal) {
   const columns = [
     { label: "Name", cell: (secret) => h("span.mono.name", secret.name) },
     { label: "Value", cell: (secret) => (secret.readable ? h("span.muted", { role: "img", "aria-label": "Hidden" }, "••••••••••••") : badge("Its key is lost", "bad")) },
-    mayChange(me) && { label: h("span.unseen", "Actions"), numeric: true, cell: actions },
+    mayChange(me) && actionsColumn(actions),
   ];
   await live(element, "secrets", signal, async () => {
     const rows = await get("/api/secrets");

@@ -3,13 +3,12 @@
 import { del, get, post } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { avatar, badge, button, card, code, confirm, dialog, empty, live, table, time, toast } from "../../lib/ui.js";
-import { mayChange, twoLines } from "../parts/common.js";
+import { actionsColumn, mayChange, twoLines } from "../parts/common.js";
 import { KINDS, share } from "../parts/sharing.js";
 
 const what = { label: "What", cell: (each) => twoLines(h("span.name", each.name), KINDS[each.kind]) };
 const since = { label: "Since", wide: true, cell: (each) => time(each.created) };
 const person = (name) => (name === "everyone" ? "Everyone" : h("span.row", avatar(name), name));
-const actions = (cell) => ({ label: h("span.unseen", "Actions"), numeric: true, cell });
 
 /** It is read before it is taken. */
 async function look(offer, me) {
@@ -39,10 +38,10 @@ export async function shares(me, signal) {
       return empty({ icon: "share", title: "Nothing is shared", text, action: add({ kind: "primary" }) });
     }
     const theirs = [what, { label: "From", cell: (each) => person(each.owner) }, { label: "Your copy", wide: true, cell: copy }, since];
-    theirs.push(actions((each) => button("Look", { small: true, "aria-label": `Look at ${each.name}`, onclick: () => look(each, me) })));
+    theirs.push(actionsColumn((each) => button("Look", { small: true, "aria-label": `Look at ${each.name}`, onclick: () => look(each, me) })));
     const mine = [what, { label: "With", cell: (each) => person(each.audience) }];
     mine.push({ label: "Taken by", wide: true, cell: (each) => each.takers.join(", ") || h("span.muted", "–") }, since);
-    if (mayChange(me)) mine.push(actions((each) => button("Stop", { small: true, "aria-label": `Stop sharing ${each.name}`, onclick: () => withdraw(each) })));
+    if (mayChange(me)) mine.push(actionsColumn((each) => button("Stop", { small: true, "aria-label": `Stop sharing ${each.name}`, onclick: () => withdraw(each) })));
     return [
       card({ title: "Shared with you", flush: true }, table({ label: "Shared with you", columns: theirs, rows: received, empty: "Nothing yet." })),
       card({ title: "Shared by you", actions: add({ small: true }), flush: true }, table({ label: "Shared by you", columns: mine, rows: given, empty: "Nothing yet." })),

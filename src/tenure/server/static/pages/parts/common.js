@@ -10,6 +10,15 @@ export const mayChange = (me) => me.role !== "viewer";
 /** A message from the server, with what it puts in backticks set as code. @param {string} text */
 export const prose = (text) => text.split("`").map((part, i) => (i % 2 ? h("code", part) : part));
 
+/** The options of a select, from labels by value. @param {Record<string, string>} labels */
+export const choices = (labels) => Object.entries(labels).map(([value, label]) => ({ value, label }));
+
+/** An input's value. @param {any} value */
+export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+
+/** A column of buttons, whose heading is for screen readers. @param {(row: any) => any} cell @returns {any} */
+export const actionsColumn = (cell) => ({ label: h("span.unseen", "Actions"), numeric: true, cell });
+
 /** A name, and a quieter line below it. @param {any} first @param {any} second */
 export const twoLines = (first, second) => h("div.two-lines", h("div", first), second && h("div.muted.small.clamp", second));
 
@@ -46,14 +55,19 @@ const MODES = [
   { value: "bubble", label: "Bubble: asks whoever answers for it" },
 ];
 
-/** @param {{value?: string, none?: string, label?: string, hint?: string}} [options] `none` labels the choice of no mode. */
-export function modeField({ value, none = "As usual here", label = "Mode", hint } = {}) {
-  const options = [none && { value: "", label: none }, ...MODES.filter((mode) => mode.value !== "bubble" || value === "bubble")];
-  return field({ name: "mode", label, type: "select", value: value ?? "", options: options.filter(Boolean), hint });
+/**
+ * The modes that this user may choose.
+ * @param {any} me @param {{value?: string, none?: string, label?: string}} [options] `none` labels the choice of no mode.
+ */
+export function modeField(me, { value, none = "As usual here", label = "Mode" } = {}) {
+  const offered = (mode) => mode.value === value || (mode.value === "auto" ? me.may_choose_auto : mode.value !== "bubble");
+  const options = [none && { value: "", label: none }, ...MODES.filter(offered)];
+  return field({ name: "mode", label, type: "select", value: value ?? "", options: options.filter(Boolean) });
 }
 
-/** A warning, unless a worker is running. @param {string} consequence */
-export async function unlessWorking(consequence) {
+/** A warning, unless a worker is running. @param {any} me @param {string} consequence */
+export async function unlessWorking(me, consequence) {
   if ((await get("/api/workers/availability")).working) return null;
-  return notice("warn", h("strong", "No worker is running, "), prose(`so ${consequence}. Start one with \`tenure worker\`.`));
+  const remedy = me.role === "admin" ? "Start one with `tenure worker`." : "Tell an admin.";
+  return notice("warn", h("strong", "No worker is running, "), prose(`so ${consequence}. ${remedy}`));
 }

@@ -3,6 +3,7 @@
 import { get, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { dialog, field, toast } from "../../lib/ui.js";
+import { choices } from "./common.js";
 
 export const KINDS = { workflow: "Workflow", skill: "Skill", specialist: "Specialist", memory: "Memory" };
 const LISTS = { workflow: "/api/workflows", skill: "/api/skills", specialist: "/api/agents" };
@@ -16,8 +17,7 @@ async function chooser() {
     fill(which, field({ name: "name", label: names ? "Which" : "Its path", required: true, ...picked }));
   }
   await offer("workflow");
-  const options = Object.entries(KINDS).map(([value, label]) => ({ value, label }));
-  return [field({ name: "kind", label: "What", type: "select", options, value: "workflow", onchange: (event) => offer(event.target.value) }), which];
+  return [field({ name: "kind", label: "What", type: "select", options: choices(KINDS), value: "workflow", onchange: (event) => offer(event.target.value) }), which];
 }
 
 /** Asks with whom; and what, if that is not given. @param {string} [kind] @param {string} [name] */

@@ -9,8 +9,8 @@ export function subject({ task, workflow, agent, evolve }) {
   return task || (workflow && `Workflow ${workflow}`) || (evolve ? `${agent} evolves ${evolve}` : `${agent} learns`);
 }
 
-/** As items of a menu. @param {any} schedule @param {(removed?: boolean) => any} then */
-export function actionsOn(schedule, then) {
+/** As items of a menu. @param {any} me @param {any} schedule @param {(removed?: boolean) => any} then */
+export function actionsOn(me, schedule, then) {
   const address = path`/api/schedules/${schedule.id}`;
   const doing = (what, said) => async () => {
     await post(`${address}/${what}`);
@@ -31,7 +31,7 @@ export function actionsOn(schedule, then) {
   return {
     run: { label: "Run now", icon: "bolt", onclick: doing("run", `Started ${schedule.name}. Its next run stays where it is.`) },
     toggle: toggles[schedule.state],
-    edit: { label: "Edit", icon: "edit", onclick: async () => (await editSchedule(schedule)) && then() },
+    edit: { label: "Edit", icon: "edit", onclick: async () => (await editSchedule(me, schedule)) && then() },
     remove: { label: "Delete", icon: "trash", danger: true, onclick: remove },
   };
 }

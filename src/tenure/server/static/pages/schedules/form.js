@@ -3,14 +3,12 @@
 import { get, patch, path, post } from "../../lib/api.js";
 import { fill, h, newId } from "../../lib/dom.js";
 import { dialog, field, icon, segmented } from "../../lib/ui.js";
-import { linesOf, modeField, moreOptions, pair, prose } from "../parts/common.js";
+import { choices, linesOf, modeField, moreOptions, pair, prose } from "../parts/common.js";
 import { budgetField, inputFields, inputsIn } from "../workflows/starting.js";
 
 const PHRASES = ["every weekday at 9am", "every 2h", "first of the month at 8", "tomorrow at 9"];
 export const OVERLAP = { skip: "Skip the new run", queue: "Run it afterwards", allow: "Run them side by side" };
 export const MISSED = { skip: "Skip it", run: "Run it anyway" };
-
-const choices = (labels) => Object.entries(labels).map(([value, label]) => ({ value, label }));
 
 /** A time as the clock in its own zone shows it. @param {string} iso */
 export const onTheClock = (iso) =>
@@ -46,7 +44,7 @@ function times(had) {
     const found = await post("/api/schedules/preview", asked).catch((error) => ({ problem: error.message }));
     if (asked.schedule !== when.value || asked.timezone !== zone.value) return;
     preview.classList.add(found.problem ? "warn" : "good");
-    fill(preview, icon(found.problem ? "alert" : "calendar"), h("span", found.problem ? prose(found.problem) : ["Next: ", found.times.map(onTheClock).join("  ·  ")]));
+    fill(preview, icon(found.problem ? "alert" : "calendar"), h("span", found.problem ? prose(found.problem) : ["Next: ", found.times.map((at, i) => [i > 0 && "  ·  ", h("time", onTheClock(at))])]));
   }
   look();
   return h("div.stack.tight", h("div.pair.uneven", fields), preview, zones);
@@ -89,10 +87,11 @@ function changes(values, had) {
   return found.workflow ? { ...found, inputs: wished.inputs } : found;
 }
 
-/** @param {any} [had] A schedule, or what a new one starts from. @returns {Promise<any>} The schedule, if it was saved. */
-export async function editSchedule(had = {}) {
+/** @param {any} me @param {any} [had] A schedule, or what a new one starts from. @returns {Promise<any>} The schedule, if it was saved. */
+export async function editSchedule(me, had = {}) {
   const [workflows, roster] = await Promise.all([get("/api/workflows"), get("/api/agents")]);
   const agents = [...new Set(["assistant", had.agent, ...roster.filter((each) => each.state === "active").map((each) => each.name)].filter(Boolean))];
+  const destinations = `\`inbox\`${me.role === "admin" ? ", `file:digest.md` in your workspace, `webhook:NAME`," : ""} or the name of a chat app.`;
   const more = moreOptions(
     false,
     !had.learn && field({ name: "allow", label: "Grants", type: "code", rows: 2, value: had.allow?.join("\n"), placeholder: "shell(git pull)", hint: "One rule a line. Such calls run unasked, for this schedule alone." }),
@@ -110,8 +109,8 @@ export async function editSchedule(had = {}) {
     body: [
       times(had),
       !had.learn && work(had, workflows, agents),
-      pair(field({ name: "name", label: "Name", value: had.name, placeholder: "From the task" }), modeField({ value: had.mode, none: had.mode ? "" : "As usual here" })),
-      field({ name: "deliver", label: "Send the result to", value: had.deliver, placeholder: "inbox", hint: prose("`inbox`, `file:digest.md` in your workspace, `webhook:NAME`, or a gateway's name.") }),
+      pair(field({ name: "name", label: "Name", value: had.name, placeholder: "From the task" }), modeField(me, { value: had.mode, none: had.mode ? "" : "As usual here" })),
+      field({ name: "deliver", label: "Send the result to", value: had.deliver, placeholder: "inbox", hint: prose(destinations) }),
       more,
     ],
     onSubmit(values) {

@@ -3,7 +3,7 @@
 import { del, get, path, post, put } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { badge, button, card, confirm, copyButton, dialog, field, live, sentence, table, time, toast } from "../../lib/ui.js";
-import { prose, twoLines } from "../parts/common.js";
+import { actionsColumn, prose, twoLines } from "../parts/common.js";
 
 const DAY = 86400;
 const LIVES = [[30, "In 30 days"], [90, "In 90 days"], [365, "In a year"], [0, "Never"]].map(([days, label]) => ({ value: String(days), label: String(label) }));
@@ -75,11 +75,7 @@ export async function credentials(user, { signal, changeable = true, enabled = t
         { label: "Name", cell: (token) => twoLines(token.kind === "api" ? token.name : sentence(token.name), ["Created ", time(token.created)]) },
         { label: "Last used", cell: (token) => (token.used ? time(token.used) : h("span.muted", "Never")) },
         { label: "Expires", wide: true, cell: (token) => (token.expires ? time(token.expires) : h("span.muted", "Never")) },
-        changeable && {
-          label: h("span.unseen", "Actions"),
-          numeric: true,
-          cell: (token) => (token.current ? badge("This one", "accent") : button(verb, { small: true, "aria-label": `${verb} ${token.name}`, onclick: () => revoke(token) })),
-        },
+        changeable && actionsColumn((token) => (token.current ? badge("This one", "accent") : button(verb, { small: true, "aria-label": `${verb} ${token.name}`, onclick: () => revoke(token) }))),
       ],
     });
 

@@ -2,11 +2,12 @@
 
 import { fill, h, svg } from "../../lib/dom.js";
 import { arrowKeys, duration, icon, sentence } from "../../lib/ui.js";
-import { layOut, NODE } from "./layout.js";
+import { HEIGHT, layOut } from "./layout.js";
 
 const ICONS = { agent: "agents", skill: "skills", tool: "tool", memory: "memory", session_search: "search", approval: "shield", notify: "bell", custom: "plug" };
 const MARKS = { done: "check", failed: "x", waiting: "pause", skipped: "minus", cancelled: "ban" };
 const [MARGIN, SMALLEST] = [20, 0.72];
+const [WIDE, NARROW, LITTLE_ROOM] = [188, 124, 420]; // a task's width, and that of a graph beside an editor or on a phone
 
 /** What kind of task it is, in words. @param {any} task */
 export const labelOf = (task) => (task.type === "tool" ? task.target : `${sentence(task.type)} ${task.target}`.trim());
@@ -21,23 +22,25 @@ function caption(task, state) {
   if (items) return `${items.filter((each) => each.status === "done").length} of ${items.length} done`;
   const took = state?.started && state.ended && duration(state.ended - state.started);
   const note = state?.attempts > 1 ? `try ${state.attempts}` : took || (task.for_each != null && "for each") || (task.condition && "if");
-  return [labelOf(task), note].filter(Boolean).join(" · ");
+  return [task.type === "agent" ? task.target : labelOf(task), note].filter(Boolean).join(" · ");
 }
 
 /** @param {any} workflow @param {{signal: AbortSignal, onSelect?: (id: string) => void}} options */
 export function graph(workflow, { signal, onSelect }) {
-  const { width, height, nodes, edges } = layOut(needsOf(workflow));
+  const roomy = layOut(needsOf(workflow), WIDE);
+  const narrow = (!onSelect || innerWidth < 760) && roomy.width > LITTLE_ROOM;
+  const { width, height, nodes, edges } = narrow ? layOut(needsOf(workflow), NARROW) : roomy;
   const tasks = new Map(workflow.tasks.map((task) => [task.id, task]));
   const boxes = new Map(
     nodes.map(({ id, x, y }) => {
-      const style = { left: `${x}px`, top: `${y}px`, width: `${NODE.width}px`, height: `${NODE.height}px` };
+      const style = { left: `${x}px`, top: `${y}px`, width: `${narrow ? NARROW : WIDE}px`, height: `${HEIGHT}px` };
       const choosing = onSelect && { type: "button", onclick: () => onSelect(id) };
       return [id, h(onSelect ? "button.node" : "div.node", { style, title: id, dataset: { task: id }, ...choosing })];
     }),
   );
   const lines = edges.map(({ path }) => svg("path", { d: path }));
   const size = { width: `${width}px`, height: `${height}px` };
-  const plane = h("div.plane", { style: size }, svg("svg", { width, height, "aria-hidden": true }, lines), [...boxes.values()]);
+  const plane = h("div.plane", { class: narrow && "narrow", style: size }, svg("svg", { width, height, "aria-hidden": true }, lines), [...boxes.values()]);
   const element = h("div.graph", { role: "group", "aria-label": `The tasks of ${workflow.name}`, tabindex: onSelect ? null : 0 }, plane);
   arrowKeys(element, "button.node", (box) => box.click());
 

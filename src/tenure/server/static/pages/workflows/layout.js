@@ -1,25 +1,25 @@
 // Places a graph in layers, from the top down: each task stands below all that it waits for.
 
-export const NODE = { width: 188, height: 50 };
+export const HEIGHT = 50; // of a task
 const [GAP, RISE, LANE] = [20, 42, 6]; // between tasks, between layers, and the width of an edge that passes a layer
 const [SWEEPS, ABREAST] = [6, 3];
 
-/** @typedef {{id: string | null, layer: number, x: number, above: Spot[], below: Spot[]}} Spot A task, or else a bend. */
+/** @typedef {{id: string | null, layer: number, x: number, width: number, above: Spot[], below: Spot[]}} Spot A task, or else a bend. */
 
-const widthOf = (/** @type {Spot} */ spot) => (spot.id === null ? LANE : NODE.width);
-const topOf = (/** @type {Spot} */ spot) => spot.layer * (NODE.height + RISE);
+const topOf = (/** @type {Spot} */ spot) => spot.layer * (HEIGHT + RISE);
 const mean = (numbers) => numbers.reduce((sum, each) => sum + each, 0) / numbers.length;
 
 /**
  * @param {Map<string, string[]>} needs Without a cycle.
+ * @param {number} taskWidth
  * @returns {{width: number, height: number, nodes: {id: string, x: number, y: number}[], edges: {from: string, to: string, path: string}[]}}
  */
-export function layOut(needs) {
+export function layOut(needs, taskWidth) {
   const direct = withoutShortcuts(needs);
   /** @type {Spot[][]} */
   const layers = [];
   const spot = (id, layer) => {
-    const made = { id, layer, x: 0, above: [], below: [] };
+    const made = { id, layer, x: 0, width: id === null ? LANE : taskWidth, above: [], below: [] };
     (layers[layer] ??= []).push(made);
     return made;
   };
@@ -44,12 +44,12 @@ export function layOut(needs) {
     }
   }
   const all = layers.flat();
-  const left = all.reduce((least, each) => Math.min(least, each.x - widthOf(each) / 2), Infinity);
+  const left = all.reduce((least, each) => Math.min(least, each.x - each.width / 2), Infinity);
   for (const each of all) each.x = Math.round(each.x - left);
   return {
-    width: all.reduce((most, each) => Math.max(most, each.x + widthOf(each) / 2), 0),
-    height: layers.length * (NODE.height + RISE) - RISE,
-    nodes: all.filter((each) => each.id !== null).map((each) => ({ id: each.id, x: each.x - NODE.width / 2, y: topOf(each) })),
+    width: all.reduce((most, each) => Math.max(most, each.x + each.width / 2), 0),
+    height: layers.length * (HEIGHT + RISE) - RISE,
+    nodes: all.filter((each) => each.id !== null).map((each) => ({ id: each.id, x: each.x - taskWidth / 2, y: topOf(each) })),
     edges: chains.map((chain) => ({ from: chain[0].id, to: chain.at(-1).id, path: pathThrough(chain) })),
   };
 }
@@ -76,8 +76,8 @@ function place(/** @type {Spot[]} */ layer, wanted) {
   const blocks = [];
   let offset = 0;
   for (const each of layer) {
-    each.x = offset + widthOf(each) / 2;
-    offset += widthOf(each) + GAP;
+    each.x = offset + each.width / 2;
+    offset += each.width + GAP;
     let block = { spots: [each], shift: wishes.get(each) - each.x };
     while (blocks.length && blocks.at(-1).shift >= block.shift) {
       const spots = [...blocks.pop().spots, ...block.spots];
@@ -90,12 +90,12 @@ function place(/** @type {Spot[]} */ layer, wanted) {
 
 /** With the head of its arrow. @param {Spot[]} chain */
 function pathThrough([first, ...rest]) {
-  let [x, y] = [first.x, topOf(first) + NODE.height];
+  let [x, y] = [first.x, topOf(first) + HEIGHT];
   let path = `M${x} ${y}`;
   for (const next of rest) {
     const [end, middle] = [topOf(next) - 8, y + (RISE - 8) / 2];
     path += `C${x} ${middle} ${next.x} ${middle} ${next.x} ${end}`;
-    [x, y] = [next.x, next.id === null ? topOf(next) + NODE.height : end + 6];
+    [x, y] = [next.x, next.id === null ? topOf(next) + HEIGHT : end + 6];
     path += `V${y}`;
   }
   return `${path}m-3.5 -4l3.5 4l3.5 -4`;

@@ -4,7 +4,7 @@ import { post } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { navigate } from "../../lib/router.js";
 import { dialog, duration, field, table, time } from "../../lib/ui.js";
-import { modeField, moreOptions, outcome, pair, ruleList } from "../parts/common.js";
+import { asText, modeField, moreOptions, outcome, pair, ruleList } from "../parts/common.js";
 
 const FORMS = { list: "One item a line, or a JSON list.", object: "A JSON object." };
 
@@ -15,8 +15,8 @@ export const inputFields = (workflow, values = {}) =>
     const hint = [input.description, FORMS[input.type]].filter(Boolean).join(" ");
     const common = { name: `input:${name}`, label: name, hint };
     if (input.type === "boolean") return field({ ...common, type: "checkbox", value: value === true || value === "true" });
-    const text = value == null || typeof value === "string" ? value : JSON.stringify(value);
-    const type = input.type === "number" ? "number" : FORMS[input.type] || text?.includes("\n") ? "textarea" : "text";
+    const text = asText(value ?? "");
+    const type = input.type === "number" ? "number" : FORMS[input.type] || text.includes("\n") ? "textarea" : "text";
     return field({ ...common, type, value: text, required: input.default === null });
   });
 
@@ -32,14 +32,14 @@ export const grantField = (rules, label) =>
 export const budgetField = (value, label = "Budget in US dollars", placeholder = "No limit") =>
   field({ name: "budget", label, type: "number", min: 0, value, placeholder });
 
-/** Asks for its inputs, starts it, and goes to its run. @param {any} workflow @param {Record<string, any>} [inputs] */
-export async function start(workflow, inputs) {
+/** Asks for its inputs, starts it, and goes to its run. @param {any} me @param {any} workflow @param {Record<string, any>} [inputs] */
+export async function start(me, workflow, inputs) {
   const asked = workflow.allow.filter((rule) => !workflow.granted.includes(rule));
   const fields = inputFields(workflow, inputs);
   const report = await dialog({
     title: `Run ${workflow.name}`,
     description: workflow.description,
-    body: [fields, grantField(asked, "Allow what it asks for, in this run"), moreOptions(!fields.length, pair(modeField(), budgetField()))],
+    body: [fields, grantField(asked, "Allow what it asks for, in this run"), moreOptions(!fields.length, pair(modeField(me), budgetField()))],
     submit: "Run",
     onSubmit: (values) =>
       post("/api/workflow-runs", {

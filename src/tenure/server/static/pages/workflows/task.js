@@ -1,8 +1,8 @@
 // One task, beside the graph: what it is, and in a run what came of it.
 
 import { h } from "../../lib/dom.js";
-import { badge, button, card, code, duration, facts, markdown, notice, plural, sentence, table, time } from "../../lib/ui.js";
-import { outcome } from "../parts/common.js";
+import { button, card, code, duration, facts, markdown, notice, plural, sentence, table, time } from "../../lib/ui.js";
+import { asText, outcome } from "../parts/common.js";
 import { labelOf } from "./graph.js";
 
 const MOST_ITEMS = 50;
@@ -21,7 +21,7 @@ export function output(value, written) {
 
 /** @param {any} task @param {string[]} needs */
 function settings(task, needs) {
-  const mono = (value) => value && h("code", typeof value === "string" ? value : JSON.stringify(value));
+  const mono = (value) => value && h("code", asText(value));
   return [
     ["Waits for", needs.join(", ")],
     ["Only if", mono(task.condition)],
@@ -53,7 +53,7 @@ export function standing(task, state, log) {
     facts([
       ["Started", state.started && time(state.started)],
       ["Took", state.started && state.ended && duration(state.ended - state.started)],
-      ["Content", state.tainted && badge("From outside", "warn")],
+      ["Taint", state.tainted && "It holds untrusted content"],
       ...settings(task, state.needs),
     ]),
     hasOutput && part("Output", output(state.output, task.type === "agent")),
