@@ -22,6 +22,7 @@ from tenure.app.users.confinement import check_may_act, check_mode
 from tenure.core.errors import ConflictError, DatabaseAwayError, NotFoundError, TenureError
 from tenure.core.model import Usage
 from tenure.core.runs import ASSISTANT, BATCH_SESSIONS, RunSettings, SharedBudget
+from tenure.store import locks
 
 LOOK_SECONDS = 0.5  # between notes of its progress
 
@@ -45,7 +46,7 @@ def stop(system: System, id: str) -> BatchProgress:
     """Rows that are at work end within a moment. Blocks."""
     check_may_act(system)
     ((stored := orders.find(system, id)).folder / orders.STOP).touch()
-    if stored.progress.state == "queued":
+    if stored.progress.state != "ended" and not locks.is_held(system.locks, BATCH_SESSIONS + id):
         stored.put(replace(stored.progress, state="ended", error="Interrupted."))
     return stored.progress
 
@@ -60,9 +61,9 @@ async def handle(system: System, job: jobs.Job) -> None:
         stored = orders.find(system, job.arguments["batch"])
         try:
             if stored.progress.state != "ended":
-                with runner.alone(system, BATCH_SESSIONS + stored.folder.name):
+                with locks.hold(system.locks, BATCH_SESSIONS + stored.folder.name):
                     await _run(system, stored)
-        except DatabaseAwayError:
+        except (DatabaseAwayError, locks.BusyError):
             raise
         except TenureError as error:
             stored.put(replace(stored.progress, state="ended", error=system.redact(str(error))))
@@ -129,8 +130,8 @@ async def _run(system: System, stored: Stored) -> None:
                 batch.interrupt()
             await asyncio.sleep(LOOK_SECONDS)
 
-    interval = runner.seconds_apart(order.rate)
-    batch = runner.Batch(system, Surface(), id, earlier, settings, _shape(order), order.parallel, interval, count)
+    interval, parallel = runner.seconds_apart(order.rate), min(order.parallel, system.account.quota.runs or order.parallel)
+    batch = runner.Batch(system, Surface(), id, earlier, settings, _shape(order), parallel, interval, count)
     with ExitStack() as stack:
         stack.callback(asyncio.create_task(look()).cancel)
         _, tasks = await asyncio.to_thread(stack.enter_context, orders.reading(stored.rows(order), order))

@@ -84,7 +84,7 @@ function changes(values, had) {
   const before = had.id ? { ...had, model: had.model ?? "", grace: span(had.grace) } : {};
   const differs = ([key, value]) => value !== undefined && JSON.stringify(value) !== JSON.stringify(before[key]);
   const found = Object.fromEntries(Object.entries(wished).filter(differs));
-  return found.workflow ? { ...found, inputs: wished.inputs } : found;
+  return found.workflow ? { ...found, inputs: inputsIn(values) } : found;
 }
 
 /** @param {any} me @param {any} [had] A schedule, or what a new one starts from. @returns {Promise<any>} The schedule, if it was saved. */

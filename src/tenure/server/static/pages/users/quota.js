@@ -15,6 +15,7 @@ export function allowance(label, used, limit, shown) {
 
 /** @param {{quota: any, used: any}} account @param {boolean} [all] Also what has no limit. */
 export function allowances({ quota, used }, all = false) {
+  /** @type {[string, string, (amount: number) => string][]} */
   const kinds = [
     ["usd", `Spent ${PERIODS[quota.per]}`, money],
     ["tokens", `Tokens ${PERIODS[quota.per]}`, compact],
