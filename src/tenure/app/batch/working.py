@@ -63,7 +63,9 @@ async def handle(system: System, job: jobs.Job) -> None:
             if stored.progress.state != "ended":
                 with locks.hold(system.locks, BATCH_SESSIONS + stored.folder.name):
                     await _run(system, stored)
-        except (DatabaseAwayError, locks.BusyError):
+        except locks.BusyError:  # an earlier job of its own is still ending
+            raise jobs.LaterError(LOOK_SECONDS) from None
+        except DatabaseAwayError:
             raise
         except TenureError as error:
             stored.put(replace(stored.progress, state="ended", error=system.redact(str(error))))
@@ -130,7 +132,10 @@ async def _run(system: System, stored: Stored) -> None:
                 batch.interrupt()
             await asyncio.sleep(LOOK_SECONDS)
 
-    interval, parallel = runner.seconds_apart(order.rate), min(order.parallel, system.account.quota.runs or order.parallel)
+    interval, parallel = (
+        runner.seconds_apart(order.rate),
+        min(order.parallel, system.account.quota.runs or order.parallel),
+    )
     batch = runner.Batch(system, Surface(), id, earlier, settings, _shape(order), parallel, interval, count)
     with ExitStack() as stack:
         stack.callback(asyncio.create_task(look()).cancel)

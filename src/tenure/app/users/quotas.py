@@ -70,7 +70,14 @@ def is_full(system: "System") -> bool:
 def stored(system: "System") -> int:
     """The bytes in the user's workspace and, but for the owner, in what Tenure keeps in files for them. Blocks."""
     own = [system.server.home / "workspaces" / system.principal.user]
-    return sum(map(_size, own if system is system.server else [*own, *(system.home / each for each in ("uploads", "work", "batches"))]))
+    return sum(
+        map(
+            _size,
+            own
+            if system is system.server
+            else [*own, *(system.home / each for each in ("uploads", "work", "batches"))],
+        )
+    )
 
 
 def why_no_room(system: "System", used: int, more: int = 0) -> str:

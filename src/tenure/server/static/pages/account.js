@@ -23,7 +23,9 @@ export default async function (root, { signal, me }) {
       kind: account.has_password ? null : "primary",
       onclick: async () => (await setPassword(account, true)) && refresh(),
     });
-    const text = account.has_password ? "You can sign in with your name and password." : "You have none, so signing in takes a new link each time.";
+    const text = account.has_password
+      ? "You can sign in with your name and password."
+      : "You have none, so signing in takes a new link each time.";
     return h(
       "div.columns",
       await credentials("me", { signal }),
@@ -31,7 +33,8 @@ export default async function (root, { signal, me }) {
         "div.stack",
         card({ title: "Password", description: text }, h("div", change)),
         mayChange(me) && card({ title: "Use and quota" }, allowances(account, true)),
-        account.approves.length > 0 && card({ title: "Approvals" }, facts([["You answer for", ruleList(account.approves)]])),
+        account.approves.length > 0 &&
+          card({ title: "Approvals" }, facts([["You answer for", ruleList(account.approves)]])),
       ),
     );
   }

@@ -42,10 +42,19 @@ export default async function (root, { signal, me }) {
     function show() {
       if (!texts.has(each.id)) texts.set(each.id, markdown(each.text));
       const actions = [
-        each.session && button("Open the conversation", { small: true, icon: "chat", onclick: () => open(each.session) }),
-        each.error && mayChange(me) && button("Send it now", { small: true, icon: "refresh", onclick: () => retry(each) }),
+        each.session &&
+          button("Open the conversation", { small: true, icon: "chat", onclick: () => open(each.session) }),
+        each.error &&
+          mayChange(me) &&
+          button("Send it now", { small: true, icon: "refresh", onclick: () => retry(each) }),
       ].filter(Boolean);
-      body.replaceChildren(...[each.error && notice("bad", each.error), texts.get(each.id), actions.length > 0 && h("div.row.wrap", actions)].filter(Boolean));
+      body.replaceChildren(
+        ...[
+          each.error && notice("bad", each.error),
+          texts.get(each.id),
+          actions.length > 0 && h("div.row.wrap", actions),
+        ].filter(Boolean),
+      );
     }
     function toggled({ target }) {
       if (target.open === opened.has(each.id)) return;
@@ -58,11 +67,20 @@ export default async function (root, { signal, me }) {
     const summary = h(
       "summary",
       h("span.dot", each.unread && h("span.unseen", "Unread:")),
-      h("span.grow", h("span.title.truncate", each.title), h("span.excerpt.truncate", each.text.slice(0, 300).replace(/[#*`]/g, ""))),
+      h(
+        "span.grow",
+        h("span.title.truncate", each.title),
+        h("span.excerpt.truncate", each.text.slice(0, 300).replace(/[#*`]/g, "")),
+      ),
       each.destination !== "inbox" && badge(`${verb} ${each.destination.replace(/:.*\//, ":")}`, tone),
       h("span.muted.small", time(each.created)),
     );
-    return h("details.notification", { class: each.unread && "unread", open: opened.has(each.id), ontoggle: toggled }, summary, body);
+    return h(
+      "details.notification",
+      { class: each.unread && "unread", open: opened.has(each.id), ontoggle: toggled },
+      summary,
+      body,
+    );
   }
 
   const draw = await live(root.appendChild(h("div.stack")), "notifications", signal, async () => {
@@ -74,10 +92,20 @@ export default async function (root, { signal, me }) {
     ];
     const older = () => ((limit = Math.min(limit * 2, MOST)), draw());
     return [
-      pageHeader({ title: "Notifications", description: "What schedules, workflows and hooks have sent you.", badges: unread > 0 && badge(`${unread} new`, "accent"), actions }),
+      pageHeader({
+        title: "Notifications",
+        description: "What schedules, workflows and hooks have sent you.",
+        badges: unread > 0 && badge(`${unread} new`, "accent"),
+        actions,
+      }),
       found.length
         ? h("div.notifications", found.map(entry))
-        : empty({ icon: "bell", title: "Nothing has been sent", text: "The results of your schedules arrive here.", action: button("See schedules", { href: "/schedules" }) }),
+        : empty({
+            icon: "bell",
+            title: "Nothing has been sent",
+            text: "The results of your schedules arrive here.",
+            action: button("See schedules", { href: "/schedules" }),
+          }),
       found.length === limit && limit < MOST && h("div", button("Show older ones", { onclick: older })),
     ];
   });

@@ -3,8 +3,22 @@
 import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { navigate } from "../lib/router.js";
-import { button, card, facts, live, menu, money, notice, number, pageHeader, sentence, table, time } from "../lib/ui.js";
-import { asText, mayChange, outcome, prose, ruleList, runAddress, twoLines, unlessWorking } from "./parts/common.js";
+import {
+  button,
+  card,
+  facts,
+  live,
+  menu,
+  money,
+  notice,
+  number,
+  pageHeader,
+  sentence,
+  table,
+  time,
+  worded,
+} from "../lib/ui.js";
+import { asText, mayChange, outcome, ruleList, runAddress, twoLines, unlessWorking } from "./parts/common.js";
 import { actionsOn, subject } from "./schedules/actions.js";
 import { MISSED, onTheClock, OVERLAP, span } from "./schedules/form.js";
 
@@ -19,7 +33,10 @@ export default async function (root, { params, signal, me }) {
   const draw = await live(body, ["schedules", "notifications"], AbortSignal.any([signal, showing.signal]), async () => {
     const [schedule, slots] = await Promise.all([get(address), get(`${address}/history`, { limit: 100 })]);
     const { run, toggle, edit, remove } = actionsOn(me, schedule, then);
-    const buttons = [edit, toggle, run].map((each) => each && button(each.label, { icon: each.icon, onclick: each.onclick, kind: each === run ? "primary" : null }));
+    const buttons = [edit, toggle, run].map(
+      (each) =>
+        each && button(each.label, { icon: each.icon, onclick: each.onclick, kind: each === run ? "primary" : null }),
+    );
     return [
       pageHeader({
         title: schedule.name,
@@ -28,9 +45,13 @@ export default async function (root, { params, signal, me }) {
         back: { href: "/schedules", label: "Schedules" },
         actions: mayChange(me) && [buttons, menu([remove])],
       }),
-      schedule.why && notice("warn", h("strong", "It was paused. "), prose(schedule.why)),
+      schedule.why && notice("warn", h("strong", "It was paused. "), worded(schedule.why)),
       schedule.next && (await unlessWorking(me, "it will not run at its time")),
-      h("div.columns", h("div.stack", work(schedule), history(slots)), h("div.stack", coming(schedule), settings(schedule))),
+      h(
+        "div.columns",
+        h("div.stack", work(schedule), history(slots)),
+        h("div.stack", coming(schedule), settings(schedule)),
+      ),
     ];
   });
 }
@@ -40,12 +61,18 @@ function work(schedule) {
   if (!schedule.workflow) return card({ title: "Task" }, h("p.prewrap", subject(schedule)), facts([grants]));
   const inputs = Object.entries(schedule.inputs).map(([name, value]) => [name, asText(value)]);
   const isFile = /[./]/.test(schedule.workflow);
-  const name = isFile ? schedule.workflow : h("a", { href: path`/workflows/${schedule.workflow.split("@")[0]}` }, schedule.workflow);
+  const name = isFile
+    ? schedule.workflow
+    : h("a", { href: path`/workflows/${schedule.workflow.split("@")[0]}` }, schedule.workflow);
   return card({ title: "Workflow" }, facts([["Name", name], ...inputs, grants]));
 }
 
 const coming = ({ upcoming }) =>
-  upcoming.length > 0 && card({ title: "Next runs" }, upcoming.map((at, i) => h("div.spread", h("span", onTheClock(at)), i === 0 && h("span.muted", time(at)))));
+  upcoming.length > 0 &&
+  card(
+    { title: "Next runs" },
+    upcoming.map((at, i) => h("div.spread", h("span", onTheClock(at)), i === 0 && h("span.muted", time(at)))),
+  );
 
 const settings = (schedule) =>
   card(
@@ -63,8 +90,12 @@ const settings = (schedule) =>
 
 function history(slots) {
   function note({ detail, delivery, slots: count, through }) {
-    const sent = delivery && `${DELIVERY[delivery.state]} ${delivery.destination}${delivery.error && `: ${delivery.error}`}`;
-    return twoLines(prose(`${count > 1 ? `${number(count)} slots, through ${onTheClock(through)}. ` : ""}${detail}`), sent);
+    const sent =
+      delivery && `${DELIVERY[delivery.state]} ${delivery.destination}${delivery.error && `: ${delivery.error}`}`;
+    return twoLines(
+      worded(`${count > 1 ? `${number(count)} slots, through ${onTheClock(through)}. ` : ""}${detail}`),
+      sent,
+    );
   }
   const columns = [
     { label: "Slot", cell: (slot) => h("time", { datetime: slot.slot }, onTheClock(slot.slot)) },
@@ -72,5 +103,8 @@ function history(slots) {
     { label: "Note", cell: note },
   ];
   const href = (slot) => slot.run && runAddress(slot.run);
-  return card({ title: "History", flush: true }, table({ label: "History", columns, rows: slots, href, empty: "It has not run yet." }));
+  return card(
+    { title: "History", flush: true },
+    table({ label: "History", columns, rows: slots, href, empty: "It has not run yet." }),
+  );
 }

@@ -14,9 +14,17 @@ export default async function (root, { query, signal, me }) {
     const made = await editSchedule(me, from);
     if (made) navigate(`/schedules/${made.id}`);
   }
-  const create = () => mayChange(me) && button("New schedule", { icon: "plus", kind: "primary", onclick: () => add({}) });
+  const create = () =>
+    mayChange(me) && button("New schedule", { icon: "plus", kind: "primary", onclick: () => add({}) });
   const body = h("div.stack");
-  root.append(pageHeader({ title: "Schedules", description: "Tasks and workflows that run at set times, and send you the result.", actions: create() }), body);
+  root.append(
+    pageHeader({
+      title: "Schedules",
+      description: "Tasks and workflows that run at set times, and send you the result.",
+      actions: create(),
+    }),
+    body,
+  );
 
   const draw = await live(body, "schedules", signal, async () => {
     const schedules = await get("/api/schedules");
@@ -25,11 +33,26 @@ export default async function (root, { query, signal, me }) {
       rows: schedules,
       href: (schedule) => `/schedules/${schedule.id}`,
       columns: [
-        { label: "Name", cell: (schedule) => twoLines(schedule.name, subject(schedule)), sort: (schedule) => schedule.name },
+        {
+          label: "Name",
+          cell: (schedule) => twoLines(schedule.name, subject(schedule)),
+          sort: (schedule) => schedule.name,
+        },
         { label: "When", wide: true, cell: (schedule) => twoLines(schedule.schedule, schedule.timezone) },
-        { label: "Next", cell: (schedule) => (schedule.next ? time(schedule.next) : outcome(schedule.state)), sort: (schedule) => Date.parse(schedule.next) || Infinity },
-        { label: "Last", wide: true, cell: (schedule) => (schedule.last ? outcome(schedule.last) : h("span.muted", "–")) },
-        mayChange(me) && actionsColumn((schedule) => menu(Object.values(actionsOn(me, schedule, () => draw())), { label: `Actions for ${schedule.name}` })),
+        {
+          label: "Next",
+          cell: (schedule) => (schedule.next ? time(schedule.next) : outcome(schedule.state)),
+          sort: (schedule) => Date.parse(schedule.next) || Infinity,
+        },
+        {
+          label: "Last",
+          wide: true,
+          cell: (schedule) => (schedule.last ? outcome(schedule.last) : h("span.muted", "–")),
+        },
+        mayChange(me) &&
+          actionsColumn((schedule) =>
+            menu(Object.values(actionsOn(me, schedule, () => draw())), { label: `Actions for ${schedule.name}` }),
+          ),
       ],
       empty: empty({
         icon: "calendar",

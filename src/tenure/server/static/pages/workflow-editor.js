@@ -3,8 +3,8 @@
 import { ApiError, get, path, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { navigate } from "../lib/router.js";
-import { button, dialog, notice, pageHeader, plural, toast } from "../lib/ui.js";
-import { mayChange, prose } from "./parts/common.js";
+import { button, dialog, notice, pageHeader, plural, toast, worded } from "../lib/ui.js";
+import { mayChange } from "./parts/common.js";
 import { editor } from "./parts/editor.js";
 import { graph } from "./workflows/graph.js";
 import { grantField } from "./workflows/starting.js";
@@ -60,7 +60,9 @@ export default async function (root, { params, query, signal, me }) {
     const replaces = workflow.name === had?.name && !newest.removed ? newest.version : 0;
     const send = ({ grant = false }) => post("/api/workflows", { source: sheet.input.value, grant, replaces });
     const body = grantField(workflow.allow, "Allow this with no further question, wherever this version runs");
-    const stored = await (body ? dialog({ title: `${workflow.name} asks for rights`, body, submit: "Save", onSubmit: send }) : send({}));
+    const stored = await (body
+      ? dialog({ title: `${workflow.name} asks for rights`, body, submit: "Save", onSubmit: send })
+      : send({}));
     if (!stored) return;
     sheet.settle();
     toast(`Saved ${stored.name}, version ${stored.version}.`);
@@ -83,11 +85,19 @@ export default async function (root, { params, query, signal, me }) {
     root,
     pageHeader({
       title: had ? `Edit ${had.name}` : "New workflow",
-      description: had ? "Saving makes a new version. Runs that have begun keep theirs." : "Start from this example. It is checked as you type.",
+      description: had
+        ? "Saving makes a new version. Runs that have begun keep theirs."
+        : "Start from this example. It is checked as you type.",
       back: { href: from, label: had ? had.name : "Workflows" },
       actions: [button("Cancel", { onclick: () => (sheet.settle(), navigate(from)) }), save],
     }),
-    inPython && notice("info", prose("This one was written in Python. Change its file and run `tenure workflow add FILE`, or write it here in YAML.")),
+    inPython &&
+      notice(
+        "info",
+        worded(
+          "This one was written in Python. Change its file and run `tenure workflow add FILE`, or write it here in YAML.",
+        ),
+      ),
     h("div.workbench", sheet.element, preview),
   );
 }

@@ -3,7 +3,24 @@
 import { del, get, path, withQuery } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { navigate } from "../lib/router.js";
-import { badge, button, card, confirm, dialog, diff, empty, facts, live, menu, notice, pageHeader, table, tabs, time, toast } from "../lib/ui.js";
+import {
+  badge,
+  button,
+  card,
+  confirm,
+  dialog,
+  diff,
+  empty,
+  facts,
+  live,
+  menu,
+  notice,
+  pageHeader,
+  table,
+  tabs,
+  time,
+  toast,
+} from "../lib/ui.js";
 import { actionsColumn, asText, mayChange, ruleList } from "./parts/common.js";
 import { listing } from "./parts/editor.js";
 import { share } from "./parts/sharing.js";
@@ -18,7 +35,8 @@ export default async function (root, { params, query, signal, me }) {
   const newest = versions.at(-1);
   const workflow = await get(`/api${here}`, { version: query.get("version") ?? newest.version });
   const current = workflow.version === newest.version && !newest.removed;
-  const run = () => mayChange(me) && current && button("Run", { icon: "play", kind: "primary", onclick: () => start(me, workflow) });
+  const run = () =>
+    mayChange(me) && current && button("Run", { icon: "play", kind: "primary", onclick: () => start(me, workflow) });
   const edit = withQuery(`${here}/edit`, { version: current ? null : workflow.version });
 
   async function remove() {
@@ -45,7 +63,9 @@ export default async function (root, { params, query, signal, me }) {
     { label: "Share", icon: "share", onclick: () => share("workflow", workflow.name) },
     { label: "Remove", icon: "trash", danger: true, onclick: remove },
   ];
-  const outdated = newest.removed ? "This workflow was removed." : ["This is an earlier version. ", h("a", { href: here }, "See the current one")];
+  const outdated = newest.removed
+    ? "This workflow was removed."
+    : ["This is an earlier version. ", h("a", { href: here }, "See the current one")];
   fill(
     root,
     pageHeader({
@@ -53,7 +73,11 @@ export default async function (root, { params, query, signal, me }) {
       description: workflow.description,
       back: { href: "/workflows", label: "Workflows" },
       badges: badge(`Version ${workflow.version}`),
-      actions: mayChange(me) && [button(current ? "Edit" : "Restore", { icon: current ? "edit" : "undo", href: edit }), run(), current && menu(more)],
+      actions: mayChange(me) && [
+        button(current ? "Edit" : "Restore", { icon: current ? "edit" : "undo", href: edit }),
+        run(),
+        current && menu(more),
+      ],
     }),
     !current && notice("warn", outdated),
     tabs([
@@ -70,26 +94,48 @@ function overview(workflow, signal) {
   const needs = needsOf(workflow);
   function choose(id) {
     drawn.select(id);
-    fill(panel, definition(workflow.tasks.find((task) => task.id === id), needs.get(id)));
+    fill(
+      panel,
+      definition(
+        workflow.tasks.find((task) => task.id === id),
+        needs.get(id),
+      ),
+    );
   }
   const drawn = graph(workflow, { signal, onSelect: choose });
   choose(workflow.tasks[0].id);
-  const inputs = Object.entries(workflow.inputs).map(([name, input]) => [name, input.default === null ? "Must be given" : asText(input.default) || h("span.muted", "Optional")]);
+  const inputs = Object.entries(workflow.inputs).map(([name, input]) => [
+    name,
+    input.default === null ? "Must be given" : asText(input.default) || h("span.muted", "Optional"),
+  ]);
   const asked = workflow.allow.filter((rule) => !workflow.granted.includes(rule));
-  const rights = facts([["Granted", ruleList(workflow.granted)], ["Not granted", ruleList(asked)]]);
+  const rights = facts([
+    ["Granted", ruleList(workflow.granted)],
+    ["Not granted", ruleList(asked)],
+  ]);
   return h(
     "div.columns",
     drawn.element,
-    h("div.stack", panel, inputs.length > 0 && card({ title: "Inputs" }, facts(inputs)), workflow.allow.length > 0 && card({ title: "What it may do unasked" }, rights)),
+    h(
+      "div.stack",
+      panel,
+      inputs.length > 0 && card({ title: "Inputs" }, facts(inputs)),
+      workflow.allow.length > 0 && card({ title: "What it may do unasked" }, rights),
+    ),
   );
 }
 
 function history(here, versions) {
   async function changes({ version }) {
     const found = await get(`/api${here}/changes`, { version });
-    await dialog({ title: `Changes in version ${version}`, wide: true, body: found.diff ? diff(found.diff) : h("p.muted", "The text is the same.") });
+    await dialog({
+      title: `Changes in version ${version}`,
+      wide: true,
+      body: found.diff ? diff(found.diff) : h("p.muted", "The text is the same."),
+    });
   }
-  const state = (each) => each === versions.at(-1) && (each.removed ? badge("Removed", "bad") : badge("Current", "accent"));
+  const state = (each) =>
+    each === versions.at(-1) && (each.removed ? badge("Removed", "bad") : badge("Current", "accent"));
   return table({
     label: "Versions",
     rows: versions.toReversed(),

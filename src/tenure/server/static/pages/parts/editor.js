@@ -2,8 +2,7 @@
 
 import { ApiError, get, post, put } from "../../lib/api.js";
 import { fill, h, newId } from "../../lib/dom.js";
-import { button, icon, notice, plural, toast } from "../../lib/ui.js";
-import { prose } from "./common.js";
+import { button, icon, notice, plural, toast, worded } from "../../lib/ui.js";
 
 const PAUSE = 350; // ms without typing before a check
 const MOST_COLOURED = 3000; // lines
@@ -14,7 +13,10 @@ function coloured(line) {
   const parts = [];
   let at = 0;
   for (const found of line.length < 500 ? line.matchAll(TOKENS) : []) {
-    parts.push(line.slice(at, found.index), h("span", { class: found[1] ? "remark" : found[2] ? "template" : "key" }, found[0]));
+    parts.push(
+      line.slice(at, found.index),
+      h("span", { class: found[1] ? "remark" : found[2] ? "template" : "key" }, found[0]),
+    );
     at = found.index + found[0].length;
   }
   return [...parts, line.slice(at)];
@@ -22,11 +24,20 @@ function coloured(line) {
 
 /** @param {string} text @param {number} [faulty] */
 const rows = (text, faulty) =>
-  text.split("\n").map((line, i) => h("div", { class: i + 1 === faulty && "faulty" }, i < MOST_COLOURED ? coloured(line) : line));
+  text
+    .split("\n")
+    .map((line, i) => h("div", { class: i + 1 === faulty && "faulty" }, i < MOST_COLOURED ? coloured(line) : line));
 
 /** To read, and not to change. @param {string} text @param {string} label */
 export const listing = (text, label) =>
-  h("div.editor", h("div.sheet", { tabindex: 0, role: "group", "aria-label": label }, h("div.leaf", h("div.lines", rows(text.trimEnd())))));
+  h(
+    "div.editor",
+    h(
+      "div.sheet",
+      { tabindex: 0, role: "group", "aria-label": label },
+      h("div.leaf", h("div.lines", rows(text.trimEnd()))),
+    ),
+  );
 
 /**
  * What is typed is kept for the tab under `key` until `settle`, so that leaving the page loses nothing.
@@ -48,7 +59,10 @@ export function editor({ key, label, source, placeholder, check, signal, describ
     "aria-describedby": verdict.id,
   });
   const stale = draft && draft.source !== source ? " The stored text has changed since then." : "";
-  const discard = button("Discard them", { small: true, onclick: () => ((input.value = source), restored.remove(), typed()) });
+  const discard = button("Discard them", {
+    small: true,
+    onclick: () => ((input.value = source), restored.remove(), typed()),
+  });
   const restored = notice("info", h("div.spread.wrap", `These are changes that you had not saved.${stale}`, discard));
   let timer;
 
@@ -66,7 +80,11 @@ export function editor({ key, label, source, placeholder, check, signal, describ
     input.ariaInvalid = String(!!problem);
     verdict.className = `verdict ${problem ? "bad" : "good"}`;
     const place = line && h("button.line-number", { type: "button", onclick: () => goTo(line) }, `Line ${line}`);
-    fill(verdict, icon(problem ? "alert" : "check-circle"), h("span", place, problem ? prose(problem) : describe(checked)));
+    fill(
+      verdict,
+      icon(problem ? "alert" : "check-circle"),
+      h("span", place, problem ? worded(problem) : describe(checked)),
+    );
     onChecked?.(checked);
   }
 
@@ -78,7 +96,8 @@ export function editor({ key, label, source, placeholder, check, signal, describ
     lines.children[line - 1]?.scrollIntoView({ block: "nearest" });
   }
 
-  const quietly = () => examine().catch((error) => (error instanceof ApiError ? show({ problem: error.message }) : reportError(error)));
+  const quietly = () =>
+    examine().catch((error) => (error instanceof ApiError ? show({ problem: error.message }) : reportError(error)));
 
   function typed() {
     fill(lines, rows(input.value));
@@ -107,7 +126,11 @@ export function editor({ key, label, source, placeholder, check, signal, describ
   quietly();
 
   return {
-    element: h("div.stack.tight", draft && restored, h("div.editor", h("div.sheet", h("div.leaf", lines, input)), verdict)),
+    element: h(
+      "div.stack.tight",
+      draft && restored,
+      h("div.editor", h("div.sheet", h("div.leaf", lines, input)), verdict),
+    ),
     input,
     /** What the server makes of the text. If it has a fault, the cursor goes there and the answer is null. */
     async valid() {
@@ -141,7 +164,15 @@ export async function fileEditor({ address, name, noun, example, signal, onSaved
     },
   });
   const describe = ({ entries }) => (entries ? `${plural(entries, noun)}, and no fault.` : `No ${noun} yet.`);
-  const sheet = editor({ key: name, label: name, source, check: `${address}/check`, signal, describe, onSave: () => save.click() });
+  const sheet = editor({
+    key: name,
+    label: name,
+    source,
+    check: `${address}/check`,
+    signal,
+    describe,
+    onSave: () => save.click(),
+  });
   const insert = button("Add an example", {
     icon: "plus",
     onclick() {

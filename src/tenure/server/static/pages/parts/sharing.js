@@ -17,7 +17,17 @@ async function chooser() {
     fill(which, field({ name: "name", label: names ? "Which" : "Its path", required: true, ...picked }));
   }
   await offer("workflow");
-  return [field({ name: "kind", label: "What", type: "select", options: choices(KINDS), value: "workflow", onchange: (event) => offer(event.target.value) }), which];
+  return [
+    field({
+      name: "kind",
+      label: "What",
+      type: "select",
+      options: choices(KINDS),
+      value: "workflow",
+      onchange: (event) => offer(event.target.value),
+    }),
+    which,
+  ];
 }
 
 /** Asks with whom; and what, if that is not given. @param {string} [kind] @param {string} [name] */
@@ -27,7 +37,10 @@ export async function share(kind, name) {
   return dialog({
     title: name ? `Share ${name}` : "Share something",
     description: "They can read it and take a copy. Rights that you granted it stay with you.",
-    body: [!name && (await chooser()), field({ name: "audience", label: "With", type: "select", options, value: audiences[0] })],
+    body: [
+      !name && (await chooser()),
+      field({ name: "audience", label: "With", type: "select", options, value: audiences[0] }),
+    ],
     submit: "Share",
     async onSubmit(values) {
       const made = await post("/api/shares", { kind, name, ...values });

@@ -29,7 +29,11 @@ export function actionsOn(me, schedule, then) {
     paused: { label: "Resume", icon: "play", onclick: doing("resume", `Resumed ${schedule.name}.`) },
   };
   return {
-    run: { label: "Run now", icon: "bolt", onclick: doing("run", `Started ${schedule.name}. Its next run stays where it is.`) },
+    run: {
+      label: "Run now",
+      icon: "bolt",
+      onclick: doing("run", `Started ${schedule.name}. Its next run stays where it is.`),
+    },
     toggle: toggles[schedule.state],
     edit: { label: "Edit", icon: "edit", onclick: async () => (await editSchedule(me, schedule)) && then() },
     remove: { label: "Delete", icon: "trash", danger: true, onclick: remove },

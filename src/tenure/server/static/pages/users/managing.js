@@ -12,20 +12,40 @@ const ROLES = [
   { value: "viewer", label: "Viewer: looks, and runs nothing" },
   { value: "admin", label: "Admin: manages users, and reaches the server" },
 ];
-const PERIODS = [{ value: "month", label: "A month" }, { value: "day", label: "A day" }, { value: "ever", label: "In all" }];
+const PERIODS = [
+  { value: "month", label: "A month" },
+  { value: "day", label: "A day" },
+  { value: "ever", label: "In all" },
+];
 
 /** @param {any} account */
-export const roleBadges = (account) => [badge(sentence(account.role), account.role === "admin" ? "accent" : "neutral"), account.disabled && badge("Disabled", "bad")];
+export const roleBadges = (account) => [
+  badge(sentence(account.role), account.role === "admin" ? "accent" : "neutral"),
+  account.disabled && badge("Disabled", "bad"),
+];
 
 /** Whether this admin may change how that user signs in. @param {any} me @param {any} account */
 export const inChargeOf = (me, account) => account.name !== OWNER || me.name === OWNER;
 
 function fields({ name = "", role = "member", approves = [], quota = /** @type {any} */ ({}) }, fixedRole = false) {
-  const limit = (key, label, step) => field({ name: key, label, type: "number", min: 0, step, value: quota[key], placeholder: "No limit" });
-  const period = field({ name: "per", label: "Counted", type: "select", options: PERIODS, value: quota.per ?? "month" });
+  const limit = (key, label, step) =>
+    field({ name: key, label, type: "number", min: 0, step, value: quota[key], placeholder: "No limit" });
+  const period = field({
+    name: "per",
+    label: "Counted",
+    type: "select",
+    options: PERIODS,
+    value: quota.per ?? "month",
+  });
   return [
     !fixedRole && field({ name: "role", label: "Role", type: "select", options: ROLES, value: role }),
-    field({ name: "approves", label: "Approver roles", value: approves.join(", "), placeholder: "None", hint: "Such as ciso or ops. A request that names one comes to this user, whoever's run asks." }),
+    field({
+      name: "approves",
+      label: "Approver roles",
+      value: approves.join(", "),
+      placeholder: "None",
+      hint: "Such as ciso or ops. A request that names one comes to this user, whoever's run asks.",
+    }),
     name !== OWNER && [
       h("h3.divider", "Quota"),
       h("div.pair.three", limit("usd", "US dollars", "any"), limit("tokens", "Tokens", 1), period),
@@ -44,7 +64,17 @@ export async function addUser() {
   const added = await dialog({
     title: "Add a user",
     description: "They get their own conversations, memory, agents, secrets and workspace.",
-    body: [field({ name: "name", label: "Name", required: true, maxlength: 64, autocapitalize: "off", placeholder: "A short name, or an email address" }), fields({})],
+    body: [
+      field({
+        name: "name",
+        label: "Name",
+        required: true,
+        maxlength: 64,
+        autocapitalize: "off",
+        placeholder: "A short name, or an email address",
+      }),
+      fields({}),
+    ],
     submit: "Add user",
     onSubmit: (values) => post("/api/users", { name: values.name, token: false, ...given(values) }),
   });
@@ -57,7 +87,12 @@ export function actionsOn(account, me, then) {
   const address = path`/api/users/${name}`;
   const spared = [OWNER, me.name].includes(name);
   const canSignIn = !disabled && inChargeOf(me, account);
-  const edit = () => dialog({ title: `Edit ${name}`, body: fields(account, spared), onSubmit: (values) => patch(address, given(values)) });
+  const edit = () =>
+    dialog({
+      title: `Edit ${name}`,
+      body: fields(account, spared),
+      onSubmit: (values) => patch(address, given(values)),
+    });
 
   async function toggle() {
     const text = "They are signed out, their runs stop, and their schedules wait. Nothing of theirs is lost.";
@@ -68,7 +103,10 @@ export function actionsOn(account, me, then) {
 
   async function remove() {
     const text = "This cannot be undone, and the name cannot be used again. Their journal stays, for the audit trail.";
-    const body = [h("p.muted", text), field({ name: "erase", type: "checkbox", label: "Also erase their workspace, memory and all else" })];
+    const body = [
+      h("p.muted", text),
+      field({ name: "erase", type: "checkbox", label: "Also erase their workspace, memory and all else" }),
+    ];
     const onSubmit = ({ erase }) => del(withQuery(address, { erase }));
     if (!(await dialog({ title: `Remove ${name} for good?`, body, submit: "Remove", danger: true, onSubmit }))) return;
     toast(`Removed ${name}.`);

@@ -10,7 +10,15 @@ const PERIODS = { day: "today", month: "this month", ever: "in all" };
 export function allowance(label, used, limit, shown) {
   const share = limit === 0 ? 1 : used / limit;
   const bar = limit !== null && meter(share, { label, tone: share >= 1 ? "bad" : share >= 0.8 ? "warn" : "accent" });
-  return h("div.allowance", h("div.spread", h("span", label), h("span.figure", shown(used), limit !== null && h("span.muted", ` of ${shown(limit)}`))), bar);
+  return h(
+    "div.allowance",
+    h(
+      "div.spread",
+      h("span", label),
+      h("span.figure", shown(used), limit !== null && h("span.muted", ` of ${shown(limit)}`)),
+    ),
+    bar,
+  );
 }
 
 /** @param {{quota: any, used: any}} account @param {boolean} [all] Also what has no limit. */
@@ -22,12 +30,19 @@ export function allowances({ quota, used }, all = false) {
     ["runs", "Runs at work", number],
     ["storage_mb", "Storage", (mb) => bytes(mb * 1e6)],
   ];
-  return kinds.filter(([key]) => all || quota[key] !== null).map(([key, label, shown]) => allowance(label, used[key], quota[key], shown));
+  return kinds
+    .filter(([key]) => all || quota[key] !== null)
+    .map(([key, label, shown]) => allowance(label, used[key], quota[key], shown));
 }
 
 /** In a line. @param {any} quota */
 export function limits({ usd, tokens, per, runs, storage_mb: storage }) {
   const period = per === "ever" ? "in all" : `a ${per}`;
-  const parts = [usd !== null && `${money(usd)} ${period}`, tokens !== null && `${compact(tokens)} tokens ${period}`, runs !== null && `${runs} at once`, storage !== null && bytes(storage * 1e6)];
+  const parts = [
+    usd !== null && `${money(usd)} ${period}`,
+    tokens !== null && `${compact(tokens)} tokens ${period}`,
+    runs !== null && `${runs} at once`,
+    storage !== null && bytes(storage * 1e6),
+  ];
   return parts.filter(Boolean).join(" · ");
 }

@@ -4,7 +4,16 @@ import { fill, h, svg } from "../../lib/dom.js";
 import { arrowKeys, duration, icon, sentence } from "../../lib/ui.js";
 import { HEIGHT, layOut } from "./layout.js";
 
-const ICONS = { agent: "agents", skill: "skills", tool: "tool", memory: "memory", session_search: "search", approval: "shield", notify: "bell", custom: "plug" };
+const ICONS = {
+  agent: "agents",
+  skill: "skills",
+  tool: "tool",
+  memory: "memory",
+  session_search: "search",
+  approval: "shield",
+  notify: "bell",
+  custom: "plug",
+};
 const MARKS = { done: "check", failed: "x", waiting: "pause", skipped: "minus", cancelled: "ban" };
 const [MARGIN, SMALLEST] = [20, 0.72];
 const [WIDE, NARROW, LITTLE_ROOM] = [188, 124, 420]; // a task's width, and that of a graph beside an editor or on a phone
@@ -14,14 +23,22 @@ export const labelOf = (task) => (task.type === "tool" ? task.target : `${senten
 
 /** The tasks that each one waits for. @param {any} workflow @returns {Map<string, string[]>} */
 export const needsOf = ({ kind, tasks }) =>
-  new Map(tasks.map((task, i) => [task.id, [...new Set([...task.depends_on, ...(kind === "sequential" && i ? [tasks[i - 1].id] : [])])]]));
+  new Map(
+    tasks.map((task, i) => [
+      task.id,
+      [...new Set([...task.depends_on, ...(kind === "sequential" && i ? [tasks[i - 1].id] : [])])],
+    ]),
+  );
 
 /** @param {any} task @param {any} [state] */
 function caption(task, state) {
   const items = state?.items;
   if (items) return `${items.filter((each) => each.status === "done").length} of ${items.length} done`;
   const took = state?.started && state.ended && duration(state.ended - state.started);
-  const note = state?.attempts > 1 ? `try ${state.attempts}` : took || (task.for_each != null && "for each") || (task.condition && "if");
+  const note =
+    state?.attempts > 1
+      ? `try ${state.attempts}`
+      : took || (task.for_each != null && "for each") || (task.condition && "if");
   return [task.type === "agent" ? task.target : labelOf(task), note].filter(Boolean).join(" · ");
 }
 
@@ -40,8 +57,17 @@ export function graph(workflow, { signal, onSelect }) {
   );
   const lines = edges.map(({ path }) => svg("path", { d: path }));
   const size = { width: `${width}px`, height: `${height}px` };
-  const plane = h("div.plane", { class: narrow && "narrow", style: size }, svg("svg", { width, height, "aria-hidden": true }, lines), [...boxes.values()]);
-  const element = h("div.graph", { role: "group", "aria-label": `The tasks of ${workflow.name}`, tabindex: onSelect ? null : 0 }, plane);
+  const plane = h(
+    "div.plane",
+    { class: narrow && "narrow", style: size },
+    svg("svg", { width, height, "aria-hidden": true }, lines),
+    [...boxes.values()],
+  );
+  const element = h(
+    "div.graph",
+    { role: "group", "aria-label": `The tasks of ${workflow.name}`, tabindex: onSelect ? null : 0 },
+    plane,
+  );
   arrowKeys(element, "button.node", (box) => box.click());
 
   const fitting = new ResizeObserver(() => {
@@ -64,7 +90,8 @@ export function graph(workflow, { signal, onSelect }) {
       fill(box, h("span.kind", icon(kind)), text, h("span.mark", mark, h("span.unseen", status)));
     }
     edges.forEach(({ from, to }, i) => {
-      const passed = states?.[from].status === "done" && !["pending", "skipped", "cancelled"].includes(states[to].status);
+      const passed =
+        states?.[from].status === "done" && !["pending", "skipped", "cancelled"].includes(states[to].status);
       lines[i].dataset.status = passed ? (states[to].status === "running" ? "running" : "passed") : "";
     });
   }

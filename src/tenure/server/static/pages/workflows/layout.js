@@ -27,7 +27,9 @@ export function layOut(needs, taskWidth) {
   const tasks = new Map();
   const chains = [];
   for (const [id, before] of direct) {
-    const layer = unlinked ? Math.floor(tasks.size / ABREAST) : Math.max(-1, ...before.map((each) => tasks.get(each).layer)) + 1;
+    const layer = unlinked
+      ? Math.floor(tasks.size / ABREAST)
+      : Math.max(-1, ...before.map((each) => tasks.get(each).layer)) + 1;
     tasks.set(id, spot(id, layer));
     for (const from of before.map((each) => tasks.get(each))) {
       const bends = Array.from({ length: layer - from.layer - 1 }, (_, i) => spot(null, from.layer + 1 + i));
@@ -49,7 +51,9 @@ export function layOut(needs, taskWidth) {
   return {
     width: all.reduce((most, each) => Math.max(most, each.x + each.width / 2), 0),
     height: layers.length * (HEIGHT + RISE) - RISE,
-    nodes: all.filter((each) => each.id !== null).map((each) => ({ id: each.id, x: each.x - taskWidth / 2, y: topOf(each) })),
+    nodes: all
+      .filter((each) => each.id !== null)
+      .map((each) => ({ id: each.id, x: each.x - taskWidth / 2, y: topOf(each) })),
     edges: chains.map((chain) => ({ from: chain[0].id, to: chain.at(-1).id, path: pathThrough(chain) })),
   };
 }
@@ -62,7 +66,10 @@ function withoutShortcuts(needs) {
     const before = needs.get(id);
     before.forEach(visit);
     const implied = new Set(before.flatMap((each) => [...upstream.get(each)]));
-    direct.set(id, before.filter((each) => !implied.has(each)));
+    direct.set(
+      id,
+      before.filter((each) => !implied.has(each)),
+    );
     upstream.set(id, new Set([...implied, ...before]));
   }
   [...needs.keys()].forEach(visit);

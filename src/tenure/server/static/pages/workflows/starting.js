@@ -14,7 +14,8 @@ export const inputFields = (workflow, values = {}) =>
     const value = Object.hasOwn(values, name) ? values[name] : input.default;
     const hint = [input.description, FORMS[input.type]].filter(Boolean).join(" ");
     const common = { name: `input:${name}`, label: name, hint };
-    if (input.type === "boolean") return field({ ...common, type: "checkbox", value: value === true || value === "true" });
+    if (input.type === "boolean")
+      return field({ ...common, type: "checkbox", value: value === true || value === "true" });
     const text = asText(value ?? "");
     const type = input.type === "number" ? "number" : FORMS[input.type] || text.includes("\n") ? "textarea" : "text";
     return field({ ...common, type, value: text, required: input.default === null });
@@ -22,11 +23,21 @@ export const inputFields = (workflow, values = {}) =>
 
 /** What those fields hold. @param {Record<string, any>} values */
 export const inputsIn = (values) =>
-  Object.fromEntries(Object.entries(values).flatMap(([name, value]) => (name.startsWith("input:") && value !== null ? [[name.slice(6), value]] : [])));
+  Object.fromEntries(
+    Object.entries(values).flatMap(([name, value]) =>
+      name.startsWith("input:") && value !== null ? [[name.slice(6), value]] : [],
+    ),
+  );
 
 /** @param {string[]} rules @param {string} label */
 export const grantField = (rules, label) =>
-  rules.length > 0 && field({ name: "grant", type: "checkbox", label, hint: [ruleList(rules), h("br"), "Otherwise each such call asks first."] });
+  rules.length > 0 &&
+  field({
+    name: "grant",
+    type: "checkbox",
+    label,
+    hint: [ruleList(rules), h("br"), "Otherwise each such call asks first."],
+  });
 
 /** @param {number} [value] */
 export const budgetField = (value, label = "Budget in US dollars", placeholder = "No limit") =>
@@ -39,7 +50,11 @@ export async function start(me, workflow, inputs) {
   const report = await dialog({
     title: `Run ${workflow.name}`,
     description: workflow.description,
-    body: [fields, grantField(asked, "Allow what it asks for, in this run"), moreOptions(!fields.length, pair(modeField(me), budgetField()))],
+    body: [
+      fields,
+      grantField(asked, "Allow what it asks for, in this run"),
+      moreOptions(!fields.length, pair(modeField(me), budgetField())),
+    ],
     submit: "Run",
     onSubmit: (values) =>
       post("/api/workflow-runs", {
@@ -66,6 +81,11 @@ export const runTable = (runs, { named = true, empty } = {}) =>
       { label: "Run", cell: (run) => h("span.mono", { class: named && "muted" }, run.run), wide: named },
       { label: "Status", cell: (run) => outcome(run.status) },
       { label: "Started", cell: (run) => time(run.created) },
-      { label: "Took", numeric: true, wide: true, cell: (run) => (["running", "waiting"].includes(run.status) ? "" : duration(run.updated - run.created)) },
+      {
+        label: "Took",
+        numeric: true,
+        wide: true,
+        cell: (run) => (["running", "waiting"].includes(run.status) ? "" : duration(run.updated - run.created)),
+      },
     ],
   });

@@ -15,7 +15,11 @@ const runLink = (run) => run && h("a.mono", { href: `/runs/${run}` }, run);
 /** A task's or a workflow's output. What a model wrote is Markdown. @param {any} value @param {boolean} written */
 export function output(value, written) {
   const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
-  if (text.length > LONGEST) return [code(text.slice(0, LONGEST)), h("p.hint", `The first ${plural(LONGEST, "character")} of ${text.length.toLocaleString("en")}.`)];
+  if (text.length > LONGEST)
+    return [
+      code(text.slice(0, LONGEST)),
+      h("p.hint", `The first ${plural(LONGEST, "character")} of ${text.length.toLocaleString("en")}.`),
+    ];
   return written && typeof value === "string" ? markdown(text) : code(text);
 }
 
@@ -38,13 +42,21 @@ const given = (task) => Object.entries(task.arguments).map(([name, value]) => pa
 
 /** @param {any} task @param {string[]} needs */
 export const definition = (task, needs) =>
-  card({ title: task.id, description: labelOf(task) }, settings(task, needs).some(([, value]) => value) && facts(settings(task, needs)), given(task));
+  card(
+    { title: task.id, description: labelOf(task) },
+    settings(task, needs).some(([, value]) => value) && facts(settings(task, needs)),
+    given(task),
+  );
 
 /** @param {any} task @param {any} state @param {any[]} log Of the whole run. */
 export function standing(task, state, log) {
   const latest = new Map(log.filter((each) => each.step === task.id && each.run).map((each) => [each.attempt, each]));
   const attempts = [...latest.values()].map(({ attempt, what, detail, run }) =>
-    h("li", h("div.spread", h("span", `${attempt}. ${what === "started" ? "At work" : sentence(what)}`), runLink(run)), detail && detail !== state.error && h("p.hint", detail)),
+    h(
+      "li",
+      h("div.spread", h("span", `${attempt}. ${what === "started" ? "At work" : sentence(what)}`), runLink(run)),
+      detail && detail !== state.error && h("p.hint", detail),
+    ),
   );
   const hasOutput = state.status === "done" && state.output != null && state.output !== "";
   const element = card(
@@ -76,5 +88,8 @@ function items(all) {
     { label: "Status", cell: (item) => h("span", { title: item.error }, outcome(item.status)) },
     { label: "Run", cell: (item) => runLink(item.run) },
   ];
-  return [table({ label: "Items", columns, rows }), all.length > rows.length && h("p.hint", `And ${all.length - rows.length} more.`)];
+  return [
+    table({ label: "Items", columns, rows }),
+    all.length > rows.length && h("p.hint", `And ${all.length - rows.length} more.`),
+  ];
 }
