@@ -11,11 +11,12 @@ from base64 import b64encode
 import PIL.Image
 import pytest
 
+from tenure.app.live import Surface
 from tenure.app.mcp import managing
 from tenure.core.errors import ToolError
 from tenure.mcp import connection, stdio
 from tenure.mcp.catalogue import Listed, named
-from tests.mcp_client.rig import configure, listed, opened, use
+from tests.mcp_client.rig import ANY, configure, listed, opened, use
 from tests.support import until
 
 
@@ -105,6 +106,18 @@ async def test_a_call_past_its_timeout_is_cancelled_and_the_server_goes_on(serve
         assert "no answer within its `timeout` of 1 s" in (await use(system, "hang")).text
         await asyncio.to_thread(until, lambda: server.logged("cancelled"))
         assert len(server.running()) == 1
+
+
+async def test_a_request_that_could_be_either_conversations_is_refused_and_a_stop_cancels(server, workspace):
+    asking = {"method": "elicitation/create", "params": {"message": "?", "requestedSchema": ANY | {"properties": {}}}}
+    async with opened() as system:
+        waiting = await managing.perform(system, Surface(), system.settings(workspace, ""), "s", "hang", {})
+        await asyncio.to_thread(until, lambda: server.logged("called"))
+        assert "several conversations" in (await use(system, "ask", **asking)).text
+        waiting.run.interrupt()
+        await waiting.done
+        await asyncio.to_thread(until, lambda: server.logged("cancelled"))
+        assert (waiting.run.state.result.outcome, len(server.running())) == ("unknown", 1)
 
 
 async def test_a_lost_session_is_replaced_and_the_call_made_once(server, web):

@@ -1,5 +1,6 @@
 """config.yaml, .mcp.json, the commands, and signing in."""
 
+import asyncio
 import json
 import sqlite3
 import threading
@@ -10,6 +11,7 @@ import pytest
 
 from tenure.app import yamlfile
 from tenure.app.mcp import managing, reading
+from tenure.cli import chat
 from tenure.core.errors import InputError
 from tenure.testing import call
 from tests.inside import tenure, tenure_json
@@ -107,6 +109,20 @@ def test_a_workspaces_own_servers_run_only_as_they_were_trusted(server, model, w
 
     (workspace / ".mcp.json").write_text(json.dumps({"mcpServers": {"own": server.config | {"env": {"A": "b"}}}}))
     assert (attempt()[1][:16], tenure_json("mcp")[0]["state"]) == ("There is no tool", "untrusted")
+
+
+def test_the_chat_shows_a_new_folders_servers_and_asks(server, workspace):
+    class Front:
+        def __init__(self, answer):
+            self.said, self.read = [], lambda: asyncio.sleep(0, answer)
+            self.say = self.said.append
+
+    (workspace / ".mcp.json").write_text(json.dumps({"mcpServers": {"own": server.config}}))
+    for answer, state in (("n", "untrusted"), ("y", "on")):
+        assert asyncio.run(chat._offer_servers(opened(), front := Front(answer), workspace))
+        assert ("stand_in.py" in front.said[0], tenure_json("mcp")[0]["state"]) == (True, state)
+    tenure_json("mcp", "trust", "--revoke")
+    assert tenure_json("mcp")[0]["state"] == "untrusted"
 
 
 def test_other_programs_files_are_read_and_a_bad_entry_costs_only_itself(workspace):
