@@ -55,6 +55,8 @@ async def test_server_everything(transport, model, workspace):
         "A dime.",
         call("mcp__s__trigger-elicitation-request"),
         answering(values={"name": "Ada"}),
+        call("mcp__s__trigger-url-elicitation", url="http://127.0.0.1:1/pay"),
+        answering(),
         call("mcp__s__resources-list"),
         call("mcp__s__resources-read", uri="demo://resource/dynamic/blob/7"),
         call("mcp__s__prompts-get", name="args-prompt", arguments={"city": "Oslo"}),
@@ -69,7 +71,8 @@ async def test_server_everything(transport, model, workspace):
         if transport == "http":
             with everything(transport, port):  # it has restarted, and knows no session
                 assert (await use(system, "echo", message="again")).text == "Echo: again"
-    wanted = ["mcp__s__get-sum", "is 5", "A dime.", "<question>", "Name: Ada", "{resourceId}", "Resource 7", "in Oslo"]
+    wanted = ["mcp__s__get-sum", "is 5", "A dime.", "<question>", "Name: Ada", "visit http://127.0.0.1:1/pay", "accept"]
+    wanted += ["{resourceId}", "Resource 7", "in Oslo"]
     for words, result in zip(wanted, results(model.requests[-1]), strict=True):
         assert words in result
 

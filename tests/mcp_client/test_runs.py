@@ -257,7 +257,7 @@ ASKING = call("mcp__s__ask", method="elicitation/create", params={"message": "Wh
 
 def answering(**arguments):
     def step(request):
-        asked = next(each for each in results(request) if "<question>" in each)
+        asked = next(each for each in results(request)[::-1] if "<question>" in each)
         return call("mcp__s__elicitation-answer", id=asked.split('"id": "')[1][:12], **arguments)
 
     return step

@@ -293,7 +293,7 @@ def _perform(name: str, tool: str, arguments: dict[str, Any], as_json: bool, mod
         elif result.status == "done":
             out(as_text(inert(result.output) if sys.stdout.isatty() else result.output, display))
         else:
-            err("\n".join(view.outcome(result, f"tenure resume {result.run}")))
+            err("\n".join(view.outcome(result, "")) if result.approvals else paint(result.error or "Stopped.", "red"))
         return exit_code(result)
 
     with_system(work, mode=mode)
