@@ -2,6 +2,7 @@ import lxml.html
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pygments.lexers import find_lexer_class_by_name
 
 from tenure.server import pages, rendering
 from tests.server.rig import ok
@@ -52,6 +53,27 @@ def test_code_is_coloured_and_keeps_every_character(language, coloured):
     block, *inside = elements(f"```{language}\n{code}```")
     assert block.text_content() == code
     assert ({each.get("class") for each in inside} >= {"hl-keyword", "hl-string", "hl-comment"}) == coloured
+
+
+def test_each_language_that_is_named_can_be_coloured():
+    for name in [*rendering.LANGUAGES.split(), *rendering.ALIASES.values()]:
+        assert find_lexer_class_by_name(name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"[a]: http://a.invalid/{'x' * 3000}\n\n{'[a]' * 1000} end",
+        f"{'|a' * 200}\n{'|-' * 200}\n" + "b\n" * 300 + "end",
+        f"> {'|a' * 200}\r> {'|-' * 200}\r" + "> b\r" * 300 + "end",
+        "- " * 30 + "deep\n\nend",
+        "> " * 30 + "end",
+    ],
+    ids=["references", "cells", "quoted cells", "lists", "quotes"],
+)
+def test_odd_markdown_neither_swells_nor_loses_its_end(text):
+    html = rendering.render(text)
+    assert "end" in html and len(html) < 5 * len(text)
 
 
 def test_a_table_is_aligned_without_a_style_attribute():

@@ -1,5 +1,6 @@
 """Markdown from models, tools and people, as HTML that can run nothing and load nothing."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from html import escape
@@ -11,7 +12,6 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from pygments import token as kinds
 from pygments.lexers import get_lexer_by_name
-from pygments.util import ClassNotFound
 
 MAX_HIGHLIGHTED = 20_000  # characters in one block
 COLOURS = {
@@ -26,12 +26,31 @@ COLOURS = {
         [kinds.Name.Builtin, kinds.Name.Class, kinds.Name.Decorator, kinds.Name.Function, kinds.Name.Tag], "name"
     ),
 }
+# Not all that Pygments knows: each takes time to load, and stays in memory.
+LANGUAGES = """bash c c++ console cpp cs csharp css dart diff docker dockerfile elixir go graphql haskell hcl html http
+ini java javascript js json jsx julia kotlin lua make makefile nginx perl php powershell proto py python r rb rs
+ruby rust scala sh shell sql swift terraform toml ts tsx typescript xml yaml zsh"""
+ALIASES = {"yml": "yaml", "jsonc": "json", "jsonl": "json", "patch": "diff"}
+_RULER = re.compile(r"[\s>|:-]+")
 TAGS = "a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre s span strong table tbody td th thead tr ul"
 
 
 def render(text: str) -> str:
     """HTML in the text stays text, and an image becomes a link to it. The sanitiser is a second line of defence."""
-    return _cleaner().clean(_parser().render(text))
+    parser = _parser()
+    tokens = parser.parse(text) if _most_cells(text) <= len(text) else None
+    if tokens is None or any(each.level >= parser.options["maxNesting"] - 1 for each in tokens):  # it drops the rest
+        return f"<pre><code>{escape(text)}</code></pre>"
+    return _cleaner().clean(parser.renderer.render(tokens, parser.options, {}))
+
+
+def _most_cells(text: str) -> int:
+    """A table's short rows are filled up, so a few characters could make millions of cells."""
+    cells = 0
+    for block in text.split("\n\n"):
+        lines = block.splitlines()
+        cells += len(lines) * max((each.count("|") for each in lines if _RULER.fullmatch(each)), default=0)
+    return cells
 
 
 @cache
@@ -51,6 +70,7 @@ def _cleaner() -> nh3.Cleaner:
 def _parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True, "highlight": _highlight})
     parser.enable(["table", "strikethrough"])
+    parser.disable("reference")  # a definition is not shown, and one long address could be used thousands of times
     parser.add_render_rule("image", _image)
     parser.add_render_rule("th_open", _cell)
     parser.add_render_rule("td_open", _cell)
@@ -71,13 +91,10 @@ def _cell(_renderer: Any, tokens: Sequence[Token], at: int, *_: Any) -> str:
 
 def _highlight(code: str, language: str, _attributes: str) -> str:
     """Empty leaves the block plain."""
-    if not language or len(code) > MAX_HIGHLIGHTED:
+    name = ALIASES.get(language.lower(), language.lower())
+    if name not in LANGUAGES.split() or len(code) > MAX_HIGHLIGHTED:
         return ""
-    try:
-        lexer = get_lexer_by_name(language, stripnl=False)
-    except ClassNotFound:
-        return ""
-    parts = []
+    lexer, parts = get_lexer_by_name(name, stripnl=False), []
     for colour, run in groupby(lexer.get_tokens(code), key=lambda token: _colour(token[0])):
         text = escape("".join(text for _, text in run))
         parts.append(f'<span class="hl-{colour}">{text}</span>' if colour else text)

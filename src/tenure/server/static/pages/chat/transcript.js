@@ -147,19 +147,11 @@ export class Transcript {
     const files = h("div.sent-files");
     const who = h("p.speaker", avatar(settings.agent), settings.agent === "assistant" ? "Assistant" : settings.agent);
     const turn = h("div.turn", who);
-    this.#turns.append(
-      h("div.sent", files, h("p.bubble", { title: fullTime(at) }, h("span.unseen", "You: "), task)),
-      turn,
-    );
+    const opening = parent?.through // a fork goes on with the task that is above it
+      ? remark("branch", "", h("a", { href: path`/runs/${parent.run}` }, `Forked after step ${parent.step}`))
+      : h("div.sent", files, h("p.bubble", { title: fullTime(at) }, h("span.unseen", "You: "), task));
+    this.#turns.append(opening, turn);
     this.#run = { id: run, turn, files, tokens: 0, cost: 0, model: "", changed: false, copy: settings.desk };
-    if (parent?.through)
-      this.#add(
-        remark(
-          "branch",
-          "",
-          h("a", { href: path`/runs/${parent.run}` }, `Forked after step ${parent.step} of another run`),
-        ),
-      );
     this.#calls.clear();
     this.state = "running";
     this.#doing("Working");
