@@ -2,9 +2,12 @@
 
 import asyncio
 import json
+import os
 import threading
 import time
+from contextlib import chdir
 from dataclasses import replace
+from unittest import mock
 
 import httpx
 import pytest
@@ -20,7 +23,8 @@ from tenure.testing import call, fail
 from tests.gateways import telegram
 from tests.gateways.forked import Forked, refusing
 from tests.gateways.standins import HANG_UP, RefusedError
-from tests.support import until
+from tests.support import tenure_json, until
+from tests.trials.making import hire
 
 
 def texts(bench, chat):
@@ -76,6 +80,11 @@ class TestTelegram(Forked):
             bench.ask(sender, "\n\n".join(letter * 3000 for letter in "abc"))
             bench.hears(sender, "cccc")
         assert met and [each[0] for each in texts(bench, sender)] == ["a", "b", "c"]
+        pause = telegram.refusal(429, "Too Many", retry_after=1)
+        with refusing(bench, lambda given: "typing" in given and other in given, pause) as met:
+            bench.ask(other, lambda _: until(lambda: met) and "After a pause.")
+            bench.hears(other, "After a pause.")
+        assert texts(bench, other) == ["After a pause."]
         with refusing(bench, lambda given: "Held." in given, telegram.refusal(429, "Too Many", retry_after=1000)):
             bench.ask(sender, "Held.")
             until(lambda: any(each.chat == sender and each.due > time.time() + 900 for each in self.post.heads()))
@@ -208,6 +217,33 @@ class TestTelegram(Forked):
         assert "2. Okapis." in bench.requests(word)[0]
         with pytest.raises(InputError, match="You have not written"):
             notifying.destination(me, f"chat:{bench.pair()}", me.workspace)
+
+    def test_a_workflow_and_a_hook_deliver(self):
+        bench, sender = self.bench, self.bench.pair()
+        flow = f"name: build\ntasks:\n  - id: tell\n    notify: {{text: It is green., to: 'chat:{sender}'}}\n"
+        (bench.workspace / "build.yaml").write_text(flow)
+        hooks = bench.system.home / "hooks.yaml"
+        hooks.write_text(
+            f"- name: tell\n  on: run_stop\n  status: failed\n  notify: A run failed.\n  to: 'chat:{sender}'\n"
+        )
+        try:
+            with mock.patch.dict(os.environ, bench.environ, clear=True), chdir(bench.workspace):
+                tenure_json("workflow", "run", "build.yaml", "--queue", "--allow", f"notify(host:{sender})")
+            bench.hears(sender, "It is green.")
+            bench.ask(sender, fail(400, "Out of order"))
+            bench.hears(sender, "That did not work")
+            bench.hears(sender, "A run failed.")
+        finally:
+            hooks.unlink()
+
+    def test_a_specialist_says_what_it_left_in_its_copy(self):
+        bench, eve = self.bench, self.member("eve")
+        hire(bench.system.acting_for("eve"), "scribe", "student")
+        bench.platform.say(eve, "", sticker={})
+        bench.hears(eve, "only text and files")
+        bench.platform.say(eve, "/NEW Scribe")
+        bench.ask(eve, call("write_file", path="note.txt", content="x"), "Noted.")
+        assert "apply" in bench.hears(eve, "Noted.").text
 
     def test_nothing_more_goes_to_a_sender_who_is_unpaired_in_mid_run(self):
         bench, sender, gate = self.bench, self.bench.pair(), threading.Event()

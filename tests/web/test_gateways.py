@@ -13,7 +13,7 @@ def test_an_admin_adds_a_gateway_and_a_member_pairs_a_chat(server, new_page):
         admin.goto("/gateways")
         admin.get_by_role("button", name="Telegram").click()
         admin.get_by_text("More options").click()
-        admin.get_by_label("Api").fill(platform.url)
+        admin.get_by_label("API address").fill(platform.url)
         admin.get_by_label("Token").fill(telegram.TOKEN)
         admin.get_by_role("button", name="Add", exact=True).click()
         expect(admin.get_by_role("table", name="Gateways")).to_contain_text("@tenure_test_bot")

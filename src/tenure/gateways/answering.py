@@ -13,10 +13,10 @@ from tenure.gateways.remarks import say
 
 
 async def ended(system: System, id: str, result: Result) -> None:
-    await asyncio.to_thread(_post, system, id, result.run)
+    await asyncio.to_thread(_post, system, id, result.run, result.changes)
 
 
-def _post(system: System, id: str, run: str) -> None:
+def _post(system: System, id: str, run: str, changes: str) -> None:
     """It may be told twice of one end. A run that is resumed has another."""
     if not (chat := own_chat(system, id)):
         return
@@ -27,12 +27,14 @@ def _post(system: System, id: str, run: str) -> None:
     for request in result.approvals if result.status == "waiting" else ():
         asking.offer(box, "", chat.sender, request)
     shown = board.as_text(system, result.session, run) if result.status == "done" or result.forms else ""
-    box.say(f"end {run} {ends[-1:]}", f"{_text(result, box.place.group)}\n\n{verbatim(shown) if shown else ''}")
+    box.say(
+        f"end {run} {ends[-1:]}", f"{_text(result, changes, box.place.group)}\n\n{verbatim(shown) if shown else ''}"
+    )
 
 
-def _text(result: Result, group: bool) -> str:
+def _text(result: Result, changes: str, group: bool) -> str:
     if result.status == "done":
-        return "\n\n".join(filter(None, [result.output, *(f"Warning: {e}" for e in result.warnings), result.changes]))
+        return "\n\n".join(filter(None, [result.output, *(f"Warning: {e}" for e in result.warnings), changes]))
     if result.status == "waiting" or result.stop_reason == "superseded":
         return ""
     if result.stop_reason == "interrupted":

@@ -10,7 +10,7 @@ from tenure.app.approvals import Answer
 from tenure.app.users import approving
 from tenure.core.errors import InputError
 from tenure.core.runs import ASSISTANT
-from tenure.gateways import asking, delivering
+from tenure.gateways import asking, delivering, kinds
 from tenure.gateways.contract import Incoming
 from tenure.gateways.remarks import say
 from tenure.gateways.turns import Turn
@@ -30,14 +30,18 @@ async def obey(turn: Turn, name: str, argument: str) -> None:
     await asyncio.to_thread(turn.box.say, f"reply {turn.id}", reply)
 
 
+def means(argument: str, run: str) -> bool:
+    """A Stop button names its run, so that an old one cannot stop a later task."""
+    return argument == run or not re.fullmatch("[0-9a-f]{12}", argument)
+
+
 async def _help(turn: Turn, _: str) -> str:
     return say("help")
 
 
 async def _stop(turn: Turn, run: str) -> str:
-    """A button names its run, so that an old one cannot stop a later task."""
     last = await asyncio.to_thread(turn.last_run)
-    if not last or last.status not in approvals.OPEN or (re.fullmatch("[0-9a-f]{12}", run) and run != last.id):
+    if not last or last.status not in approvals.OPEN or not means(run, last.id):
         return say("nothing_to_stop")
     await control.kill(turn.me, last)
     return "" if last.settings.service == turn.service else say("stopped")  # its own end says so
@@ -48,7 +52,8 @@ async def _new(turn: Turn, agent: str) -> str:
         agent = (await asyncio.to_thread(turn.me.staff.get, agent)).position.name
     await _check_idle(turn)
     await turn.note(session="", agent=agent, heard=time.time())
-    return say("fresh", agent=agent or ASSISTANT * turn.message.place.group or _usual_agent(turn))
+    usual = "" if turn.message.place.group else kinds.option(turn.line.record, "agent")
+    return say("fresh", agent=agent or usual or ASSISTANT)
 
 
 async def _status(turn: Turn, _: str) -> str:
@@ -107,10 +112,6 @@ async def _check_idle(turn: Turn) -> None:
     last = await asyncio.to_thread(turn.last_run)
     if last and last.status == "running" and last.settings.service == turn.service:
         raise InputError(say("busy"))
-
-
-def _usual_agent(turn: Turn) -> str:
-    return turn.line.record.options.get("agent", ASSISTANT)
 
 
 _COMMANDS: dict[str, Callable[[Turn, str], Awaitable[str]]] = {

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from tenure.app.system import System
-from tenure.core.errors import DatabaseAwayError, NotFoundError, RunLostError, TenureError
+from tenure.core.errors import DatabaseAwayError, InputError, NotFoundError, RunLostError, TenureError
 from tenure.gateways import commands, kinds, pairing, turns
 from tenure.gateways.contract import Incoming
 from tenure.gateways.line import Line, arrive, incoming
@@ -52,7 +52,7 @@ class Receiver:
     def begin(self) -> None:
         queues: dict[str, list[tuple[str, Incoming]]] = {}
         for id, message in self._read.items():
-            queues.setdefault(_chat_id(self._line, message), []).append((id, message))
+            queues.setdefault(_whence(message), []).append((id, message))
         for chat, queue in queues.items():
             self._line.once("receive", chat, partial(_work, self._line, queue))
 
@@ -83,7 +83,7 @@ async def _handle(
     try:
         if not command:
             return await turns.take(turn, arrival.run)
-        for each in before if command[0] == "stop" else ():
+        for each in before if command[0] == "stop" and commands.means(command[1], turn.chat.run) else ():
             await asyncio.to_thread(turns.withdraw, turn.me, each)
             await asyncio.to_thread(line.post.settle, each)
         await commands.obey(turn, *command)
@@ -92,7 +92,7 @@ async def _handle(
     except Exception as error:  # one message must not hold back the rest
         log.log(logging.DEBUG if isinstance(error, TenureError) else logging.ERROR, "a message failed", exc_info=True)
         text = f"{kinds.explained(turn.me, error)}."
-        public = message.place.group and not (command and isinstance(error, TenureError))
+        public = message.place.group and not (command and isinstance(error, InputError))
         await asyncio.to_thread(turn.box.say, f"reply {id}", say("failed_in_group") if public else text)
     return "done"
 
@@ -110,10 +110,10 @@ def _admit(line: Line, id: str, message: Incoming) -> Turn | None:
     if not place.group and sender.chat != place.chat:
         senders.put(replace(sender, chat=place.chat, name=sender.name or message.name[:80]))
     heard = time.time() - RECENT_SECONDS
-    new = Chat(_chat_id(line, message), name, sender.owner, sender.sender, place.chat, stored(place), heard=heard)
+    chat = kinds.digest(name, sender.owner, _whence(message))
+    new = Chat(chat, name, sender.owner, sender.sender, place.chat, stored(place), heard=heard)
     return Turn(line, system.acting_for(sender.owner), Chats(system.database).enter(new), id, message)
 
 
-def _chat_id(line: Line, message: Incoming) -> str:
-    place = message.place
-    return kinds.digest(line.record.name, message.sender, place.chat, place.thread, place.group)
+def _whence(message: Incoming) -> str:
+    return kinds.digest(message.sender, message.place.chat, message.place.thread, message.place.group)

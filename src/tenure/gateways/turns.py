@@ -63,6 +63,9 @@ class Turn:
 async def take(turn: Turn, passed_to: str) -> Outcome:
     me, run = turn.me, turn.id[:12]
     check_may_act(me)
+    if not (turn.message.text.strip() or turn.message.quote or turn.message.attachments):
+        await asyncio.to_thread(turn.box.say, f"reply {turn.id}", say("unreadable"))
+        return "done"
     if begun := await asyncio.to_thread(me.journal.find, run):
         await turn.note(session=begun.session, run=run)
         return "done"

@@ -6,6 +6,21 @@ import { badge, button, confirm, dialog, empty, field, live, menu, notice, pageH
 
 const TONES = { listening: "good", connecting: "info", conflict: "bad", failing: "bad" };
 const LOOK_MS = 5000;
+// A label and a hint for each built-in option.
+const OPTIONS = {
+  address: ["Address", "The bot's own, such as agent@example.com."],
+  imap: ["IMAP server", "A host with TLS, or imap://HOST:PORT for STARTTLS."],
+  smtp: ["SMTP server", "A host with TLS, or smtp://HOST:PORT for STARTTLS."],
+  verified_by: ["Verified by", "The first word of the first Authentication-Results header in its mail, such as mx.google.com."],
+  every: ["Seconds between looks"],
+  api: ["API address"],
+  reply_url: ["Reply URL", "Where answers are posted."],
+  prompt: ["Prompt", "With one, any signed body is taken as data for this task."],
+  agent: ["Agent", "Who begins a private conversation."],
+  mode: ["Mode", "plan, default, accept-edits or auto."],
+  groups: ["Answer in groups", "yes or no."],
+  group_tools: ["Tools in groups", "Whatever these can read, the group can learn."],
+};
 
 const prefixed = (values, prefix) =>
   Object.fromEntries(Object.entries(values).flatMap(([key, value]) => (key.startsWith(prefix) ? [[key.slice(prefix.length), value]] : [])));
@@ -13,7 +28,7 @@ const prefixed = (values, prefix) =>
 /** @param {any} kind @param {any} [gateway] The one that is changed. */
 function settings(kind, gateway) {
   const option = ([name, usual]) =>
-    field({ name: `option.${name}`, label: sentence(name), value: gateway?.options[name] ?? "", placeholder: usual ?? "", required: usual === null });
+    field({ name: `option.${name}`, label: OPTIONS[name]?.[0] ?? sentence(name), hint: OPTIONS[name]?.[1], value: gateway?.options[name] ?? "", placeholder: usual ?? "", required: usual === null });
   const options = Object.entries(kind.options);
   const secret = ([name, what]) =>
     field({ name: `secret.${name}`, label: sentence(name), type: "password", required: !gateway, hint: `Paste ${what}.${gateway ? " Leave it empty to keep it." : ""}` });
