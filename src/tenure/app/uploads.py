@@ -1,12 +1,13 @@
-"""Files sent from afar. Each waits in the home until a message takes it into the workspace. It blocks."""
+"""Files sent from afar. Each waits in the home until a message takes it into the workspace."""
 
+import asyncio
 import os
 import re
 import secrets
 import shutil
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path, PurePosixPath
@@ -64,25 +65,31 @@ def prune(home: Path) -> None:
                 shutil.rmtree(folder)
 
 
-def deliver(system: System, waiting: Sequence[Path], workspace: Path) -> list[Attached]:
-    """Copy files to the workspace's `uploads`, beside any of the same name. What a model cannot read is only named."""
-    attached = []
-    with _opened(workspace) as folder:
+@asynccontextmanager
+async def delivering(system: System, waiting: Sequence[Path], workspace: Path) -> AsyncIterator[list[Attached]]:
+    """Copy files to the workspace's `uploads`. If their message is refused, the copies go and the files wait on."""
+    attached: list[Attached] = []
+    try:
         for path in waiting:
-            name = f"{FOLDER}/{_copy(path, folder)}"
-            try:
-                attached.append(replace(preparing.attach(system, [path])[0], name=name))
-            except InputError:
-                attached.append(Attached(name, f"[{path.stat().st_size:,} bytes that cannot be shown. Use a command.]"))
-    return attached
-
-
-def withdraw(attached: Sequence[Attached], workspace: Path) -> None:
-    """Undo `deliver`, for a message that was refused."""
-    with _opened(workspace) as folder:
+            attached.append(await asyncio.to_thread(_deliver, system, path, workspace))
+        yield attached
+    except Exception:
         for each in attached:
-            with suppress(OSError):
+            with suppress(OSError, InputError), _opened(workspace) as folder:
                 os.unlink(each.name.rpartition("/")[2], dir_fd=folder)
+        raise
+    for path in waiting:
+        await asyncio.to_thread(shutil.rmtree, path.parent, ignore_errors=True)
+
+
+def _deliver(system: System, path: Path, workspace: Path) -> Attached:
+    """What a model cannot read is only named."""
+    with _opened(workspace) as folder:
+        name = f"{FOLDER}/{_copy(path, folder)}"
+    try:
+        return replace(preparing.attach(system, [path])[0], name=name)
+    except InputError:
+        return Attached(name, f"[{path.stat().st_size:,} bytes that cannot be shown. Use a command.]")
 
 
 @contextmanager

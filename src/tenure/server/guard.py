@@ -1,6 +1,7 @@
 """What every request and socket passes before it reaches a route."""
 
 import asyncio
+import re
 import time
 from contextlib import suppress
 
@@ -110,13 +111,16 @@ class Guard:
             self._strangers.take((scope.get("client") or [""])[0])
             if not public:
                 raise unknown_caller()
-            return await self._app(
-                scope, _replaying(await limits.read_body(headers, receive, STRANGER_MB), receive), reply
-            )
+            body = await limits.read_body(headers, receive, STRANGER_MB)
+            signed = path.startswith("/api/webhooks/")  # over its very bytes
+            return await self._app(scope, _replaying(body if signed else await _checked(headers, body), receive), reply)
         self._admit(scope, caller, f"{method} {path}" if changes else "")
         async with site.connections.held(caller.account.name) as cutter:
             reply.on_lasting = lambda: site.connections.lasting.update({cutter: (secret, caller.account.role)})
             await (self._change(scope, headers, receive, reply) if changes else self._app(scope, receive, reply))
+        if cutter.expired() and not reply.status:
+            text = "The server stopped before it could answer. A run that had begun is carried on."
+            raise errors.RefusedError(503, text, {"X-Should-Retry": "false"})
         if cutter.expired() and not reply.over:
             await reply.cut()
         return None
@@ -138,20 +142,22 @@ class Guard:
         scope["tenure.caller"], scope["tenure.me"] = caller, me
 
     async def _change(self, scope: Scope, headers: Headers, receive: Receive, reply: _Reply) -> None:
-        me, body = scope["tenure.me"], await limits.read_body(headers, receive, self._site.config.max_request_mb)
-        if body and "json" in headers.get("content-type", "").partition(";")[0].lower():
-            small = len(body) < _PARSED_AT_ONCE
-            body = limits.checked_json(body) if small else await asyncio.to_thread(limits.checked_json, body)
+        me = scope["tenure.me"]
+        body = await _checked(headers, await limits.read_body(headers, receive, self._site.config.max_request_mb))
         if "idempotency-key" in headers:
             await idempotency.once(self._app, me, scope, body, reply)
         else:
             await self._app(scope, _replaying(body, receive), reply)
-        if (
-            reply.status < 300
-            and (kind := scope["path"].split("/")[2]) != "render"
-            and scope["path"].startswith("/api/")
-        ):
-            self._site.hub.changed(me.principal.user, kind)
+        if reply.status < 300 and (found := re.match("/api/(?!render)([^/]+)", scope["path"])):
+            self._site.hub.changed(me.principal.user, found[1])
+
+
+async def _checked(headers: Headers, body: bytes) -> bytes:
+    if not body or "json" not in headers.get("content-type", "").partition(";")[0].lower():
+        return body
+    return (
+        limits.checked_json(body) if len(body) < _PARSED_AT_ONCE else await asyncio.to_thread(limits.checked_json, body)
+    )
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

@@ -20,8 +20,7 @@ from tenure.server.site import Site
 PORT = 8365
 FURTHER_PORTS = 20  # tried after that, if none was named
 LARGEST_FRAME = 1_000_000  # bytes of one message on a WebSocket
-CLOSING_SECONDS = 3  # for answers under way
-FLUSH_SECONDS = 0.1  # for streams to send what the runs ended with
+CLOSING_SECONDS = 2  # for answers under way
 OPEN_FILES = 10_240
 
 
@@ -94,7 +93,7 @@ async def serving(system: System, listening: socket.socket, drain: float = 0) ->
         forwarded_allow_ips=[str(each) for each in site.config.proxies],
         ws_max_size=LARGEST_FRAME,
         timeout_keep_alive=75,  # longer than clients and proxies keep an idle connection, so that they close it
-        timeout_graceful_shutdown=CLOSING_SECONDS,
+        timeout_graceful_shutdown=CLOSING_SECONDS + 1,
     )
     server = _Server(config)
     (system.home / "server.url").write_text(site.url)  # for `tenure users link`
@@ -107,9 +106,7 @@ async def serving(system: System, listening: socket.socket, drain: float = 0) ->
                 yield site
         finally:
             await site.running.close(drain)
-            if site.connections.lasting:
-                await asyncio.sleep(FLUSH_SECONDS)
-            site.connections.cut(site.connections.lasting)
+            site.connections.close(CLOSING_SECONDS)
             server.should_exit = True
             await task
 

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 STARTING_SECONDS = 600  # for which another server may still be starting a run that it has noted
 LOOK_SECONDS = 0.2
+PARKING_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -83,34 +84,32 @@ class Running:
         steer: bool = True,
     ) -> Sent:
         """Steer its run, or else start the next. `files` are uploads, and `change` is to a new run's settings."""
+
+        async def start() -> Sent:
+            agent = conversations.agent_of(row, last.settings.agent if last else ASSISTANT)
+            mode = row.mode or (last.settings.mode if last and agent == ASSISTANT else None)
+            settings = change(await preparing.prepare(me, workspace, agent=agent, task=text, mode=cast(Mode, mode)))
+            terms = await asyncio.to_thread(preparing.with_inputs, None, settings, waiting)
+            run, session = new_id(), conversation if last else None
+            begin = partial(launch.start, me, task=text, settings=settings, session=session, opening=attached)
+            await self.carry(me, partial(begin, shape=shape, terms=terms, new_session=conversation, new_run=run), run)
+            if not last:
+                await asyncio.to_thread(conversations.rows_of(me).change, conversation, begun=None)
+            return Sent(run, conversation, False)
+
         preparing.check_text(text)
         async with self._speaking.setdefault((me.principal.user, conversation), asyncio.Lock()):
             row = await asyncio.to_thread(conversations.row_of, me, conversation)
             last = await asyncio.to_thread(me.journal.run, row.last) if row.last else None
-            workspace, waiting = (
-                Path(last.settings.workspace) if last else me.workspace,
-                [uploads.path_of(me, e) for e in files],
-            )
-            attached = await asyncio.to_thread(uploads.deliver, me, waiting, workspace) if files else []
-            try:
+            workspace = Path(last.settings.workspace) if last else me.workspace
+            waiting = [uploads.path_of(me, each) for each in dict.fromkeys(files)]
+            async with uploads.delivering(me, waiting, workspace) as attached:
                 named = "".join(f"\n[Attached: {each.name}]" for each in attached)
-                if not (steered := bool(last and steer and await _steer(me, last, text + named))):
-                    agent = conversations.agent_of(row, last.settings.agent if last else ASSISTANT)
-                    mode = row.mode or (last.settings.mode if last and last.settings.agent == agent else None)
-                    settings = change(
-                        await preparing.prepare(me, workspace, agent=agent, task=text, mode=cast(Mode, mode))
-                    )
-                    terms = await asyncio.to_thread(preparing.with_inputs, None, settings, waiting)
-                    start = partial(launch.start, me, task=text, settings=settings, opening=attached, shape=shape)
-                    start = partial(start, session=last and conversation, new_session=conversation, terms=terms)
-                    await self.carry(me, partial(start, new_run=(run := new_id())), run)
-            except Exception:
-                if attached:
-                    await asyncio.to_thread(uploads.withdraw, attached, workspace)
-                raise
-        for each in dict.fromkeys(files):
-            await asyncio.to_thread(uploads.remove, me, each)
-        return Sent(last.id if last and steered else run, conversation, steered)
+                if last and steer and await _steer(me, last, text + named):
+                    return Sent(last.id, conversation, True)
+                if last:
+                    await let_go(me, last)
+                return await start()
 
     async def take_up(self) -> None:
         """Hand the workers each run that a server on this machine was carrying when it stopped or died."""
@@ -118,7 +117,7 @@ class Running:
             if run in self._ours:
                 continue
             system = self._system.acting_for(owner)
-            info = await asyncio.to_thread(system.journal.find, run)
+            info = await asyncio.to_thread(system.journal.find, run) if system.account.works else None
             state = await asyncio.to_thread(locating.state_of, system, info) if info else ""
             if info and state == "dead" and time.time() - info.updated < locating.STALE_SECONDS:
                 await jobs.submit(system, jobs.Job("run", f"run:{run}:cut:{since}", {}, info.settings.place, run=run))
@@ -183,6 +182,9 @@ async def let_go(me: System, info: RunInfo) -> None:
     """A run holds its session for a moment after it has shown its question, or its end."""
     if (launched := me.live.runs.get(info.id)) and (launched.run.state.ended or launched.run.state.pending):
         await asyncio.wait([launched.done], timeout=control.PATIENCE)
+    for above in reversed(info.settings.ancestors):  # each is about to park too, unless it has other work
+        if launched := me.live.runs.get(above.run):
+            await asyncio.wait([launched.done], timeout=PARKING_SECONDS)
 
 
 async def stop(me: System, info: RunInfo) -> None:

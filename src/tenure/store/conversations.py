@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, and_, exists, func, or_, select
 
 from tenure.core.errors import TenureError
 from tenure.core.events import Event, Replied, RunStarted, Steered
-from tenure.core.runs import NOT_THE_USERS, SCHEDULE_SESSIONS
+from tenure.core.runs import NO_CONVERSATIONS, NOT_THE_USERS, SCHEDULE_SESSIONS
 from tenure.core.text import storable
 from tenure.store.codec import decode
 from tenure.store.database import Database
@@ -48,8 +48,9 @@ class Conversations:
         self._put(id, {"title": "", "begun": None, "deleted": last.scalar_subquery()})
 
     def find(self, id: str) -> Row | None:
-        """Any session counts, also one that is not listed, such as a schedule's."""
-        id = storable(id)
+        """Also one that is not listed, such as a schedule's or a child's."""
+        if (id := storable(id)).startswith(NO_CONVERSATIONS):
+            return None
         return next(
             iter(self._with_runs([runs.c.session == id], 1) or self._empty([conversations.c.id == id], 1)), None
         )

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Select, Table, func, select
+from sqlalchemy import Select, bindparam, func, select
 
 from tenure.store.database import Database
-from tenure.store.schema import metadata, runs
+from tenure.store.schema import metadata, owners, runs
 
 
 def _rows(table: str, *columns: str) -> Select[Any]:
@@ -23,10 +24,11 @@ def _tally(table: str, column: str) -> Select[Any]:
     return select(func.count(), grouped := metadata.tables[table].c[column]).group_by(grouped)
 
 
+_PARKED = select(func.count(), func.max(runs.c.updated)).where(runs.c.status == "waiting")
 # By kind of thing, queries whose answers change when it does.
 _SIGNS: dict[str, list[Select[Any]]] = {
     "runs": [select(func.max(runs.c.updated))],
-    "conversations": [_rows("owners", "runs"), _rows("runs", "id").where(runs.c.status == "running")],
+    "conversations": [_rows("owners", "runs"), _rows("runs", "id").where(runs.c.status == "running"), _PARKED],
     "reviews": [_tally("agent_reviews", "verdict")],
     "agents": [
         _rows("agents", "position", "state", "term"),
@@ -54,17 +56,18 @@ class Watch:
 
     def signs(self, approver: bool) -> dict[str, int]:
         """An `approver` may be asked by anybody's run."""
-        parked = select(func.count(), func.max(runs.c.updated)).where(runs.c.status == "waiting")
-        everybody = runs.c.owner.in_(select(metadata.tables["owners"].c.owner))
-        queries = {kind: [self._own(each) for each in asked] for kind, asked in _SIGNS.items()}
-        queries["approvals"] = [parked.where(everybody) if approver else self._own(parked)]
         with self.database.read() as connection:
             return {
-                kind: hash(tuple(frozenset(map(tuple, connection.execute(each))) for each in asked))
-                for kind, asked in queries.items()
+                kind: hash(tuple(frozenset(map(tuple, connection.execute(e, {"owner": self.owner}))) for e in asked))
+                for kind, asked in _queries(approver).items()
             }
 
-    def _own(self, query: Select[Any]) -> Select[Any]:
-        (table,) = query.columns_clause_froms
-        assert isinstance(table, Table)
-        return query.where(table.c.owner == self.owner)
+
+@cache
+def _queries(approver: bool) -> dict[str, list[Select[Any]]]:
+    def own(query: Select[Any]) -> Select[Any]:
+        return query.where(query.columns_clause_froms[0].c.owner == bindparam("owner"))
+
+    everybodys = _PARKED.where(runs.c.owner.in_(select(owners.c.owner)))  # so that the index serves
+    queries = {kind: [own(each) for each in asked] for kind, asked in _SIGNS.items()}
+    return queries | {"approvals": [everybodys if approver else own(_PARKED)]}

@@ -13,8 +13,9 @@ from tenure.app.result import Result
 from tenure.app.services.workflows import naming
 from tenure.app.system import System
 from tenure.app.users import approving
-from tenure.core.errors import ConflictError, ForbiddenError
+from tenure.core.errors import ConflictError, ForbiddenError, NotFoundError
 from tenure.core.events import ApprovalRequested
+from tenure.core.runs import NO_CONVERSATIONS
 from tenure.server import running
 from tenure.server.access import Here, Me
 from tenure.server.shapes import Body, Limit, Wait
@@ -27,7 +28,7 @@ class Approval(ApprovalRequested):
     """`preview` is the diff or the command, `rule` what asks, and `always` the rules that would be saved."""
 
     run: str
-    conversation: str  # of the outermost run; empty for another user's, as is the workspace
+    conversation: str  # of the outermost run, if it has one; this and the workspace are empty for another user's
     task: str
     owner: str
     at: float
@@ -58,6 +59,7 @@ def listed(me: Me, limit: Limit = 200) -> list[Approval]:
 
 @router.get("/{approval}")
 def show(me: Me, approval: str) -> Approval:
+    """One that still waits."""
     return _described(me, approving.find(me, approval))
 
 
@@ -82,10 +84,15 @@ async def answer(me: Me, site: Here, approval: str, given: Answering) -> Answere
 
 
 def _open(me: System, approval: str) -> approving.Waiting:
-    state = approvals.state_of(me.acting_for(approving.owner_of(me, approval)), approvals.run_of(approval))
+    """Thousands may wait, so this reads the one run."""
+    asker = me.acting_for(owner := approving.owner_of(me, approval))
+    state = approvals.state_of(asker, run := approvals.run_of(approval))
     if earlier := state.answers.get(approval):
         raise ConflictError(f"{approval} was already {'approved' if earlier.approved else 'denied'} by {earlier.by}.")
-    return approving.find(me, approval)
+    if not (request := next((each for each in state.pending if each.id == approval), None)):
+        raise NotFoundError(f"No approval {approval[:80]!r} is waiting. Its run may have been stopped.")
+    may_approve = owner != me.principal.user or approvals.may_answer(me, request)
+    return approving.Waiting(owner, asker.journal.run(run), request, may_approve)
 
 
 def _described(me: System, waiting: approving.Waiting) -> Approval:
@@ -95,7 +102,7 @@ def _described(me: System, waiting: approving.Waiting) -> Approval:
     return Approval(
         **vars(waiting.request),
         run=info.id,
-        conversation=top.session if own else "",
+        conversation=top.session if own and not top.session.startswith(NO_CONVERSATIONS) else "",
         task=info.task,
         owner=waiting.owner,
         at=info.updated,

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from tenure.agents.position import plain_name
 from tenure.app import conversations, launch, preparing
+from tenure.app.canvas import board
 from tenure.app.live import Launched, Surface
 from tenure.app.result import Result
 from tenure.app.structured import Shape
@@ -119,7 +120,7 @@ async def complete(me: Me, site: Here, given: ChatRequest, request: Request) -> 
     finally:
         leaving.cancel()
         _abandon(launched, site)
-    completion = turn.completion(await _result(launched))
+    completion = await asyncio.to_thread(turn.completion, await _result(launched))
     await turn.remember(launched, completion.choices[0].message["content"])
     return completion
 
@@ -164,6 +165,7 @@ class _Turn:
             self.add(rest)
 
     def completion(self, result: Result) -> Completion:
+        """Blocks."""
         if result.status == "failed" and result.stop_reason not in ("refused", "declined"):
             status = {"model_error": 502, "internal_error": 500}.get(result.stop_reason or "", 400)
             raise RefusedError(status, f"Run {result.run} failed. {result.error}", ONCE, code=result.stop_reason or "")
@@ -175,12 +177,13 @@ class _Turn:
             f"This needs an approval: {f'{each.tool} {each.summary}'.strip()}\n\nAnswer it at {ask['url']}"
             for each, ask in zip(result.approvals, asks, strict=True)
         ]
-        if result.status == "waiting":
+        if asks:
             notes.append(f"The work goes on at {self.link(f'/chat/{result.session}')} once you have answered.")
         elif result.status != "done":
             notes.append(result.error or f"The run stopped: {result.stop_reason}.")
         if result.data is None:
-            notes += [*(f"Warning: {each}" for each in result.warnings), result.changes]
+            drawn = board.as_text(self.me, result.session, result.run)
+            notes = [drawn, *notes, *(f"Warning: {each}" for each in result.warnings), result.changes]
         message = {"role": "assistant", "content": "\n\n".join(filter(None, [result.output, *notes])), "refusal": None}
         choice = Choice(message, "length" if result.status == "stopped" else "stop")
         choice = replace(choice, finish_reason="content_filter") if result.stop_reason == "refused" else choice
@@ -243,7 +246,7 @@ async def _chunks(turn: _Turn, launched: Launched, site: Site, with_usage: bool)
                 await asyncio.wait_for(turn.bell.wait(), streams.QUIET_SECONDS)
             yield news() or streams.ALIVE
             await asyncio.wait([launched.done], timeout=streams.GATHER_SECONDS)
-        completion = turn.completion(await _result(launched))
+        completion = await asyncio.to_thread(turn.completion, await _result(launched))
     except RefusedError as refused:
         yield news() + streams.frame(for_openai(refused))
         return
