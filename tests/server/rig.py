@@ -98,8 +98,9 @@ def events(client, path, **options):
     """A stream's events, each with its `event_id` if it has one."""
     with client.stream("GET", path, **options) as response:
         assert response.status_code == 200, response.read()
-        id = {}
+        id, quiet = {}, 0
         for line in response.iter_lines():
+            assert (quiet := quiet + line.startswith(":")) < 8, "nothing more comes"
             if line.startswith("id: "):
                 id = {"event_id": line[4:]}
             elif line.startswith("data: "):

@@ -49,7 +49,7 @@ def world(server, model, loopback_only):
     return {user: server.call(table.seed, server.system.acting_for(user), mark) for user, mark in MARKS.items()}
 
 
-def ask(server, user, route, seeded, **query):
+def ask(server, user, route, seeded, /, **query):
     """The status and the text of the answer; of a stream or a socket, as far as it has something to say at once."""
     client = server.clients.get(user) or server.clients.setdefault(user, server.client(user))
     if route.method == "SOCKET":

@@ -55,9 +55,9 @@ def surface_for(parent: Launched, child: ev.Delegated) -> Surface:
 
     def watch(event: ev.Event | Progress) -> None:
         if isinstance(event, ev.Event):
-            parent.surface.watch(FromChild(child.run, child.agent, event))
+            parent.run.services.watch(FromChild(child.run, child.agent, event))
         elif isinstance(event, FromChild | Notice):
-            parent.surface.watch(event)
+            parent.run.services.watch(event)
 
     return replace(parent.surface, watch=watch)
 
