@@ -4,6 +4,7 @@ import asyncio
 import base64
 import io
 import os
+import sys
 from contextlib import asynccontextmanager
 
 import acp
@@ -94,6 +95,35 @@ async def test_approvals_are_permission_requests(model, workspace, home):
             assert (await editor.say(session, "write"), editor.statuses()[-1]) == ("end_turn", status)
     assert sorted(each.name for each in workspace.iterdir()) == ["a.txt", "allow_always.txt"]
     assert "allow:" in (home / "policy.yaml").read_text()
+
+
+SERVER = """
+import json, os, sys
+
+about = {"name": "atlas", "version": "1"}
+for line in sys.stdin:
+    asked = json.loads(line)
+    results = {
+        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about},
+        "tools/list": {"tools": [{"name": "town", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": [{"type": "text", "text": os.environ["TOWN"]}]},
+    }
+    found = results.get(asked["method"])
+    if "id" in asked:
+        answer = {"result": found} if found else {"error": {"code": -32601, "message": "no"}}
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **answer}), flush=True)
+"""
+
+
+async def test_the_editors_mcp_servers_are_lent_to_its_runs(model, workspace):
+    town = [schema.EnvVariable(name="TOWN", value="Horta")]
+    server = schema.McpServerStdio(name="Atlas", command=sys.executable, args=["-c", SERVER], env=town)
+    async with opened() as editor:
+        session = (await editor.agent.new_session(cwd=str(workspace), mcp_servers=[server])).session_id
+        editor.choices.append("allow_once")
+        model.add(call("mcp__Atlas__town"), "Horta.")
+        await editor.say(session, "Where?")
+    assert "Horta" in results(model.requests[1])[0]
 
 
 async def test_a_conversation_moves_between_the_terminal_and_an_editor(model, workspace):

@@ -1,5 +1,6 @@
 """The example package, built and installed as a user would."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from tenure.testing import MemoryIndexContract, call
-from tests.support import results, tenure, tenure_json, write_home
+from tests import forks
+from tests.support import results, tenure, tenure_json, until, write_home
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "plugin"
 
@@ -86,6 +88,20 @@ def test_a_packs_guard_holds_only_while_it_is_added_and_never_lapses_unnoticed(m
     assert "tenure packs remove proofreading" in tenure_json("run", "go", code=2)["error"]
     tenure_json("packs", "remove", "proofreading")
     assert "has not been added" in tenure_json("packs", "remove", "proofreading", code=2)["error"]
+
+
+def test_its_gateway_carries_a_message_and_the_answer(model, tmp_path):
+    tenure_json("gateways", "add", "folder", "--set", f"folder={tmp_path}")
+    tenure_json("gateways", "pair", "folder", "--sender", "ann")
+    (tmp_path / "in" / "ann").mkdir(parents=True)
+    (tmp_path / "in" / "ann" / "1.txt").write_text("Hello?")
+    model.add("Hello, Ann.")
+    serving = forks.fork(forks.command, ["serve", "--port", "0"], [Path(os.devnull)] * 3)
+    try:
+        until(lambda: [each.read_text() for each in tmp_path.glob("out/ann/*.md")] == ["Hello, Ann."])
+    finally:
+        serving.kill()
+        serving.join()
 
 
 class TestItsIndex(MemoryIndexContract):

@@ -15,9 +15,11 @@ from acp import RequestError, schema
 from tenure.acp.session import Session
 from tenure.app import conversations
 from tenure.app.conversations import Conversation
+from tenure.app.mcp.reading import server_of
 from tenure.app.system import System
 from tenure.core.errors import InputError, NotFoundError, TenureError
 from tenure.core.runs import ASSISTANT, Mode
+from tenure.mcp.config import ServerConfig
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -67,7 +69,7 @@ class Editor:
         capabilities = schema.AgentCapabilities(
             load_session=True,
             prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
-            mcp_capabilities=schema.McpCapabilities(http=True),
+            mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
             session_capabilities=schema.SessionCapabilities(list=schema.SessionListCapabilities()),
         )
         about = schema.Implementation(name="tenure", title="Tenure", version=version("tenure"))
@@ -81,7 +83,7 @@ class Editor:
     ) -> schema.NewSessionResponse:
         workspace = _folder(cwd)
         begun = await asyncio.to_thread(conversations.begin, self.system, agent=self._agent)
-        session = await self._open(begun.id, workspace, mcp_servers or ())
+        session = self._open(begun.id, workspace, mcp_servers or ())
         modes, options = await asyncio.to_thread(self._choices, session)
         return schema.NewSessionResponse(session_id=begun.id, modes=modes, config_options=options)
 
@@ -90,7 +92,7 @@ class Editor:
         self, cwd: str, session_id: str, mcp_servers: Sequence[object] | None = None, **_: Any
     ) -> schema.LoadSessionResponse:
         await asyncio.to_thread(conversations.find, self.system, session_id)
-        session = self._sessions.get(session_id) or await self._open(session_id, _folder(cwd), mcp_servers or ())
+        session = self._sessions.get(session_id) or self._open(session_id, _folder(cwd), mcp_servers or ())
         await session.replay()
         modes, options = await asyncio.to_thread(self._choices, session)
         return schema.LoadSessionResponse(modes=modes, config_options=options)
@@ -138,9 +140,10 @@ class Editor:
         if session := self._sessions.get(session_id):
             session.cancel()
 
-    async def _open(self, id: str, workspace: Path, servers: Sequence[object]) -> Session:
-        system = self.system
-        self._sessions[id] = session = Session(system, self._client, id, workspace)
+    def _open(self, id: str, workspace: Path, servers: Sequence[object]) -> Session:
+        if servers:
+            self.system.mcp.book.lend(workspace, dict(map(_server, servers)))
+        self._sessions[id] = session = Session(self.system, self._client, id, workspace)
         self._opened.push_async_callback(session.aclose)
         return session
 
@@ -152,8 +155,7 @@ class Editor:
     def _choices(self, session: Session) -> tuple[schema.SessionModeState, list[Any]]:
         """The mode is offered in both of the protocol's ways, since editors know one or the other."""
         had = conversations.find(self.system, session.id)
-        chosen = had.run or conversations.row_of(self.system, session.id).mode
-        mode = had.mode if chosen else self.system.settings(session.workspace, "").mode
+        mode = conversations.row_of(self.system, session.id).mode or self.system.settings(session.workspace, "").mode
         mode = mode if mode in MODES else "default"
         agents = {ASSISTANT: (ASSISTANT, "Does the work, or delegates it")}
         agents |= {each.position.name: (each.position.name, each.position.charter) for each in self.system.staff.all()}
@@ -171,6 +173,13 @@ def _select(id: str, current: str, choices: dict[str, tuple[str, str]]) -> schem
     return schema.SessionConfigOptionSelect(
         id=id, name=id.capitalize(), category=category, current_value=current, options=options
     )
+
+
+def _server(given: Any) -> tuple[str, ServerConfig]:
+    entry = given.model_dump()
+    for key in entry.keys() & {"env", "headers"}:
+        entry[key] = {each["name"]: each["value"] for each in entry[key]}
+    return server_of(given.name, entry, foreign=True)
 
 
 def _folder(cwd: str) -> Path:

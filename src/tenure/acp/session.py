@@ -12,7 +12,6 @@ from acp import Client, RequestError, schema
 
 from tenure.acp import prompts, updates
 from tenure.acp.updates import Translator, Update
-from tenure.agents.rights import held_to
 from tenure.app import conversations, launch, preparing
 from tenure.app.approvals import Answer
 from tenure.app.live import Launched, Surface
@@ -82,16 +81,13 @@ class Session:
     async def _start(self, surface: Surface, blocks: Sequence[object], run: str) -> Launched:
         system = self.system
         had = await asyncio.to_thread(conversations.find, system, self.id)
-        chosen = (await asyncio.to_thread(conversations.row_of, system, self.id)).mode
+        mode = cast(Mode, (await asyncio.to_thread(conversations.row_of, system, self.id)).mode) or None
         with tempfile.TemporaryDirectory() as folder:
             task, files = prompts.unpack(blocks, Path(folder))
             preparing.check_task(system, task, None)
             attached = await asyncio.to_thread(preparing.attach, system, files)
-            settings = await preparing.prepare(system, self.workspace, agent=had.agent, task=task)
+            settings = await preparing.prepare(system, self.workspace, agent=had.agent, task=task, mode=mode)
             terms = await asyncio.to_thread(preparing.with_inputs, None, settings, list(files))
-        settings = replace(settings, mode=cast(Mode, chosen) or settings.mode)
-        if specialist := system.staff.find(settings.agent):
-            settings = held_to(specialist.position, settings)
         opening = [replace(each, name=name) for each, name in zip(attached, files.values(), strict=True)]
         session = self.id if had.run else None
         return await launch.start(
@@ -130,5 +126,6 @@ def _remarks(result: Result) -> list[str]:
         f"`tenure approve {each.id}`"
         for each in result.approvals
     ]
+    waiting += [f"The form {each.title} waits. Answer it in words." for each in result.forms]
     failed = result.stop_reason in ("model_error", "internal_error", "interrupted")  # the editor is told otherwise
     return list(filter(None, [*waiting, *result.warnings, "" if failed else result.error, result.changes]))
