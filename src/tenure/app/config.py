@@ -227,7 +227,7 @@ def cache_folder(environ: Mapping[str, str]) -> Path:
 
 def load_config(document: yamlfile.Document, environ: Mapping[str, str], flags: Mapping[str, object]) -> Config:
     in_file = yamlfile.with_plain_keys(document, (), document.data or {})
-    for section in ("sandbox", "memory", "skills"):
+    for section in ("sandbox", "memory", "skills", "members"):
         if isinstance(in_file, dict) and section in in_file:
             in_file[section] = yamlfile.with_plain_keys(
                 document, (section,), in_file[section], ("embedder", "reranker")
