@@ -7,13 +7,19 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tenure.agents.position import Position
 from tenure.app.users import passwords
 from tenure.testing import call, fail, scripted
 from tests.server import table
 from tests.server.rig import ok
-from tests.support import results, tenure_json
+from tests.support import results, write_home
 
 WRITE = call("write_file", path="notes.txt", content="first line\n")
+HIDE = """(value) => {
+  Object.defineProperty(document, "hidden", {value, configurable: true});
+  document.dispatchEvent(new Event("visibilitychange"));
+}"""
+TOUR = (Path(__file__).parent / "tour.js").read_text()
 
 
 def say(page, text):
@@ -82,6 +88,8 @@ def test_signing_in_by_link_password_and_token(new_page, server):
     page.get_by_label("Token").fill(f" {token} ")
     page.keyboard.press("Enter")
     expect(button(page, "Account: mia")).to_be_visible()
+    page.goto(server.link())
+    expect(page.get_by_role("dialog")).to_contain_text("You are now owner")
 
 
 def test_a_reply_streams_as_markdown_and_can_be_steered_and_stopped(page, model, gate):
@@ -144,7 +152,7 @@ def test_a_parked_call_is_denied_then_approved_then_explained_and_undone(page, m
 
 
 def test_the_page_comes_back_with_the_server_and_loses_nothing(page, server, model, workspace):
-    model.add(WRITE, "Written.", "Still here.")
+    model.add(WRITE, "Written.", "Still here.", "Caught up.")
     page.goto("/chat")
     say(page, "Take a note")
     expect(button(page, "Approve")).to_be_visible()
@@ -156,9 +164,18 @@ def test_the_page_comes_back_with_the_server_and_loses_nothing(page, server, mod
     expect(page.locator("#outage")).to_be_empty()
     button(page, "Approve").click()
     expect(button(page, "Copy the answer")).to_be_visible()
-    page.get_by_role("textbox", name="Message").press("Enter")  # what was typed is still there
-    expect(messages(page).locator(".markdown")).to_have_text(["Written.", "Still here."])
-    expect(messages(page).locator(".bubble")).to_have_text(["You: Take a note", "You: Are you there?"])
+    page.route("**/messages", lambda route: (route.fetch(), route.abort("connectionreset")), times=1)
+    button(page, "Send").click()  # what was typed is still there; it arrives, but the answer is lost
+    expect(messages(page)).to_contain_text("Still here.")
+    page.evaluate(HIDE, True)
+    button(page, "Send").click()
+    expect(page.get_by_role("textbox", name="Message")).to_be_empty()
+    task(server, "Meanwhile", session=page.url.rpartition("/")[2])
+    page.evaluate(HIDE, False)
+    expect(messages(page).locator(".markdown")).to_have_text(["Written.", "Still here.", "Caught up."])
+    expect(messages(page).locator(".bubble")).to_have_text(
+        ["You: Take a note", "You: Are you there?", "You: Meanwhile"]
+    )
     assert (workspace / "notes.txt").exists()
 
 
@@ -169,8 +186,11 @@ def test_text_from_people_models_and_tools_stays_text(page, server, model, works
     model.add(call("read_file", path="page.html"), f"{attack} {links}", call("shell", command=f"touch '{attack}'"))
     done = task(server, attack)
     task(server, attack, session=done["session"])
+    page.goto("/chat")
+    expect(button(page, "Attach files")).to_be_visible()
     for address in (f"/chat/{done['session']}", f"/runs/{done['run']}", "/runs", "/inbox"):
-        page.goto(address)
+        page.evaluate("(to) => import('/static/lib/router.js').then((router) => router.navigate(to))", address)
+        expect(page.locator("main[aria-busy]")).to_have_count(0)
         expect(page.locator("main")).to_contain_text(attack)
         if done["session"] in address or done["run"] in address:
             page.locator("main summary").first.click()
@@ -223,7 +243,7 @@ def test_files_are_attached_by_button_drop_and_paste_on_a_phone(new_page, model)
 
 
 def test_the_inbox_is_worked_through_by_keyboard(page, server, model, workspace):
-    tenure_json("agents", "new", "ada", "--charter", "Adds numbers.")
+    server.system.staff.hire(Position(name="ada", charter="Adds numbers."))
     model.add(WRITE, call("write_file", path="other.txt", content="x"), "4", "5", "Fine.", "Fine.")
     task(server, "First"), task(server, "Second"), task(server, "Add 2 and 2", agent="ada")
     wrong = task(server, "Add 3 and 3", agent="ada")
@@ -239,7 +259,7 @@ def test_the_inbox_is_worked_through_by_keyboard(page, server, model, workspace)
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("heading", name="Nothing waits for you")).to_be_visible()
     assert [each.name for each in workspace.glob("*.txt")] == ["notes.txt"]
-    record = tenure_json("agents", "show", "ada")
+    record = ok(server.client().get("/api/agents/ada"))
     assert (record["successes"], record["failures"]) == (1, 1)
 
     page.keyboard.press("Control+k")
@@ -250,17 +270,19 @@ def test_the_inbox_is_worked_through_by_keyboard(page, server, model, workspace)
     expect(button(page, "Agent: ada")).to_be_visible()
 
 
-def test_an_approvals_link_is_answered_once(page, new_page, server, model):
+def test_an_approvals_link_can_be_approved_only_by_who_holds_its_role(new_page, server, model):
+    write_home("policy.yaml", "- ask: write_file\n  role: finance\n")
+    server.token("mia"), server.token("vera", "viewer", ["finance"])
     model.add(WRITE, "Written.")
-    link = f"/approvals/{task(server, 'Take a note')['approvals'][0]['id']}"
-    other_tab, stranger = page.context.new_page(), new_page("mia")
-    for each in (stranger, other_tab, page):
-        each.goto(link)
-    expect(stranger.get_by_role("heading", name="Nothing to answer here")).to_be_visible()
-    expect(button(other_tab, "Approve")).to_be_visible()
-    button(page, "Approve").click()
-    expect(page.get_by_role("heading", name="Approved")).to_be_visible()
-    expect(other_tab.get_by_role("heading", name="Nothing to answer here")).to_be_visible()
+    link = f"/approvals/{task(server, 'Take a note', 'mia')['approvals'][0]['id']}"
+    asker, approver = new_page("mia"), new_page("vera")
+    asker.goto(link), approver.goto(link)
+    expect(asker.locator(".approval")).to_contain_text("Needs the role finance, which you don't hold.")
+    expect(asker.locator(".approval-controls button")).to_have_text(["Deny", "Deny with a note"])
+    expect(approver.locator("main")).to_contain_text("Working formia")
+    button(approver, "Approve").click()
+    expect(approver.get_by_role("heading", name="Approved")).to_be_visible()
+    expect(asker.get_by_role("heading", name="Nothing to answer here")).to_be_visible()
 
 
 def test_delegated_work_asks_in_the_chat_and_is_steered_and_killed_as_a_process(page, model, gate):
@@ -284,9 +306,6 @@ def test_delegated_work_asks_in_the_chat_and_is_steered_and_killed_as_a_process(
     button(page.get_by_role("dialog"), "Kill").click()
     expect(page.get_by_text("Nothing is at work or waiting.")).to_be_visible()
     expect(page.get_by_role("table", name="Runs").locator(".badge")).to_have_text(["Stopped", "Stopped"])
-
-
-TOUR = (Path(__file__).parent / "tour.js").read_text()
 
 
 def test_every_page_opens_empty_and_full_with_labelled_controls_and_fits_a_phone(new_page, server, model):

@@ -169,21 +169,16 @@ export async function live(element, kinds, signal, render) {
   async function draw() {
     const mine = ++latest;
     const content = await render();
-    if (signal.aborted || mine < shown || content === UNCHANGED) return;
+    if (content === UNCHANGED) return;
+    // Neither an open menu nor a click that has begun is taken from under the pointer.
+    while (!signal.aborted && element.querySelector(":popover-open, :active")) await new Promise(requestAnimationFrame);
+    if (signal.aborted || mine < shown) return;
     shown = mine;
     const place = [...element.querySelectorAll(FOCUSABLE)].indexOf(document.activeElement);
     fill(element, content);
     /** @type {HTMLElement} */ (element.querySelectorAll(FOCUSABLE)[place])?.focus({ preventScroll: true });
   }
-  onChange(
-    kinds,
-    async () => {
-      const menu = element.querySelector(":popover-open");
-      if (menu) await new Promise((closed) => menu.addEventListener("toggle", closed, { once: true }));
-      await draw();
-    },
-    signal,
-  );
+  onChange(kinds, draw, signal);
   await draw();
   return draw;
 }
