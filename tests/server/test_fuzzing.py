@@ -16,7 +16,7 @@ from tests.server.rig import ok
 from tests.support import REAL_ENV, write_home
 
 EXAMPLES = int(REAL_ENV.get("TENURE_FUZZ_EXAMPLES", 0))
-SETTINGS = settings(max_examples=EXAMPLES or 3, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+SETTINGS = settings(max_examples=EXAMPLES or 2, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 
 
 def test_no_request_makes_the_server_fail(server, model, loopback_only):

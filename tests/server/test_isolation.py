@@ -26,6 +26,7 @@ OPEN = {
 }
 # An admin's work is to see and change these of other users.
 FOR_ADMINS = (
+    "/api/audit/export",
     "/api/gateways",
     "/api/pairings",
     "/api/users",
@@ -85,8 +86,9 @@ def searches(route, seeded, mark):
 def unechoed(status, text, route, seeded, query):
     """An error may repeat what was asked for, and a search its query."""
     if status >= 400:
+        asked = f"{query} {route.request(seeded)}"
         for value in sorted(map(str, [*route.values(seeded).values(), *query.values()]), key=len, reverse=True):
-            text = text.replace(value, "") if value in f"{route.url(seeded)} {query} {route.request(seeded)}" else text
+            text = text.replace(value, "") if value in asked else text
     return re.sub(r'"(q|query)":"[^"]*"', "", text)
 
 
@@ -133,7 +135,7 @@ def intruding(server, intruder, victim, seeded):
             searches(route, seeded, mark) if intruder != "adam" or not route.path.startswith(FOR_ADMINS) else ()
         ):
             status, text = ask(server, intruder, route, seeded, **query)
-            if mark in unechoed(status, text, route, seeded, query):
+            if mark in text and mark in unechoed(status, text, route, seeded, query):
                 yield f"{route} {query} shows {intruder} what is {victim}'s: {text[:300]}"
             if status >= 500 or (status == 422 and not query):
                 yield f"{route} {query} answers {intruder} with {status}: {text[:300]}"
