@@ -22,7 +22,8 @@ def asking_for(database: Database, roles: Collection[str]) -> list[str]:
 
 def owner_of(database: Database, run: str) -> str | None:
     with database.read() as connection:
-        return connection.scalar(select(runs.c.owner).filter_by(id=run))
+        owner: str | None = connection.scalar(select(runs.c.owner).filter_by(id=run))
+    return owner
 
 
 def with_work_due(database: Database, subject: str, now: float) -> list[str]:
