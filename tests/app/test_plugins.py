@@ -83,7 +83,7 @@ def test_a_broken_plugin_stops_the_run_until_it_is_disabled(model, install):
 
 def test_with_every_plugin_off_it_is_a_plain_chat(model):
     every = "audit claims files history instructions mixture memory search shell skills sql tasks telemetry undo web"
-    write_home("config.yaml", f"disable: delegation desks hiring schedules {every}")
+    write_home("config.yaml", f"disable: canvas delegation desks gateways hiring mcp schedules {every}")
     model.add("fine")
     assert package.run("go").output == "fine"
     assert not model.requests[0].get("tools")
