@@ -3,13 +3,16 @@
 import re
 import secrets
 import shutil
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tenure.app import uploads
 from tenure.app.system import System
 from tenure.core.errors import InputError, TenureError
+
+KEPT_SECONDS = 30 * 86400  # for what a crash, or a job that was given up, has left
 
 
 @contextmanager
@@ -22,6 +25,7 @@ def received(system: System, files: Mapping[str, str], *, keep: bool = False) ->
     if clash := next((path for path in waiting if any(str(each) in waiting for each in Path(path).parents)), None):
         raise InputError(f"The folder of {clash!r} is also the name of a file.")
     folder = system.home / "work" / "received" / secrets.token_hex(8)
+    _sweep(folder.parent)
     try:
         folder.mkdir(0o700, parents=True)
         for path, source in waiting.items():
@@ -49,6 +53,13 @@ def as_sent(text: str, folder: Path) -> str:
     for place in dict.fromkeys((folder.resolve(), folder)):
         text = text.replace(f"{place}/", "").replace(str(place), "the upload")
     return text
+
+
+def _sweep(place: Path) -> None:
+    for each in place.glob("*"):
+        with suppress(FileNotFoundError):
+            if time.time() - each.stat().st_mtime > KEPT_SECONDS:
+                clear(each)
 
 
 def _checked(path: str) -> str:

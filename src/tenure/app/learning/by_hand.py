@@ -38,9 +38,10 @@ async def try_folder(
     agent: str | None = None,
     budget: float | None = None,
     budget_tokens: int | None = None,
+    pool: str = "",
     watch: Watch = lambda _: None,
 ) -> Judgement:
-    """The budget is for all of this call's runs together."""
+    """The budget is for all of this call's runs together, and those of others with the same `pool`."""
     agent, name = skills.agent_named(system, agent), checked_name(name)
     folder = folder.parent if is_main(folder.name) and folder.is_file() else folder
     files, cases = await asyncio.to_thread(entry, system, workspace, agent, name, folder, cases_file)
@@ -51,7 +52,8 @@ async def try_folder(
         return judgement
     if await asyncio.to_thread(needs_model, system, settings, judgement):
         settings = await preparing.prepare(system, workspace, agent=agent)
-    settings = replace(settings, shared_budget=SharedBudget(f"trial-{secrets.token_hex(6)}", budget, budget_tokens))
+    shared = SharedBudget(f"trial-{pool or secrets.token_hex(6)}", budget, budget_tokens)
+    settings = replace(settings, shared_budget=shared)
     sources = [cases_file, folder, *await asyncio.to_thread(_homes, system, agent, name)]
     settings = await asyncio.to_thread(hiding.shielded, system, settings, cases, sources)
     return await carry_on(system, settings, judgement, cases=cases, watch=watch)

@@ -44,11 +44,16 @@ async def learn_all(
     usd: float | None = None,
     tokens: int | None = None,
     *,
+    pool: str = "",
     tell: Callable[[str], None] = lambda _: None,
     watch: Watch = lambda _: None,
 ) -> AsyncIterator[Round]:
-    """A round for one specialist, or for each that is active. A budget takes the place of the day's allowance."""
-    own = SharedBudget(f"learning-{secrets.token_hex(6)}", usd, tokens) if (usd, tokens) != (None, None) else None
+    """A round for one specialist, or for each that is active. A budget takes the place of the day's allowance.
+
+    Calls with the same `pool` share that budget.
+    """
+    pool = pool or secrets.token_hex(6)
+    own = SharedBudget(f"learning-{pool}", usd, tokens) if (usd, tokens) != (None, None) else None
     preparing.check_budget(usd, tokens)
     everyone = [system.staff.get(agent)] if agent else [e for e in system.staff.all() if e.standing.state == "active"]
     for name in (each.position.name for each in everyone):

@@ -112,12 +112,12 @@ class Training:
         return (tally.successes_needed or 1) if tally.tier in ("student", "intern") else math.inf
 
 
-async def prepared(system: System, workspace: Path, agent: str, usd: float | None, tokens: int | None) -> Training:
-    """The budget is for all of its runs together."""
+async def prepared(system: System, workspace: Path, agent: str, usd: float | None, tokens: int | None, pool: str = "") -> Training:
+    """The budget is for all of its runs together, and those of others with the same `pool`."""
     preparing.check_set_up(system)
     settings = await preparing.prepare(system, workspace, agent=agent)
     preparing.check_budget(usd, tokens)
-    shared = SharedBudget(f"train-{secrets.token_hex(6)}", usd, tokens)
+    shared = SharedBudget(f"train-{pool or secrets.token_hex(6)}", usd, tokens)
     return Training(system, replace(settings, shared_budget=shared))
 
 

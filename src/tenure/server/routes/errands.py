@@ -97,8 +97,15 @@ async def train(me: Me, agent: str, body: TrainingOrder) -> Errand:
 @router.post("/agents/{agent}/evolve", status_code=202)
 async def evolve(me: Me, agent: str, body: EvolutionOrder) -> Errand:
     """Breed variants of a skill, and put the best on trial."""
-    agent, skill = await asyncio.to_thread(lambda: studbook.subject(me, _at_work(me, agent), body.skill))
-    return await book.start(me, "evolve", agent, me.workspace, body.model_dump() | {"skill": skill.version.name})
+
+    def checked() -> tuple[str, dict[str, str | None]]:
+        name, skill = studbook.subject(me, _at_work(me, agent), body.skill)
+        plan, _ = studbook.Book(me, name, skill.version.name).read()
+        # It names the plan to leave, since a job that is taken up again must not start over once more.
+        return name, {"skill": skill.version.name, "abandons": plan.id if plan and body.fresh else None}
+
+    name, subject = await asyncio.to_thread(checked)
+    return await book.start(me, "evolve", name, me.workspace, body.model_dump() | subject)
 
 
 @router.post("/skills/{skill}/trial", status_code=202)

@@ -78,7 +78,8 @@ def stop(system: System, id: str) -> Errand:
 async def handle(system: System, job: Job) -> None:
     id, kind, agent = _parts(job)
     doing = load(f"tenure.app.services.errands.doing:{kind}")
-    work = asyncio.create_task(doing(system, agent, Path(job.workspace), job.arguments))
+    given = job.arguments | {"pool": id}  # so that a restart does not renew its budget
+    work = asyncio.create_task(doing(system, agent, Path(job.workspace), given))
     try:
         while not work.done() and (await asyncio.to_thread(_entry, system, id)).state in OPEN:
             await asyncio.wait([work], timeout=LOOK_SECONDS)

@@ -22,7 +22,8 @@ _STATES = {"open": "waits for more cases", "proposed": "waits for you", "probati
 async def learn(system: System, agent: str, workspace: Path, given: Given) -> str:
     from tenure.app.learning.rounds import learn_all
 
-    [done] = [each async for each in learn_all(system, workspace, agent, given["budget"], given["budget_tokens"])]
+    rounds = learn_all(system, workspace, agent, given["budget"], given["budget_tokens"], pool=given["pool"])
+    [done] = [each async for each in rounds]
     if done.cause == "busy":
         raise LaterError(10)
     lines = list(map(_told, done.judgements))
@@ -36,7 +37,7 @@ async def train(system: System, agent: str, workspace: Path, given: Given) -> st
     from tenure.app.learning.training import prepared
 
     cases = await asyncio.to_thread(read_cases, Path(given["folder"], given["cases"]))
-    training = await prepared(system, workspace, agent, given["budget"], given["budget_tokens"])
+    training = await prepared(system, workspace, agent, given["budget"], given["budget_tokens"], given["pool"])
     await training.run(cases, limit=given["limit"], concurrency=given["concurrency"])
     tier = (await asyncio.to_thread(system.staff.get, agent)).standing.tier
     text = f"{training.summary}. Its tier is {tier.title()}."
@@ -48,13 +49,14 @@ async def train(system: System, agent: str, workspace: Path, given: Given) -> st
 async def evolve(system: System, agent: str, workspace: Path, given: Given) -> str:
     from tenure.app import preparing
     from tenure.app.learning.evolving import Evolution
-    from tenure.app.learning.studbook import Limits, subject
+    from tenure.app.learning.studbook import Book, Limits, subject
 
     _, skill = await asyncio.to_thread(subject, system, agent, given["skill"])
     settings = await preparing.prepare(system, workspace, agent=agent)
     evolution = Evolution(system, settings, skill, concurrency=given["concurrency"])
     limits = Limits(given["variants"], given["budget"], given["budget_tokens"])
-    await evolution.run(limits, given["sample"], given["fresh"])
+    plan, _ = await asyncio.to_thread(Book(system, agent, evolution.name).read)
+    await evolution.run(limits, given["sample"], fresh=bool(plan and plan.id == given["abandons"]))
     unbeaten = f"No variant beat the version in use, so {evolution.name} stays as it is."
     return f"{_told(evolution.judgement) if evolution.judgement else unbeaten}\n{evolution.cut_short}".strip()
 
@@ -63,7 +65,9 @@ async def trial(system: System, agent: str, workspace: Path, given: Given) -> st
     from tenure.app.learning.by_hand import try_folder
 
     places = workspace, given["skill"], Path(given["folder"], given["candidate"]), Path(given["folder"], given["cases"])
-    done = await try_folder(system, *places, agent=agent, budget=given["budget"], budget_tokens=given["budget_tokens"])
+    done = await try_folder(
+        system, *places, agent=agent, budget=given["budget"], budget_tokens=given["budget_tokens"], pool=given["pool"]
+    )
     if done.halted:
         raise TenureError(_told(done))
     return _told(done)

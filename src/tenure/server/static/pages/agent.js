@@ -3,11 +3,12 @@
 import { get, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { live, pageHeader } from "../lib/ui.js";
+import { mayChange } from "./parts/common.js";
 import { actionsFor } from "./roster/actions.js";
 import { cases } from "./roster/cases.js";
 import { craft } from "./roster/craft.js";
 import { overview } from "./roster/overview.js";
-import { errands, liveTabs, mayChange } from "./roster/parts.js";
+import { errands, liveTabs } from "./roster/parts.js";
 import { position } from "./roster/position.js";
 import { standingBadges } from "./roster/standing.js";
 

@@ -6,7 +6,8 @@ import { navigate, setQuery } from "../lib/router.js";
 import { attempt, button, card, empty, field, icon, iconButton, live, menu, number, pageHeader, plural, searchBox, time } from "../lib/ui.js";
 import { accept, marks, showMemory } from "./memory/details.js";
 import { add, correct, folderOf, forget, importMemories, isEpisode } from "./memory/editing.js";
-import { author, errands, mayChange, meta } from "./roster/parts.js";
+import { mayChange, prose } from "./parts/common.js";
+import { author, errands, meta } from "./roster/parts.js";
 
 const PAGE = 100;
 const MOST_LISTED = 1000; // the server's limit
@@ -47,7 +48,7 @@ export default async function (root, { query, signal, me }) {
     const description = `In ${within === "/" ? "all but past conversations" : "past conversations"}, the best first.`;
     return [
       card({ title: plural(hits.length, "match", "matches"), description, flush: true }, hits.length ? h("ul.lines.memories", hits.map((each) => row(each, true))) : empty({ icon: "search", title: "Nothing matches", text: "Try other words, or look among the archived ones too." })),
-      degraded && h("p.hint", `Search is degraded. ${degraded}`),
+      degraded && h("p.hint", prose(`Search is degraded. ${degraded}`)),
     ];
   }
 
@@ -66,7 +67,7 @@ export default async function (root, { query, signal, me }) {
     const actions = filled && at !== REVIEW && menu(
       [
         { label: "Export this folder", icon: "download", href: withQuery("/api/memory/export", { path: at }), download: "memory.md" },
-        may && { label: "Forget all that is in it", icon: "trash", danger: true, onclick: () => forget(at, true) },
+        may && { label: "Forget all that is in it", hint: at === "/user" && "The profile and imports too", icon: "trash", danger: true, onclick: () => forget(at, true) },
       ],
       { label: "Actions for this folder" },
     );

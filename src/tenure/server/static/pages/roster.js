@@ -5,8 +5,8 @@ import { sparkline } from "../lib/charts.js";
 import { fill, h } from "../lib/dom.js";
 import { setQuery } from "../lib/router.js";
 import { attempt, avatar, badge, button, empty, live, pageHeader, percent, plural, searchBox, section, segmented } from "../lib/ui.js";
+import { mayChange } from "./parts/common.js";
 import { hire, importAgent } from "./roster/hiring.js";
-import { mayChange } from "./roster/parts.js";
 import { awaitsSignOff, costs, figure, gauge, ladder, needs, standingBadges } from "./roster/standing.js";
 
 /** @param {HTMLElement} root @param {import("../lib/router.js").Visit} visit */

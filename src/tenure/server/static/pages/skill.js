@@ -3,7 +3,9 @@
 import { del, get, path, withQuery } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { attempt, badge, button, card, confirm, empty, facts, live, markdown, menu, notice, pageHeader, sentence, table, time } from "../lib/ui.js";
-import { author, errands, liveTabs, mayChange } from "./roster/parts.js";
+import { mayChange, prose } from "./parts/common.js";
+import { share } from "./parts/sharing.js";
+import { author, capitalised, errands, liveTabs } from "./roster/parts.js";
 import { showEvolution } from "./roster/trials.js";
 import { editFile, files, MAIN } from "./skills/editing.js";
 import { history, rollBack, versionBadges } from "./skills/history.js";
@@ -57,6 +59,7 @@ function actionsFor(skill, { agent, may }, acts) {
       runs && { label: "Run its tests", icon: "check-circle", onclick: () => testProgram(skill) },
       acts && source !== "workspace" && { label: "Try a new version", icon: "flask", onclick: () => tryCandidate(skill, agent) },
       source === "own" && { label: "See its latest evolution", icon: "branch", onclick: () => showEvolution(agent, name) },
+      may && source === "user" && { label: "Share", icon: "share", onclick: () => share("skill", name) },
       { label: "Export", icon: "download", href: withQuery(path`/api/skills/${name}/export`, { agent }), download: `${name}.tar.gz` },
       may && { label: "Remove", icon: "trash", danger: true, onclick: remove },
     ]),
@@ -82,7 +85,7 @@ function about(skill, agent) {
 
 function findings(rows) {
   const columns = [
-    { label: "Finding", cell: (each) => [h("p", each.reason.replace(/^./, (first) => first.toUpperCase())), h("p.small.muted.mono", `${each.file}${each.line ? `:${each.line}` : ""}`)] },
+    { label: "Finding", cell: (each) => [h("p", prose(capitalised(each.reason))), h("p.small.muted.mono", `${each.file}${each.line ? `:${each.line}` : ""}`)] },
     { label: "Kind", wide: true, cell: (each) => sentence(each.category) },
     { label: "Severity", cell: (each) => (each.severity === "block" ? badge("Blocks", "bad") : badge("Warning", "warn")) },
   ];

@@ -4,7 +4,7 @@ import { get, path, withQuery } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { navigate, setQuery } from "../lib/router.js";
 import { attempt, badge, button, card, empty, live, menu, pageHeader, searchBox, section, select, table } from "../lib/ui.js";
-import { mayChange } from "./roster/parts.js";
+import { mayChange } from "./parts/common.js";
 import { browseSources, importSkills, newSkill } from "./skills/adding.js";
 
 /** @param {HTMLElement} root @param {import("../lib/router.js").Visit} visit */
@@ -14,15 +14,14 @@ export default async function (root, { query, signal, me }) {
   const titles = { own: `${agent}'s own`, user: "Yours", workspace: "From the workspace", shipped: "Shipped with Tenure" };
   const link = (name) => withQuery(path`/skills/${name}`, { agent });
   const columns = [
-    { label: "Skill", cell: (each) => [h("span.row.wrap", each.name, each.probation && badge("On probation", "warn"), each.untrusted && badge("Untrusted", "warn"), each.manual && badge("Only when named")), h("span.clamped.muted", each.description)] },
-    { label: "Category", wide: true, cell: (each) => h("span.muted", each.category) },
+    { label: "Skill", cell: (each) => [h("span.row.wrap", each.name, each.probation && badge("On probation", "warn"), each.untrusted && badge("Untrusted", "warn"), each.manual && badge("Only when named"), each.category && badge(each.category)), h("span.clamped.muted", each.description)] },
     { label: "Version", numeric: true, cell: (each) => each.version },
   ];
   const draw = await live(list, ["skills", "skill-hub"], signal, async () => {
     const { skills, skipped, removed } = await get("/api/skills", { agent, query: words });
     const shelf = (source) => {
       const rows = skills.filter((each) => each.source === source);
-      if (rows.length) return section(titles[source], h("div.shelf", table({ label: titles[source], columns, rows, href: (each) => link(each.name) })));
+      if (rows.length) return section(titles[source], table({ label: titles[source], columns, rows, href: (each) => link(each.name) }));
       return !words && source === (agent ? "own" : "user") && h("div.card", unstocked(agent, may));
     };
     if (words) return skills.length ? Object.keys(titles).map(shelf) : empty({ icon: "search", title: "No skill matches", text: "Names, descriptions and the commonest words of each are searched." });
@@ -41,7 +40,7 @@ export default async function (root, { query, signal, me }) {
   ];
   fill(
     root,
-    pageHeader({ title: "Skills", description: "Procedures that an agent loads when a task calls for them. Each change is scanned, and kept as a version.", actions }),
+    pageHeader({ title: "Skills", description: "Procedures that an agent loads when a task calls for them.", actions }),
     h(
       "div.toolbar",
       searchBox({ label: "Search skills", value: words, oninput: (q) => (setQuery({ q: (words = q) }), attempt(draw)) }),

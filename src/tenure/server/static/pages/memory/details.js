@@ -4,6 +4,7 @@ import { get, patch, path, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { setQuery } from "../../lib/router.js";
 import { badge, button, dialog, facts, notice, plural, sentence, time } from "../../lib/ui.js";
+import { share } from "../parts/sharing.js";
 import { author, closeDialog, labelled, meta, runLink } from "../roster/parts.js";
 import { correct, entry, forget, isEpisode } from "./editing.js";
 
@@ -49,6 +50,7 @@ export async function showMemory(at, may) {
       button("Correct", { icon: "edit", onclick: edit }),
       (memory.tainted || memory.conflict) && button("Accept", { icon: "check", onclick: () => accept(memory).then(draw) }),
       button(archived ? "Restore" : "Archive", { icon: archived ? "undo" : "inbox", onclick: () => patch(entry(at), { archived: !archived }).then(draw) }),
+      button("Share", { icon: "share", onclick: () => share("memory", at) }),
       erase,
     ];
   }

@@ -49,7 +49,7 @@ export async function add(folder) {
 export async function correct(memory) {
   const newer = h("div.when-filled");
   let seen = memory;
-  const reload = async () => (seen = await get(entry(String(memory.id) === memory.path.split("/").at(-1) ? `/${memory.id}` : memory.path))).text;
+  const reload = async () => (seen = await get(entry(seen.path))).text;
   const kept = await dialog({
     title: "Correct this memory",
     description: "The old text stays in its history, and is never recalled.",

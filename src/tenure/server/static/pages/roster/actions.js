@@ -3,6 +3,7 @@
 import { get, path, post } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { button, confirm, dialog, field, menu, sentence, toast } from "../../lib/ui.js";
+import { share } from "../parts/sharing.js";
 import { download, parcels, upload } from "./files.js";
 import { budgetField } from "./parts.js";
 import { editPosition } from "./position.js";
@@ -23,6 +24,7 @@ export function actionsFor(file) {
       active && { label: "Train on past work", icon: "book", onclick: () => train(name) },
       active && ["supervised", "autonomous"].includes(tier) && { label: "Evolve a skill", icon: "branch", onclick: () => evolve(name) },
       { label: "Grant a tier", icon: "shield", onclick: () => grant(file) },
+      { label: "Share", icon: "share", onclick: () => share("specialist", name) },
       { label: "Export", icon: "download", onclick: () => exportAgent(name) },
       active && { label: "Pause", icon: "pause", onclick: () => act(name, "pause").then(() => toast(`${name} is paused. Runs under way go on.`)) },
       state !== "retired" && { label: "Retire", icon: "ban", danger: true, onclick: () => retire(name) },

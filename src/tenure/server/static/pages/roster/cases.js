@@ -3,16 +3,17 @@
 import { get, path, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { attempt, badge, button, card, code, confirm, dialog, empty, facts, field, icon, live, menu, meter, notice, number, plural, searchBox, segmented, stats, table, time, toast } from "../../lib/ui.js";
+import { prose } from "../parts/common.js";
 import { caseFile, caseFileFields, train } from "./actions.js";
 import { download } from "./files.js";
 import { closeDialog, labelled, runLink } from "./parts.js";
 
-const PAGE = 50;
+const PAGE = 25;
 const MOST_CAUSES = 6;
 const VIEWS = { All: () => true, Failed: (each) => each.passed === false, Pinned: (each) => each.pinned };
 
 const placeOf = ({ transient, sealed }) => (transient ? "Set aside" : sealed ? "Sealed" : "Development");
-const outcome = ({ passed }) => (passed === null ? badge("Not run") : badge(passed ? "Passed" : "Failed", passed ? "good" : "bad"));
+const outcome = ({ passed }) => (passed === null ? badge("Not judged") : badge(passed ? "Passed" : "Failed", passed ? "good" : "bad"));
 
 export async function cases({ name, may }, panel, signal) {
   let [book, words, view, cause, sealed, most] = [null, "", "All", "", false, PAGE];
@@ -34,7 +35,7 @@ export async function cases({ name, may }, panel, signal) {
     const line = (each) =>
       h(
         "li",
-        h("button.cause", { type: "button", "aria-pressed": each.cause === cause, onclick: narrowed(() => (cause = each.cause === cause ? "" : each.cause)) }, h("span.grow.clamped", each.cause), meter(each.cases.length / book.clusters[0].cases.length, { tone: "bad", label: "Share of the commonest cause" }), h("strong", each.cases.length)),
+        h("button.cause", { type: "button", "aria-pressed": each.cause === cause, onclick: narrowed(() => (cause = each.cause === cause ? "" : each.cause)) }, h("span.grow.clamped", prose(each.cause)), meter(each.cases.length / book.clusters[0].cases.length, { tone: "bad", label: "Share of the commonest cause" }), h("strong", each.cases.length)),
       );
     return [
       stats([
@@ -81,7 +82,7 @@ export async function showCase(name, id, may) {
     closeDialog(event);
   }
   const body = [
-    facts([["Outcome", outcome(found)], ["Set", `${placeOf(found)}${found.pinned ? ", pinned" : ""}`], ["Cause", found.cause], ["Set aside for", found.transient], ["Run", runLink(found.run)], ["Files", found.files.join(", ")], ["Added", time(found.created)]]),
+    facts([["Outcome", outcome(found)], ["Set", `${placeOf(found)}${found.pinned ? ", pinned" : ""}`], ["Cause", found.cause && prose(found.cause)], ["Set aside for", found.transient], ["Run", runLink(found.run)], ["Files", found.files.join(", ")], ["Added", time(found.created)]]),
     !found.can_judge && notice("neutral", "It can teach, but cannot judge a trial."),
     found.tainted && notice("warn", "Its run read untrusted content."),
     text("Task", found.input),

@@ -3,10 +3,11 @@
 import { del, get, path, post, withQuery } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { attempt, badge, button, card, confirm, dialog, diff, empty, field, live, menu, notice, plural, section, time, toast } from "../../lib/ui.js";
+import { prose } from "../parts/common.js";
 import { rollBack } from "../skills/history.js";
 import { learn } from "./actions.js";
 import { showCase } from "./cases.js";
-import { author, fold, labelled, meta } from "./parts.js";
+import { author, capitalised, fold, labelled, meta } from "./parts.js";
 import { evidence, showEvolution, stateOf } from "./trials.js";
 
 const MOST_FAILURES = 3;
@@ -49,7 +50,7 @@ function nothing(name, may) {
 }
 
 const lesson = ({ text, skill, helped, hurt, together, cases }) =>
-  h("li", h("div.grow", h("p.prewrap", text), meta(skill, cases.length > 0 && `from ${plural(cases.length, "failure")}`, together > 1 && `tried with ${together - 1} more`)), badge(`Helped ${helped}`, helped ? "good" : "neutral"), hurt > 0 && badge(`Hurt ${hurt}`, "bad"));
+  h("li", h("div.grow", h("p.prewrap", prose(text)), meta(`In ${skill}`, cases.length > 0 && `from ${plural(cases.length, "failure")}`, together > 1 && `tried with ${together - 1} more`)), badge(`Helped ${helped}`, helped ? "good" : "neutral"), hurt > 0 && badge(`Hurt ${hurt}`, "bad"));
 
 /** A version, a candidate that did not become one, or both. */
 function change({ edition, trial }, context, open) {
@@ -63,7 +64,7 @@ function change({ edition, trial }, context, open) {
     "article.card.change",
     h(
       "header",
-      h("div.grow", h("div.row.wrap", h("h3", skillLink || Object.keys(trial.after).join(", ")), state && badge(...stateOf(state)), edition?.in_use && badge("In use", "accent")), meta(trial ? KINDS[trial.kind] : edition.note.replace(/^./, (first) => first.toUpperCase()), `by ${author(by)}`, time(created), served)),
+      h("div.grow", h("div.row.wrap", h("h3", skillLink || Object.keys(trial.after).join(", ")), state && badge(...stateOf(state)), edition?.in_use && badge("In use", "accent")), meta(trial ? KINDS[trial.kind] : capitalised(edition.note), `by ${author(by)}`, time(created), served)),
       context.may && h("div.row", edition ? versionActions(edition, trial, context) : answers(trial)),
     ),
     h(
@@ -80,7 +81,7 @@ function change({ edition, trial }, context, open) {
 
 function failures({ id }, { name, may, book, opened }) {
   const line = ({ case: which, task, cause }) =>
-    h("li", h("button.failure", { type: "button", onclick: () => attempt(() => showCase(name, which, may)) }, h("span.truncate", task), cause && h("span.truncate.small.muted", cause)));
+    h("li", h("button.failure", { type: "button", onclick: () => attempt(() => showCase(name, which, may)) }, h("span.truncate", { title: task }, task), cause && h("span.truncate.small.muted", prose(cause))));
   const [first, rest] = [book.failures[id].slice(0, MOST_FAILURES), book.failures[id].slice(MOST_FAILURES)];
   const list = (some) => h("ul.lines.framed.failures", some.map(line));
   return first.length > 0 && [list(first), rest.length > 0 && fold(opened, `${id} failures`, `${rest.length} more`, () => list(rest))];

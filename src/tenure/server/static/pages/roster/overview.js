@@ -3,20 +3,21 @@
 import { del, get, path } from "../../lib/api.js";
 import { lineChart } from "../../lib/charts.js";
 import { h } from "../../lib/dom.js";
-import { badge, button, card, empty, iconButton, live, meter, notice, number, percent, plural, sentence, stats, time } from "../../lib/ui.js";
+import { badge, button, card, empty, icon, iconButton, live, meter, notice, number, percent, plural, sentence, stats, time } from "../../lib/ui.js";
 import { assign, signOff, train } from "./actions.js";
-import { meta, runLink } from "./parts.js";
+import { capitalised, meta, runLink } from "./parts.js";
 import { awaitsSignOff, costs, figure, gauge, ladder, toneOf } from "./standing.js";
 
 const MOST_ROWS = 8;
-const MOST_FLAGS = 6;
+const FLAG_ROOM = 0.16; // of a chart's width
+const FLAGS = { lesson: "Lesson", new: "Skill", script: "Script", evolved: "Evolved" };
 
 export const overview = ({ name, may }, panel, signal) =>
   live(panel, ["agents", "reviews", "skills", "notifications"], signal, async () => {
     const [file, craft] = await Promise.all([get(path`/api/agents/${name}`), get(path`/api/agents/${name}/craft`)]);
     return [
       calls(file, craft, may),
-      figures(file),
+      h("div.stack.tight", figures(file), file.notices.map((text) => h("p.hint.row", icon("info"), text))),
       h("div.card", ladder(file.tier)),
       craft.curve.length ? curves(craft) : h("div.card", untried(file, may)),
       h("div.grid.top", history(file), h("div.stack", violations(file), inbox(file, may), handBacks(file))),
@@ -32,7 +33,6 @@ function calls(file, { candidates }, may) {
     awaitsSignOff(file) && call("good", "It has earned Autonomous, and waits for your sign-off.", may && button("Sign off", { small: true, kind: "primary", onclick: () => signOff(file) })),
     file.reviews > 0 && call("warn", `${plural(file.reviews, "task waits", "tasks wait")} for your review.`, button("Review", { small: true, href: "/inbox" })),
     proposals > 0 && call("warn", `It proposes ${plural(proposals, "change")} to its skills.`, button("See the evidence", { small: true, href: `${path`/agents/${file.name}`}?tab=craft` })),
-    file.notices.map((text) => notice("neutral", text)),
   );
 }
 
@@ -51,14 +51,22 @@ function figures(file) {
   ]);
 }
 
-function curves({ curve, versions }) {
+/** New versions of its skills, placed on the curve. Of those that would overlap, the later is shown. */
+function flagsOf({ curve, versions, candidates }) {
+  const flags = [];
+  for (const { skill, version, created, trial } of versions.toReversed()) {
+    const at = Math.min(curve.findLastIndex((point) => point.since <= created) + 0.5, curve.length - 1);
+    const kind = candidates.find((each) => each.id === trial && each.versions[skill] === version)?.kind;
+    const crowded = flags.length > 0 && flags.at(-1).at - at < FLAG_ROOM * curve.length;
+    if (at > 0 && !crowded) flags.push({ at, label: FLAGS[kind] ?? "Change", detail: `${skill} v${version}` });
+  }
+  return flags;
+}
+
+function curves(craft) {
+  const [{ curve }, flags] = [craft, flagsOf(craft)];
   let done = 0;
   const labels = curve.map(({ tasks }) => (tasks > 1 ? `${done + 1}–${(done += tasks)}` : `${++done}`));
-  const places = Map.groupBy(versions, ({ created }) => curve.findLastIndex((point) => point.since <= created));
-  const flags = [...places]
-    .filter(([at]) => at >= 0 && curve.length > 1)
-    .slice(-MOST_FLAGS)
-    .map(([at, made]) => ({ at: Math.min(at + 0.5, curve.length - 1), label: `v${made.at(-1).version}`, detail: made.map((each) => `${each.skill} v${each.version}`).join(", ") }));
   const [rates, cost] = [curve.map((point) => point.success), costs(curve)];
   const change = (values, format, unit = "") => {
     const known = values.filter((value) => value != null);
@@ -90,7 +98,7 @@ function history({ history: terms }) {
       "li",
       { class: [how === "demoted" ? "bad" : toneOf(tier), i === 0 && "current"] },
       h("strong", `${verbs[how]} ${sentence(tier)}`),
-      why && how !== "granted" && h("p.small", why.replace(/^./, (first) => first.toUpperCase())),
+      why && how !== "granted" && h("p.small", capitalised(why)),
       meta(time(at / 1e6), person && `by ${person}`, model, runLink(run)),
     );
   return card({ title: "Career" }, h("ol.lineage.bare", terms.toReversed().map(entry)));

@@ -3,6 +3,7 @@
 import { ApiError, get, path, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { button, code, field, icon, iconButton, live, notice, tabs, time } from "../../lib/ui.js";
+import { prose } from "../parts/common.js";
 
 const ERRANDS = {
   learn: "Learning",
@@ -14,11 +15,11 @@ const ERRANDS = {
 };
 const RECENT_SECONDS = 900;
 
-/** A viewer is shown no control that would be refused. */
-export const mayChange = (me) => me.role !== "viewer";
-
 /** Specialists sign their work as `agent:NAME`. @param {string} name */
 export const author = (name) => name.replace(/^agent:/, "");
+
+/** @param {string} text */
+export const capitalised = (text) => text.replace(/^./, (first) => first.toUpperCase());
 
 /** @param {string} run */
 export const runLink = (run) => run && h("a.mono", { href: path`/runs/${run}` }, run);
@@ -87,13 +88,13 @@ export async function errands(agent, kinds, signal, may) {
   const isOpen = ({ state }) => state === "waiting" || state === "running";
   function running({ id, kind, state, outcome }) {
     const stop = may && button("Stop", { small: true, onclick: () => post(path`/api/errands/${id}/stop`).then(draw) });
-    const text = h("span.grow", h("strong", `${ERRANDS[kind]} ${outcome && state === "waiting" ? "waits" : "is under way"}. `), outcome || "You can leave this page.");
+    const text = h("span.grow", h("strong", `${ERRANDS[kind]} ${outcome && state === "waiting" ? "waits" : "is under way"}. `), outcome ? prose(outcome) : "You can leave this page.");
     return h("div.notice.errand", { class: outcome ? "warn" : "info" }, h("span.spinner"), text, stop);
   }
   function ended({ id, kind, state, outcome, updated }) {
     const dismiss = iconButton("x", "Dismiss", { small: true, onclick: () => (sessionStorage.setItem(`errand ${id}`, "seen"), draw()) });
     const title = h("strong", `${ERRANDS[kind]} ${state === "done" ? "finished" : "could not finish"} `, time(updated), ". ");
-    return notice(state === "done" ? "good" : "bad", h("div.errand", h("span.grow.prewrap", title, outcome), dismiss));
+    return notice(state === "done" ? "good" : "bad", h("div.errand", h("span.grow.prewrap", title, prose(outcome)), dismiss));
   }
   const draw = await live(element, ["agents", "errands", "notifications", "memory", "skills"], signal, async () => {
     const found = (await get("/api/errands", { agent })).filter((each) => !kinds || kinds.includes(each.kind));

@@ -3,6 +3,7 @@
 import { get, patch, path, put, withQuery } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { badge, button, card, dialog, facts, field, live, markdown, money, number, percent, sentence, toast } from "../../lib/ui.js";
+import { linesOf } from "../parts/common.js";
 import { proseFields } from "./hiring.js";
 import { labelled, meta, saveUnlessStale } from "./parts.js";
 
@@ -73,7 +74,7 @@ export async function editPosition(name) {
   const list = (key, label, placeholder, hint) =>
     field({ name: key, label, type: "code", rows: 2, value: before[key], placeholder: lists[key] ? placeholder : "", disabled: !lists[key], hint: lists[key] ? hint : "These have settings of their own. Edit them as YAML." });
   const newer = h("div.when-filled");
-  const sendable = ([key, text]) => [key, key in lists ? text.split("\n").filter((line) => line.trim()) : key === "tools" ? [text.trim() || "all"] : text];
+  const sendable = ([key, text]) => [key, key in lists ? linesOf(text) : key === "tools" ? [text.trim() || "all"] : text];
   await dialog({
     title: `Edit ${name}`,
     wide: true,

@@ -1,7 +1,7 @@
 // A specialist's tier and readiness, in words and marks.
 
 import { h } from "../../lib/dom.js";
-import { badge, icon, money, number, plural, sentence } from "../../lib/ui.js";
+import { badge, icon, number, plural, sentence } from "../../lib/ui.js";
 
 export const TIERS = [
   { id: "student", tone: "neutral", earned: "Where everyone starts", may: "Works in a throwaway copy, and hands back an answer or a diff." },
@@ -53,12 +53,15 @@ export function ladder(tier) {
   return h("ol.ladder", { "aria-label": "Tiers" }, TIERS.map(rung));
 }
 
+/** A task often costs a cent or two, which two decimals could not tell apart. */
+const price = (usd) => `$${usd >= 0.1 ? usd.toFixed(2) : usd.toLocaleString("en", { maximumSignificantDigits: 2 })}`;
+
 /** What tasks cost: in money if all have a price, and otherwise in tokens. @param {any[]} curve */
 export function costs(curve) {
   const priced = curve.every((point) => point.usd != null) && curve.some((point) => point.usd);
   return {
     values: curve.map((point) => (priced ? point.usd : point.tokens)),
-    format: priced ? money : (tokens) => number(Math.round(tokens), { compact: true }),
+    format: priced ? price : (tokens) => number(Math.round(tokens), { compact: true }),
     unit: priced ? "" : " tokens",
   };
 }

@@ -4,6 +4,7 @@ import { get, path, post, withQuery } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { navigate } from "../../lib/router.js";
 import { badge, button, dialog, empty, field, notice, plural, searchBox, toast } from "../../lib/ui.js";
+import { prose } from "../parts/common.js";
 import { parcels } from "../roster/files.js";
 import { labelled, meta } from "../roster/parts.js";
 
@@ -59,7 +60,7 @@ export function browseSources() {
     const mine = ++latest;
     const content = await get("/api/skill-hub", { query, limit: 50 }).then(
       (found) => (found.length ? h("ul.lines.framed", found.map(offer)) : empty({ icon: "search", title: "No skill matches" })),
-      (error) => notice("neutral", error.message),
+      (error) => notice("neutral", prose(error.message)),
     );
     if (mine === latest) fill(results, content);
   }

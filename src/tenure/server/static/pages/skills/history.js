@@ -3,7 +3,7 @@
 import { get, path, post, withQuery } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { badge, button, dialog, diff, problem, time, toast } from "../../lib/ui.js";
-import { author, fold, meta, runLink } from "../roster/parts.js";
+import { author, capitalised, fold, meta, runLink } from "../roster/parts.js";
 
 export const versionBadges = ({ state, proven, tainted, approver }) => [
   proven && badge("Proven", "good"),
@@ -27,7 +27,7 @@ export function history(skill, versions, { agent, may, opened }) {
         "article.card",
         h(
           "header",
-          h("div.grow", h("div.row.wrap", h("h3", `Version ${version}`), inUse && badge("In use", "accent"), versionBadges(each)), meta(note.replace(/^./, (first) => first.toUpperCase()), `by ${author(each.author)}`, time(each.created), source, approver && `approved by ${approver}`, runLink(run))),
+          h("div.grow", h("div.row.wrap", h("h3", `Version ${version}`), inUse && badge("In use", "accent"), versionBadges(each)), meta(capitalised(note), `by ${author(each.author)}`, time(each.created), source, approver && `approved by ${approver}`, runLink(run))),
           restore,
         ),
         h("div.card-body", fold(opened, `version ${version}`, "Changes", () => changes(version), i === 0)),
