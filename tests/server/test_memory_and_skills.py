@@ -58,13 +58,13 @@ def test_a_skill_is_edited_and_rolled_back_but_not_from_a_stale_copy(client, hom
     second = ok(client.patch(at, json={"files": {"SKILL.md": main.replace("date", "name"), "a/b.md": "c"}, **seen}))
     assert (home / "skills/filing/a/b.md").read_text() == "c" and "+By name." in ok(client.get(f"{at}/diff"))["diff"]
     assert client.patch(at, json={"files": {"SKILL.md": main}, **seen}).status_code == 409
-    assert client.post(f"{at}/rollback", json=seen).status_code == 409
+    assert client.post(f"{at}/rollback", json=seen).status_code == client.delete(at, params=seen).status_code == 409
 
     (home / "skills/filing/a/b.md").write_text("edited on disk")
     assert client.patch(at, json={"files": {"a/b.md": None}, "digest": second["digest"]}).status_code == 409
     assert ok(client.post(f"{at}/rollback", json={"version": 1}))["digest"] == first["digest"]
     assert ok(client.get(at)) == tenure_json("skills", "show", "filing")
-    ok(client.delete(at))
+    ok(client.delete(at, params=seen))
     assert (ok(client.get(at))["state"], ok(client.get("/api/skills"))["removed"]) == ("removed", ["filing"])
     assert client.delete("/api/skills/research").status_code == 400
     assert client.get("/api/skills/nothing").status_code == client.get(f"{at}?version=9").status_code == 404

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import threading
 from dataclasses import replace
 
@@ -170,6 +171,19 @@ def test_an_errand_is_stopped_while_it_runs(server, client, model):
     released.set()
     assert not server.system.journal.runs(status=["running"])
     assert ok(client.get("/api/agents/crier"))["failures"] == 0
+
+
+def test_an_errand_that_is_taken_up_again_does_not_get_its_budget_anew(server, client, model):
+    hire(server.system)
+    answering(model, lambda request: task_of(request).upper())
+    order = {"upload": upload(client, "a.jsonl", case_file(12)), "budget_tokens": 12_000, "concurrency": 1}
+    job = job_of(server, ok(client.post("/api/agents/crier/train", json=order)))
+    kept = shutil.copytree(job.arguments["folder"], "kept")
+    server.call(book.handle, server.system, job)
+    assert 0 < (asked := len(model.requests)) < 12
+    shutil.move(kept, job.arguments["folder"])  # as if it had been cut off just before its end
+    server.call(book.handle, server.system, job)
+    assert len(model.requests) == asked
 
 
 def test_learning_and_evolution_report_what_came_of_them(server, client, model):

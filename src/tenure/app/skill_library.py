@@ -203,8 +203,12 @@ class Shelves:
         self._check_own(name)
         return described(self.own.rollback(name, version, digest))
 
-    def remove(self, name: str) -> str:
-        if not self.own.remove(name := slug(name)):
+    def remove(self, name: str, digest: str | None = None) -> str:
+        """`digest` is as for `rollback`."""
+        name = slug(name)
+        if digest and self.own.stock().digest(name):
+            self.own.change([], [name], {name: digest})
+        elif not self.own.remove(name):
             self._check_own(name)
             raise InputError(f"{name} is removed already.")
         return name

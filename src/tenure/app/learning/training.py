@@ -112,7 +112,9 @@ class Training:
         return (tally.successes_needed or 1) if tally.tier in ("student", "intern") else math.inf
 
 
-async def prepared(system: System, workspace: Path, agent: str, usd: float | None, tokens: int | None, pool: str = "") -> Training:
+async def prepared(
+    system: System, workspace: Path, agent: str, usd: float | None, tokens: int | None, pool: str = ""
+) -> Training:
     """The budget is for all of its runs together, and those of others with the same `pool`."""
     preparing.check_set_up(system)
     settings = await preparing.prepare(system, workspace, agent=agent)

@@ -96,9 +96,9 @@ def edit_skill(shelves: Whose, skill: str, body: SkillEdit) -> SkillVersion:
 
 
 @router.delete("/{skill}")
-def remove_skill(shelves: Whose, skill: str) -> Removed:
+def remove_skill(shelves: Whose, skill: str, digest: Annotated[str | None, Query(description=_SEEN)] = None) -> Removed:
     """Its versions stay, for a rollback."""
-    return Removed(shelves.remove(skill))
+    return Removed(shelves.remove(skill, digest))
 
 
 @router.get("/{skill}/history")

@@ -26,12 +26,20 @@ const known = (values) => values.filter((value) => value != null);
 /** A missing value is stepped over. @param {Chart} chart */
 export function lineChart(chart) {
   const { labels, series } = chart;
-  const scale = scaleOf(series.flatMap((each) => known(each.values)), chart);
+  const scale = scaleOf(
+    series.flatMap((each) => known(each.values)),
+    chart,
+  );
   const x = (i) => (labels.length > 1 ? i / (labels.length - 1) : 0.5);
   const marks = series.map((each, n) => {
     const points = each.values.flatMap((value, i) => (value == null ? [] : [[x(i), scale.y(value), i]]));
     const dot = ([left, top, i]) => svg("circle", { cx: percent(left), cy: percent(top), r: 3, dataset: { at: i } });
-    return svg("g.chart-series", { class: points.length > MOST_DOTS && "dense", style: colorOf(each, n) }, curve(points, series.length === 1), points.map(dot));
+    return svg(
+      "g.chart-series",
+      { class: points.length > MOST_DOTS && "dense", style: colorOf(each, n) },
+      curve(points, series.length === 1),
+      points.map(dot),
+    );
   });
   return frame(chart, scale, x, marks);
 }
@@ -39,8 +47,12 @@ export function lineChart(chart) {
 /** Several series are stacked. @param {Chart} chart */
 export function barChart(chart) {
   const { labels, series } = chart;
-  const sum = (i, count = series.length) => series.slice(0, count).reduce((total, each) => total + (each.values[i] ?? 0), 0);
-  const scale = scaleOf(labels.map((_, i) => sum(i)), chart);
+  const sum = (i, count = series.length) =>
+    series.slice(0, count).reduce((total, each) => total + (each.values[i] ?? 0), 0);
+  const scale = scaleOf(
+    labels.map((_, i) => sum(i)),
+    chart,
+  );
   const x = (i) => (i + 0.5) / labels.length;
   const width = Math.min(0.7 / labels.length, 0.08);
   const bar = (n) => (value, i) => {
@@ -48,7 +60,12 @@ export function barChart(chart) {
     const box = { x: percent(x(i) - width / 2), y: percent(top), width: percent(width), height: percent(bottom - top) };
     return value > 0 && svg("rect", { ...box, rx: series.length > 1 ? 0 : 2, dataset: { at: i } });
   };
-  return frame(chart, scale, x, series.map((each, n) => svg("g.chart-series", { style: colorOf(each, n) }, each.values.map(bar(n)))));
+  return frame(
+    chart,
+    scale,
+    x,
+    series.map((each, n) => svg("g.chart-series", { style: colorOf(each, n) }, each.values.map(bar(n)))),
+  );
 }
 
 /**
@@ -61,7 +78,12 @@ export function sparkline(values, { label, color = 1, max = Math.max(...known(va
   const points = row.flatMap((value, i) => (value == null ? [] : [[i / (row.length - 1), 1 - value / (max || 1)]]));
   const last = points.at(-1);
   const end = last && svg("circle", { cx: percent(last[0]), cy: percent(last[1]), r: 2.5 });
-  return svg("svg.sparkline.chart-series", { role: "img", "aria-label": label, style: colorOf({ color }, 0) }, curve(points, true), end);
+  return svg(
+    "svg.sparkline.chart-series",
+    { role: "img", "aria-label": label, style: colorOf({ color }, 0) },
+    curve(points, true),
+    end,
+  );
 }
 
 function curve(points, shaded) {
@@ -71,7 +93,10 @@ function curve(points, shaded) {
   return svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, area, svg("path.stroke", { d: line }));
 }
 
-/** Round ticks that take in the values and the limits, and each value's distance from the top as a fraction. */
+/**
+ * Round ticks that take in the values and the limits, and each value's distance from the top as a fraction.
+ * @param {number[]} values @param {Chart} chart
+ */
 function scaleOf(values, { max, log, limits = [] }) {
   const all = [...values, ...limits.map((limit) => limit.value)];
   if (log) {
@@ -92,7 +117,8 @@ function scaleOf(values, { max, log, limits = [] }) {
 
 function frame(chart, { ticks, y }, x, marks) {
   const { label, labels, series, format = number, limits = [], flags = [], height = 150 } = chart;
-  const across = (name, value, tone) => svg(`line.${name}`, { class: tone, x1: 0, x2: "100%", y1: percent(y(value)), y2: percent(y(value)) });
+  const across = (name, value, tone) =>
+    svg(`line.${name}`, { class: tone, x1: 0, x2: "100%", y1: percent(y(value)), y2: percent(y(value)) });
   const down = (name, i) => svg(`line.${name}`, { x1: percent(x(i)), x2: percent(x(i)), y1: 0, y2: "100%" });
   const drawing = svg(
     "svg",
@@ -104,24 +130,62 @@ function frame(chart, { ticks, y }, x, marks) {
   );
   const plot = h(
     "div.chart-plot",
-    { tabindex: 0, role: "group", "aria-label": `${label}. The arrow keys step through it.`, style: { height: `${height}px` } },
+    {
+      tabindex: 0,
+      role: "group",
+      "aria-label": `${label}. The arrow keys step through it.`,
+      style: { height: `${height}px` },
+    },
     drawing,
-    limits.map((limit) => h("span.chart-limit-label", { class: limit.tone ?? "neutral", style: { top: percent(y(limit.value)) } }, limit.label)),
+    limits.map((limit) =>
+      h(
+        "span.chart-limit-label",
+        { class: limit.tone ?? "neutral", style: { top: percent(y(limit.value)) } },
+        limit.label,
+      ),
+    ),
     flags.map((flag) => h("span.chart-flag", { title: flag.detail, style: { left: percent(x(flag.at)) } }, flag.label)),
   );
   explore(plot, chart, x);
   const every = Math.ceil(labels.length / X_LABELS);
   const named = labels.flatMap((text, i) => (i % every || text === labels[i - every] ? [] : [[text, x(i)]]));
   const key = (each, n) => h("span.chart-key", { style: colorOf(each, n) }, each.name);
-  const row = (text, i) => h("tr", h("th", { scope: "row" }, text), series.map(({ values }) => h("td", values[i] == null ? "" : format(values[i]))));
+  const row = (text, i) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, text),
+      series.map(({ values }) => h("td", values[i] == null ? "" : format(values[i]))),
+    );
   return h(
     "figure.chart",
     { class: flags.length > 0 && "flagged" },
-    h("div.chart-y", { "aria-hidden": true }, ticks.toReversed().map((tick) => h("span", format(tick)))),
+    h(
+      "div.chart-y",
+      { "aria-hidden": true },
+      ticks.toReversed().map((tick) => h("span", format(tick))),
+    ),
     plot,
-    h("div.chart-x", { "aria-hidden": true }, named.map(([text, at]) => h("span", { style: { left: percent(at), "--shift": at < 0.02 ? 0 : at > 0.95 ? 1 : 0.5 } }, text))),
+    h(
+      "div.chart-x",
+      { "aria-hidden": true },
+      named.map(([text, at]) =>
+        h("span", { style: { left: percent(at), "--shift": at < 0.02 ? 0 : at > 0.95 ? 1 : 0.5 } }, text),
+      ),
+    ),
     series.length > 1 && h("figcaption", series.map(key)),
-    h("div.unseen", h("table", h("caption", label), h("tr", h("td"), series.map((each) => h("th", { scope: "col" }, each.name))), labels.map(row))),
+    h(
+      "div.unseen",
+      h(
+        "table",
+        h("caption", label),
+        h(
+          "tr",
+          h("td"),
+          series.map((each) => h("th", { scope: "col" }, each.name)),
+        ),
+        labels.map(row),
+      ),
+    ),
   );
 }
 
@@ -136,7 +200,8 @@ function explore(plot, { labels, series, format = number }, x) {
     for (const mark of plot.querySelectorAll("[data-at]")) mark.classList.toggle("chosen", +mark.dataset.at === i);
     if (i < 0) return void fill(tip);
     const line = (each, n) =>
-      each.values[i] != null && h("div.spread", h("span.chart-key", { style: colorOf(each, n) }, each.name), h("strong", format(each.values[i])));
+      each.values[i] != null &&
+      h("div.spread", h("span.chart-key", { style: colorOf(each, n) }, each.name), h("strong", format(each.values[i])));
     fill(tip, h("div.muted", labels[i]), series.map(line));
     cursor.style.left = percent(x(i));
     Object.assign(tip.style, x(i) > 0.5 ? { left: "", right: percent(1 - x(i)) } : { left: percent(x(i)), right: "" });

@@ -20,15 +20,30 @@ export default async function (root, { params, signal, me }) {
     const panel = h("div.stack");
     await craft({ name, may }, panel, signal);
     const description = "Changes to your own skills that were tried, and those that wait for you.";
-    return void fill(root, pageHeader({ title: "Trials", description, back: { href: "/skills", label: "Skills" } }), await errands(name, ["trial"], signal, may), panel);
+    return void fill(
+      root,
+      pageHeader({ title: "Trials", description, back: { href: "/skills", label: "Skills" } }),
+      await errands(name, ["trial"], signal, may),
+      panel,
+    );
   }
   await live(header, "agents", signal, async () => {
     const file = await get(path`/api/agents/${name}`);
     name = file.name;
     const back = { href: "/agents", label: "Roster" };
-    return pageHeader({ title: name, description: h("span.clamped", file.charter), badges: standingBadges(file), back, actions: may && actionsFor(file) });
+    return pageHeader({
+      title: name,
+      description: h("span.clamped", file.charter),
+      badges: standingBadges(file),
+      back,
+      actions: may && actionsFor(file),
+    });
   });
   const parts = { Overview: overview, Craft: craft, Cases: cases, Position: position };
-  const items = Object.entries(parts).map(([label, part]) => ({ id: label.toLowerCase(), label, draw: (panel, shown) => part({ name, may }, panel, shown) }));
+  const items = Object.entries(parts).map(([label, part]) => ({
+    id: label.toLowerCase(),
+    label,
+    draw: (panel, shown) => part({ name, may }, panel, shown),
+  }));
   fill(root, header, await errands(name, null, signal, may), liveTabs(signal, items));
 }

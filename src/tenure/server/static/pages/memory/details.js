@@ -30,7 +30,11 @@ export async function showMemory(at, may) {
     fill(
       body,
       h("p.memory-text.prewrap", memory.text),
-      memory.tainted && notice("warn", "It came from untrusted content, so it is recalled as a quotation and taints the run that reads it."),
+      memory.tainted &&
+        notice(
+          "warn",
+          "It came from untrusted content, so it is recalled as a quotation and taints the run that reads it.",
+        ),
       rival && notice("warn", "It may conflict with: ", h("q", rival.text)),
       may && h("div.row.wrap", actions(memory)),
       labelled("Where it came from", provenance(memory)),
@@ -40,7 +44,11 @@ export async function showMemory(at, may) {
   }
   function actions(memory) {
     const archived = memory.state === "archived";
-    const erase = button("Forget", { icon: "trash", kind: "danger", onclick: async (event) => (await forget(at)) && closeDialog(event) });
+    const erase = button("Forget", {
+      icon: "trash",
+      kind: "danger",
+      onclick: async (event) => (await forget(at)) && closeDialog(event),
+    });
     if (isEpisode(at)) return erase;
     async function edit() {
       at = (await correct(memory))?.path ?? at;
@@ -48,15 +56,21 @@ export async function showMemory(at, may) {
     }
     return [
       button("Correct", { icon: "edit", onclick: edit }),
-      (memory.tainted || memory.conflict) && button("Accept", { icon: "check", onclick: () => accept(memory).then(draw) }),
-      button(archived ? "Restore" : "Archive", { icon: archived ? "undo" : "inbox", onclick: () => patch(entry(at), { archived: !archived }).then(draw) }),
+      (memory.tainted || memory.conflict) &&
+        button("Accept", { icon: "check", onclick: () => accept(memory).then(draw) }),
+      button(archived ? "Restore" : "Archive", {
+        icon: archived ? "undo" : "inbox",
+        onclick: () => patch(entry(at), { archived: !archived }).then(draw),
+      }),
       button("Share", { icon: "share", onclick: () => share("memory", at) }),
       erase,
     ];
   }
   await draw();
   const page = location.pathname;
-  dialog({ title: isEpisode(at) ? "From a conversation" : "Memory", side: true, body }).then(() => location.pathname === page && setQuery({ open: null }));
+  dialog({ title: isEpisode(at) ? "From a conversation" : "Memory", side: true, body }).then(
+    () => location.pathname === page && setQuery({ open: null }),
+  );
 }
 
 const provenance = (memory) =>
@@ -73,4 +87,9 @@ const provenance = (memory) =>
   ]);
 
 const version = (each, i) =>
-  h("li", { class: i === 0 && "accent current" }, h("p.prewrap", { class: i > 0 && "muted" }, each.text), meta(`Version ${each.version}`, each.author && `by ${author(each.author)}`, time(each.created), runLink(each.run)));
+  h(
+    "li",
+    { class: i === 0 && "accent current" },
+    h("p.prewrap", { class: i > 0 && "muted" }, each.text),
+    meta(`Version ${each.version}`, each.author && `by ${author(each.author)}`, time(each.created), runLink(each.run)),
+  );

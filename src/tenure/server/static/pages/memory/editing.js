@@ -19,17 +19,41 @@ export const folderOf = (at) => at.slice(0, at.lastIndexOf("/"));
 export const isEpisode = (at) => `${at}/`.startsWith("/sessions/");
 export const entry = (at) => path`/api/memory/entries/${at.slice(1)}`;
 
-const textField = (value) => field({ name: "text", label: "Memory", type: "textarea", rows: 4, value, required: true, maxlength: LONGEST, placeholder: "The tests run with make check.", hint: "One fact. Secrets in it are masked." });
+const textField = (value) =>
+  field({
+    name: "text",
+    label: "Memory",
+    type: "textarea",
+    rows: 4,
+    value,
+    required: true,
+    maxlength: LONGEST,
+    placeholder: "The tests run with make check.",
+    hint: "One fact. Secrets in it are masked.",
+  });
 
 async function placeFields(folder, priority) {
   const agents = (await get("/api/agents")).map(({ name }) => [`/agents/${name}`, `Only for ${name}`]);
-  const options = Object.entries({ [folder]: folder, ...FOLDERS, ...Object.fromEntries(agents) }).map(([value, label]) => ({ value, label }));
-  const priorities = [{ value: "high", label: "High" }, { value: "normal", label: "Normal" }, { value: "low", label: "Low: archived if it goes unused" }];
-  return [field({ name: "to", label: "Kept in", type: "select", options, value: folder }), field({ name: "priority", label: "Priority", type: "select", options: priorities, value: priority })];
+  const options = Object.entries({ [folder]: folder, ...FOLDERS, ...Object.fromEntries(agents) }).map(
+    ([value, label]) => ({ value, label }),
+  );
+  const priorities = [
+    { value: "high", label: "High" },
+    { value: "normal", label: "Normal" },
+    { value: "low", label: "Low: archived if it goes unused" },
+  ];
+  return [
+    field({ name: "to", label: "Kept in", type: "select", options, value: folder }),
+    field({ name: "priority", label: "Priority", type: "select", options: priorities, value: priority }),
+  ];
 }
 
 function tell({ outcome, crowded_out: crowded, disputes }) {
-  if (crowded) toast("The profile is full, so this is recalled only when it is relevant. Shorten or forget an entry there.", "warn");
+  if (crowded)
+    toast(
+      "The profile is full, so this is recalled only when it is relevant. Shorten or forget an entry there.",
+      "warn",
+    );
   else if (disputes) toast("It is saved, but may conflict with another memory. Both wait for your review.", "warn");
   else toast({ added: "It is remembered.", merged: "That was known already.", replaced: "It is corrected." }[outcome]);
 }
@@ -54,7 +78,8 @@ export async function correct(memory) {
     title: "Correct this memory",
     description: "The old text stays in its history, and is never recalled.",
     body: [textField(memory.text), await placeFields(folderOf(memory.path), memory.priority), newer],
-    onSubmit: (values) => saveUnlessStale(newer, () => put(entry(seen.path), { ...values, version: seen.version }), reload),
+    onSubmit: (values) =>
+      saveUnlessStale(newer, () => put(entry(seen.path), { ...values, version: seen.version }), reload),
   });
   if (kept) tell(kept);
   return kept;
@@ -65,13 +90,22 @@ export async function forget(at, recursive = false) {
   const order = { memories: [at], recursive };
   const plan = await post("/api/memory/forget", { ...order, dry_run: true });
   const some = (texts) =>
-    texts.length > 0 && h("ul.lines.framed", texts.slice(0, MOST_SHOWN).map((text) => h("li", h("span.clamped", text))), texts.length > MOST_SHOWN && h("li.muted", `and ${number(texts.length - MOST_SHOWN)} more`));
+    texts.length > 0 &&
+    h(
+      "ul.lines.framed",
+      texts.slice(0, MOST_SHOWN).map((text) => h("li", h("span.clamped", text))),
+      texts.length > MOST_SHOWN && h("li.muted", `and ${number(texts.length - MOST_SHOWN)} more`),
+    );
   return dialog({
     title: recursive ? `Forget ${plural(plan.memories.length, "memory", "memories")}?` : "Forget this memory?",
     description: "Every version is erased for good, and so are the sentences that state it in past conversations.",
     submit: "Forget",
     danger: true,
-    body: [some(plan.memories.map((each) => each.text)), labelled("And from conversations", some(plan.sentences)), plan.warnings.map((text) => notice("warn", text))],
+    body: [
+      some(plan.memories.map((each) => each.text)),
+      labelled("And from conversations", some(plan.sentences)),
+      plan.warnings.map((text) => notice("warn", text)),
+    ],
     async onSubmit() {
       const done = await post("/api/memory/forget", order);
       if (done.approvals?.length) return navigate(path`/approvals/${done.approvals[0].id}`);
@@ -87,13 +121,29 @@ export const importMemories = () =>
     description: "The whole file is checked before any of it is stored.",
     submit: "Import",
     body: [
-      field({ name: "file", label: "File", type: "file", required: true, hint: "An export, other Markdown, JSON lines with a text, CSV, or one memory a line." }),
+      field({
+        name: "file",
+        label: "File",
+        type: "file",
+        required: true,
+        hint: "An export, other Markdown, JSON lines with a text, CSV, or one memory a line.",
+      }),
       field({ name: "to", label: "Folder", value: "/user/imported", required: true, hint: "For rows that name none." }),
-      field({ name: "untrusted", label: "Somebody else wrote them", type: "checkbox", hint: "They are recalled as quotations until you accept them." }),
+      field({
+        name: "untrusted",
+        label: "Somebody else wrote them",
+        type: "checkbox",
+        hint: "They are recalled as quotations until you accept them.",
+      }),
     ],
     async onSubmit({ file, ...values }) {
-      const { added, replaced, unchanged, skipped } = await post("/api/memory/import", { upload: await upload(file[0]), ...values });
-      const rest = Object.entries({ replaced, unchanged, skipped }).flatMap(([word, count]) => (count ? [`${number(count)} ${word}`] : []));
+      const { added, replaced, unchanged, skipped } = await post("/api/memory/import", {
+        upload: await upload(file[0]),
+        ...values,
+      });
+      const rest = Object.entries({ replaced, unchanged, skipped }).flatMap(([word, count]) =>
+        count ? [`${number(count)} ${word}`] : [],
+      );
       toast(`${[`Added ${plural(added, "memory", "memories")}`, ...rest].join("; ")}.`);
       return values.to;
     },

@@ -2,12 +2,29 @@
 
 import { del, get, path, post, withQuery } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
-import { attempt, badge, button, card, confirm, dialog, diff, empty, field, live, menu, notice, plural, section, time, toast } from "../../lib/ui.js";
-import { prose } from "../parts/common.js";
+import {
+  attempt,
+  badge,
+  button,
+  card,
+  confirm,
+  dialog,
+  diff,
+  empty,
+  field,
+  live,
+  menu,
+  notice,
+  plural,
+  section,
+  time,
+  toast,
+  worded,
+} from "../../lib/ui.js";
 import { rollBack } from "../skills/history.js";
 import { learn } from "./actions.js";
 import { showCase } from "./cases.js";
-import { author, capitalised, fold, labelled, meta } from "./parts.js";
+import { author, capitalised, fold, labelled, meta, whenNew } from "./parts.js";
 import { evidence, showEvolution, stateOf } from "./trials.js";
 
 const MOST_FAILURES = 3;
@@ -24,47 +41,118 @@ const KINDS = {
 
 export function craft({ name, may }, panel, signal) {
   const opened = new Map();
-  return live(panel, ["agents", "skills"], signal, async () => {
-    const book = await get(path`/api/agents/${name}/craft`);
+  function render(book) {
     const context = { name, may, book, opened };
     const trials = new Map(book.candidates.map((each) => [each.id, each]));
     // A version that a rollback brought back has its trial's id too, but not its story.
-    const editions = book.versions.map((edition) => ({ edition, trial: trials.get(edition.trial)?.versions[edition.skill] === edition.version ? trials.get(edition.trial) : null }));
-    const unserved = book.candidates.filter((each) => !editions.some(({ trial }) => trial === each)).map((trial) => ({ edition: null, trial }));
-    const entries = [...editions, ...unserved].sort((a, b) => (b.edition ?? b.trial).created - (a.edition ?? a.trial).created);
+    const editions = book.versions.map((edition) => ({
+      edition,
+      trial: trials.get(edition.trial)?.versions[edition.skill] === edition.version ? trials.get(edition.trial) : null,
+    }));
+    const unserved = book.candidates
+      .filter((each) => !editions.some(({ trial }) => trial === each))
+      .map((trial) => ({ edition: null, trial }));
+    const entries = [...editions, ...unserved].sort(
+      (a, b) => (b.edition ?? b.trial).created - (a.edition ?? a.trial).created,
+    );
     if (!entries.length) return nothing(name, may);
-    const { true: waiting = [], false: past = [] } = Object.groupBy(entries, ({ trial }) => String(trial?.state === "proposed"));
-    const step = (entry, i) => h("li", { class: [entry.trial ? stateOf(entry.trial.state)[1] : entry.edition.in_use && "accent", entry.edition?.in_use && "current"] }, change(entry, context, i === 0));
+    const { true: waiting = [], false: past = [] } = Object.groupBy(entries, ({ trial }) =>
+      String(trial?.state === "proposed"),
+    );
+    const step = (entry, i) =>
+      h(
+        "li",
+        {
+          class: [
+            entry.trial ? stateOf(entry.trial.state)[1] : entry.edition.in_use && "accent",
+            entry.edition?.in_use && "current",
+          ],
+        },
+        change(entry, context, i === 0),
+      );
     return [
-      waiting.length > 0 && section("Waiting for you", waiting.map((entry) => change(entry, context, true))),
-      book.lessons.length > 0 && section("Lessons in use", card({ flush: true }, h("ul.lines", book.lessons.map(lesson)))),
+      waiting.length > 0 &&
+        section(
+          "Waiting for you",
+          waiting.map((entry) => change(entry, context, true)),
+        ),
+      book.lessons.length > 0 &&
+        section("Lessons in use", card({ flush: true }, h("ul.lines", book.lessons.map(lesson)))),
       past.length > 0 && section("History", h("ol.lineage", past.map(step))),
     ];
-  });
+  }
+  const read = () => get(path`/api/agents/${name}/craft`);
+  return live(panel, ["agents", "skills"], signal, whenNew(read, render));
 }
 
 function nothing(name, may) {
-  if (name === "assistant") return empty({ icon: "flask", title: "No trials yet", text: "Open one of your skills and choose “Try a new version”. It serves only if it beats the one in use." });
-  const text = "When two failures share a cause, or you correct one, it writes a lesson. A lesson serves only once it has won a trial on cases that it never saw.";
-  return empty({ icon: "flask", title: "Nothing learned yet", text, action: may && button("Start a round of learning", { icon: "flask", onclick: () => learn(name) }) });
+  if (name === "assistant")
+    return empty({
+      icon: "flask",
+      title: "No trials yet",
+      text: "Open one of your skills and choose “Try a new version”. It serves only if it beats the one in use.",
+    });
+  const text =
+    "When two failures share a cause, or you correct one, it writes a lesson. A lesson serves only once it has won a trial on cases that it never saw.";
+  return empty({
+    icon: "flask",
+    title: "Nothing learned yet",
+    text,
+    action: may && button("Start a round of learning", { icon: "flask", onclick: () => learn(name) }),
+  });
 }
 
 const lesson = ({ text, skill, helped, hurt, together, cases }) =>
-  h("li", h("div.grow", h("p.prewrap", prose(text)), meta(`In ${skill}`, cases.length > 0 && `from ${plural(cases.length, "failure")}`, together > 1 && `tried with ${together - 1} more`)), badge(`Helped ${helped}`, helped ? "good" : "neutral"), hurt > 0 && badge(`Hurt ${hurt}`, "bad"));
+  h(
+    "li",
+    h(
+      "div.grow",
+      h("p.prewrap", worded(text)),
+      meta(
+        `In ${skill}`,
+        cases.length > 0 && `from ${plural(cases.length, "failure")}`,
+        together > 1 && `tried with ${together - 1} more`,
+      ),
+    ),
+    badge(`Helped ${helped}`, helped ? "good" : "neutral"),
+    hurt > 0 && badge(`Hurt ${hurt}`, "bad"),
+  );
 
 /** A version, a candidate that did not become one, or both. */
 function change({ edition, trial }, context, open) {
   const { name, opened } = context;
   const { created, author: by, diff: changes } = edition ?? trial;
-  const skillLink = edition && h("a.plain", { href: withQuery(path`/skills/${edition.skill}`, { agent: name === "assistant" ? null : name }) }, `${edition.skill} v${edition.version}`);
+  const skillLink =
+    edition &&
+    h(
+      "a.quiet",
+      { href: withQuery(path`/skills/${edition.skill}`, { agent: name === "assistant" ? null : name }) },
+      `${edition.skill} v${edition.version}`,
+    );
   const state = trial?.state ?? (edition.state !== "active" && edition.state);
-  const served = edition && edition.passed + edition.failed > 0 && `${edition.passed} of ${edition.passed + edition.failed} live tasks passed`;
-  const shared = trial?.state === "proposed" && name !== "assistant" && Object.values(trial.before).some((base) => base?.shelf === "user");
+  const served =
+    edition &&
+    edition.passed + edition.failed > 0 &&
+    `${edition.passed} of ${edition.passed + edition.failed} live tasks passed`;
+  const shared =
+    trial?.state === "proposed" &&
+    name !== "assistant" &&
+    Object.values(trial.before).some((base) => base?.shelf === "user");
   return h(
     "article.card.change",
     h(
       "header",
-      h("div.grow", h("div.row.wrap", h("h3", skillLink || Object.keys(trial.after).join(", ")), state && badge(...stateOf(state)), edition?.in_use && badge("In use", "accent")), meta(trial ? KINDS[trial.kind] : capitalised(edition.note), `by ${author(by)}`, time(created), served)),
+      h(
+        "div.grow",
+        h(
+          "div.row.wrap",
+          h("h3", skillLink || Object.keys(trial.after).join(", ")),
+          state && badge(...stateOf(state)),
+          trial?.state === "proposed" && trial.verdict === "proven" && badge("Won its trial", "good"),
+          edition?.in_use && badge("In use", "accent"),
+        ),
+        meta(trial ? KINDS[trial.kind] : capitalised(edition.note), `by ${author(by)}`, time(created), served),
+      ),
       context.may && h("div.row", edition ? versionActions(edition, trial, context) : answers(trial)),
     ),
     h(
@@ -73,18 +161,37 @@ function change({ edition, trial }, context, open) {
       trial?.reason && h("p.prewrap.muted", trial.reason),
       shared && notice("warn", "This changes a skill of your own, for every agent."),
       trial?.tainted && notice("warn", "It was drawn from untrusted content. Read it with care."),
-      trial && h("div.grounds", labelled(trial.kind === "script" ? "The work behind it" : "The failures behind it", failures(trial, context)), labelled("Its trial", evidence(trial))),
-      changes && fold(opened, edition ? `${edition.skill} ${edition.version}` : trial.id, "Changes", () => diff(changes), open),
+      trial &&
+        h(
+          "div.grounds",
+          labelled(trial.kind === "script" ? "The work behind it" : "The failures behind it", failures(trial, context)),
+          labelled("Its trial", evidence(trial)),
+        ),
+      changes &&
+        fold(opened, edition ? `${edition.skill} ${edition.version}` : trial.id, "Changes", () => diff(changes), open),
     ),
   );
 }
 
 function failures({ id }, { name, may, book, opened }) {
   const line = ({ case: which, task, cause }) =>
-    h("li", h("button.failure", { type: "button", onclick: () => attempt(() => showCase(name, which, may)) }, h("span.truncate", { title: task }, task), cause && h("span.truncate.small.muted", prose(cause))));
+    h(
+      "li",
+      h(
+        "button.failure",
+        { type: "button", onclick: () => attempt(() => showCase(name, which, may)) },
+        h("span.clamped", task),
+        cause && h("span.truncate.small.muted", worded(cause)),
+      ),
+    );
   const [first, rest] = [book.failures[id].slice(0, MOST_FAILURES), book.failures[id].slice(MOST_FAILURES)];
   const list = (some) => h("ul.lines.framed.failures", some.map(line));
-  return first.length > 0 && [list(first), rest.length > 0 && fold(opened, `${id} failures`, `${rest.length} more`, () => list(rest))];
+  return (
+    first.length > 0 && [
+      list(first),
+      rest.length > 0 && fold(opened, `${id} failures`, `${rest.length} more`, () => list(rest)),
+    ]
+  );
 }
 
 function answers({ agent, id, state, screened }) {
@@ -100,7 +207,14 @@ function answers({ agent, id, state, screened }) {
       onSubmit: (values) => answer("reject", values),
     });
   const accept = () => answer("accept").then(() => toast("The change is in use."));
-  return [button("Reject", { small: true, onclick: reject }), button(state === "open" ? "Accept unproven" : "Accept", { small: true, kind: state === "open" ? null : "primary", onclick: accept })];
+  return [
+    button("Reject", { small: true, onclick: reject }),
+    button(state === "open" ? "Accept unproven" : "Accept", {
+      small: true,
+      kind: state === "open" ? null : "primary",
+      onclick: accept,
+    }),
+  ];
 }
 
 function versionActions(edition, trial, { name, book }) {
@@ -108,19 +222,33 @@ function versionActions(edition, trial, { name, book }) {
   const now = book.versions.find((each) => each.skill === skill && each.in_use);
   const to = (target) => () => rollBack({ skill, agent: name, version: target, now });
   const more = [
-    inUse && state === "proven" && name !== "assistant" && { label: "Publish", icon: "share", onclick: () => publish(name, skill) },
-    trial?.kind === "evolved" && { label: "See its evolution", icon: "branch", onclick: () => showEvolution(name, skill) },
+    inUse &&
+      state === "proven" &&
+      name !== "assistant" && { label: "Publish", icon: "share", onclick: () => publish(name, skill) },
+    trial?.kind === "evolved" && {
+      label: "See its evolution",
+      icon: "branch",
+      onclick: () => showEvolution(name, skill),
+    },
   ];
   return [
-    inUse && button("Roll back", { small: true, icon: "undo", onclick: version > 1 ? to(version - 1) : () => withdraw(name, skill) }),
-    !inUse && edition.digest !== now?.digest && button("Restore", { small: true, icon: "history", onclick: to(version) }),
+    inUse &&
+      button("Roll back", {
+        small: true,
+        icon: "undo",
+        onclick: version > 1 ? to(version - 1) : () => withdraw(name, edition),
+      }),
+    !inUse &&
+      edition.digest !== now?.digest &&
+      button("Restore", { small: true, icon: "history", onclick: to(version) }),
     more.some(Boolean) && menu(more),
   ];
 }
 
-async function withdraw(agent, skill) {
+async function withdraw(agent, { skill, digest }) {
   const text = "This is its first version, so the skill is taken out of use. You can restore it.";
-  if (await confirm({ title: `Roll back ${skill}?`, text, action: "Roll back", danger: true })) await del(withQuery(path`/api/skills/${skill}`, { agent }));
+  if (await confirm({ title: `Roll back ${skill}?`, text, action: "Roll back", danger: true }))
+    await del(withQuery(path`/api/skills/${skill}`, { agent, digest }));
 }
 
 async function publish(name, skill) {
@@ -130,7 +258,12 @@ async function publish(name, skill) {
     description: "Its lessons may quote private work. Read it first.",
     submit: "Publish",
     body: [
-      field({ name: "to", label: "Copy it to", type: "select", options: [{ value: "assistant", label: "Your own skills" }, ...others] }),
+      field({
+        name: "to",
+        label: "Copy it to",
+        type: "select",
+        options: [{ value: "assistant", label: "Your own skills" }, ...others],
+      }),
       field({ name: "replace", label: "Replace a skill of that name", type: "checkbox", hint: "Its versions stay." }),
     ],
     async onSubmit(values) {

@@ -16,7 +16,8 @@ export async function upload(file) {
 /** Those that were chosen as a folder keep their paths. @param {File[]} files */
 export async function parcels(files) {
   const wanted = files.filter((file) => !LITTER.test(file.webkitRelativePath));
-  if (wanted.length > MOST_FILES) throw new Error(`That is more than ${MOST_FILES} files. Send an archive, or a few at a time.`);
+  if (wanted.length > MOST_FILES)
+    throw new Error(`That is more than ${MOST_FILES} files. Send an archive, or a few at a time.`);
   const sent = [];
   for (const file of wanted) sent.push({ upload: await upload(file), path: file.webkitRelativePath || file.name });
   return sent;

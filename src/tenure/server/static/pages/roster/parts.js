@@ -2,8 +2,7 @@
 
 import { ApiError, get, path, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
-import { button, code, field, icon, iconButton, live, notice, tabs, time } from "../../lib/ui.js";
-import { prose } from "../parts/common.js";
+import { button, code, field, icon, iconButton, live, notice, tabs, time, worded, UNCHANGED } from "../../lib/ui.js";
 
 const ERRANDS = {
   learn: "Learning",
@@ -25,7 +24,11 @@ export const capitalised = (text) => text.replace(/^./, (first) => first.toUpper
 export const runLink = (run) => run && h("a.mono", { href: path`/runs/${run}` }, run);
 
 /** @param {...any} parts */
-export const meta = (...parts) => h("div.meta", parts.filter(Boolean).map((part) => h("span", part)));
+export const meta = (...parts) =>
+  h(
+    "div.meta",
+    parts.filter(Boolean).map((part) => h("span", part)),
+  );
 
 /** @param {string} title @param {any} content */
 export const labelled = (title, content) => content && h("div.stack.labelled", h("h3", title), content);
@@ -33,7 +36,8 @@ export const labelled = (title, content) => content && h("div.stack.labelled", h
 /** @param {Event} event One from inside the dialog. */
 export const closeDialog = (event) => /** @type {Element} */ (event.target).closest("dialog")?.close();
 
-export const budgetField = (hint) => field({ name: "budget", label: "Budget in US dollars", type: "number", min: 0, hint });
+export const budgetField = (hint) =>
+  field({ name: "budget", label: "Budget in US dollars", type: "number", min: 0, hint });
 
 /**
  * A disclosure that is filled when it is first opened, and stays as it was left when the page is drawn again.
@@ -41,11 +45,32 @@ export const budgetField = (hint) => field({ name: "budget", label: "Budget in U
  */
 export function fold(opened, key, summary, render, open = false) {
   const body = h("div");
-  const element = h("details.fold", { open: opened.get(key) ?? open }, h("summary", icon("chevron-right"), summary), body);
+  const element = h(
+    "details.fold",
+    { open: opened.get(key) ?? open },
+    h("summary", icon("chevron-right"), summary),
+    body,
+  );
   const show = async () => element.open && !body.firstChild && fill(body, await render());
   element.addEventListener("toggle", () => (opened.set(key, element.open), show()));
   if (element.open) show();
   return element;
+}
+
+/**
+ * A renderer for `live` that leaves the page alone, with its selection and scrolling, unless what `read` gives is new.
+ * @param {() => Promise<any>} read @param {(found: any) => any} render
+ */
+export function whenNew(read, render) {
+  let seen;
+  return async () => {
+    const found = await read();
+    const now = JSON.stringify(found);
+    if (now === seen) return UNCHANGED;
+    const content = await render(found);
+    seen = now;
+    return content;
+  };
 }
 
 /**
@@ -88,19 +113,41 @@ export async function errands(agent, kinds, signal, may) {
   const isOpen = ({ state }) => state === "waiting" || state === "running";
   function running({ id, kind, state, outcome }) {
     const stop = may && button("Stop", { small: true, onclick: () => post(path`/api/errands/${id}/stop`).then(draw) });
-    const text = h("span.grow", h("strong", `${ERRANDS[kind]} ${outcome && state === "waiting" ? "waits" : "is under way"}. `), outcome ? prose(outcome) : "You can leave this page.");
+    const text = h(
+      "span.grow",
+      h("strong", `${ERRANDS[kind]} ${outcome && state === "waiting" ? "waits" : "is under way"}. `),
+      outcome ? worded(outcome) : "You can leave this page.",
+    );
     return h("div.notice.errand", { class: outcome ? "warn" : "info" }, h("span.spinner"), text, stop);
   }
   function ended({ id, kind, state, outcome, updated }) {
-    const dismiss = iconButton("x", "Dismiss", { small: true, onclick: () => (sessionStorage.setItem(`errand ${id}`, "seen"), draw()) });
-    const title = h("strong", `${ERRANDS[kind]} ${state === "done" ? "finished" : "could not finish"} `, time(updated), ". ");
-    return notice(state === "done" ? "good" : "bad", h("div.errand", h("span.grow.prewrap", title, prose(outcome)), dismiss));
+    const dismiss = iconButton("x", "Dismiss", {
+      small: true,
+      onclick: () => (sessionStorage.setItem(`errand ${id}`, "seen"), draw()),
+    });
+    const title = h(
+      "strong",
+      `${ERRANDS[kind]} ${state === "done" ? "finished" : "could not finish"} `,
+      time(updated),
+      ". ",
+    );
+    return notice(
+      state === "done" ? "good" : "bad",
+      h("div.errand", h("span.grow.prewrap", title, worded(outcome)), dismiss),
+    );
   }
-  const draw = await live(element, ["agents", "errands", "notifications", "memory", "skills"], signal, async () => {
+  async function read() {
     const found = (await get("/api/errands", { agent })).filter((each) => !kinds || kinds.includes(each.kind));
     const last = found.find((each) => !isOpen(each));
     const news = last && last.state !== "stopped" && Date.now() / 1000 - last.updated < RECENT_SECONDS;
-    return [found.filter(isOpen).map(running), news && !sessionStorage.getItem(`errand ${last.id}`) && ended(last)];
-  });
+    return [found.filter(isOpen), news && !sessionStorage.getItem(`errand ${last.id}`) && last];
+  }
+  const render = ([open, last]) => [open.map(running), last && ended(last)];
+  const draw = await live(
+    element,
+    ["agents", "errands", "notifications", "memory", "skills"],
+    signal,
+    whenNew(read, render),
+  );
   return element;
 }

@@ -4,10 +4,20 @@ import { h } from "../../lib/dom.js";
 import { badge, icon, number, plural, sentence } from "../../lib/ui.js";
 
 export const TIERS = [
-  { id: "student", tone: "neutral", earned: "Where everyone starts", may: "Works in a throwaway copy, and hands back an answer or a diff." },
+  {
+    id: "student",
+    tone: "neutral",
+    earned: "Where everyone starts",
+    may: "Works in a throwaway copy, and hands back an answer or a diff.",
+  },
   { id: "intern", tone: "info", earned: "At 0.60", may: "May ask to apply a change or to make an external call." },
   { id: "supervised", tone: "accent", earned: "At 0.80", may: "Edits and runs code unasked. A sample goes to review." },
-  { id: "autonomous", tone: "good", earned: "At 0.90, with your sign-off", may: "Also makes the external calls that its position grants." },
+  {
+    id: "autonomous",
+    tone: "good",
+    earned: "At 0.90, with your sign-off",
+    may: "Also makes the external calls that its position grants.",
+  },
 ];
 
 export const toneOf = (tier) => TIERS.find((each) => each.id === tier).tone;
@@ -34,7 +44,15 @@ export function gauge({ readiness, next, tier }) {
   const text = `${figure(readiness)}${next ? ` of the ${next.bar.toFixed(2)} that ${sentence(next.tier)} takes` : ""}`;
   return h(
     "span.gauge",
-    { class: tier === "student" ? "info" : toneOf(tier), role: "meter", "aria-label": "Readiness", "aria-valuemax": 1, "aria-valuenow": readiness, "aria-valuetext": text, title: text },
+    {
+      class: tier === "student" ? "info" : toneOf(tier),
+      role: "meter",
+      "aria-label": "Readiness",
+      "aria-valuemax": 1,
+      "aria-valuenow": readiness,
+      "aria-valuetext": text,
+      title: text,
+    },
     h("span", { style: { width: `${readiness * 100}%` } }),
     next && h("i", { style: { left: `${next.bar * 100}%` } }),
   );
