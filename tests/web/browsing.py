@@ -2,7 +2,13 @@
 
 from tests.support import REAL_ENV, program
 
+# This list replaces Playwright's. The first row would call home, the second draws a toolbar that nobody sees for each
+# window, and the third gets in the way of automation.
+UNWANTED = """AimEnabled LensOverlay MediaRouter NetworkTimeServiceQuerying OptimizationHints PreconnectToSearch
+InitialWebUI PreloadTopChromeWebUI WebUIOmniboxAimPopup WebUIOmniboxPopup WebUIReloadButton
+DestroyProfileOnBrowserClose HttpsUpgrades PaintHolding SpareRendererForSitePerProcess"""
 QUIET = [
+    f"--disable-features={','.join(UNWANTED.split())}",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",

@@ -3,15 +3,15 @@
 async (full) => {
   const { pages } = await import("/static/pages/index.js");
   const { match, navigate } = await import("/static/lib/router.js");
-  const frame = () => new Promise(requestAnimationFrame);
-  while (!document.querySelector("main#main")) await frame();
+  const moment = () => new Promise((later) => setTimeout(later, 15));
+  while (!document.querySelector("main#main")) await moment();
   const main = document.querySelector("main");
 
   let requests = 0;
   const fetched = window.fetch;
   window.fetch = (...given) => (requests++, fetched(...given).finally(() => requests--));
   async function settled() {
-    for (let quiet = 0; quiet < 3; quiet = requests || main.ariaBusy ? 0 : quiet + 1) await frame();
+    for (let quiet = 0; quiet < 3; quiet = requests || main.ariaBusy ? 0 : quiet + 1) await moment();
   }
 
   const named = (control) =>
