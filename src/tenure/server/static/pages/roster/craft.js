@@ -64,7 +64,7 @@ export function craft({ name, may }, panel, signal) {
         "li",
         {
           class: [
-            entry.trial ? stateOf(entry.trial.state)[1] : entry.edition.in_use && "accent",
+            standing(entry, book) ? stateOf(standing(entry, book))[1] : entry.edition.in_use && "accent",
             entry.edition?.in_use && "current",
           ],
         },
@@ -118,6 +118,13 @@ const lesson = ({ text, skill, helped, hurt, together, cases }) =>
     hurt > 0 && badge(`Hurt ${hurt}`, "bad"),
   );
 
+/** A change that served keeps its verdict on record, so that a person undid it shows only in the next version. */
+function standing({ edition, trial }, { versions }) {
+  const next = edition && versions.find((each) => each.skill === edition.skill && each.version === edition.version + 1);
+  if (next?.note.startsWith("rolled back")) return "rolled back";
+  return trial?.state ?? (edition.state !== "active" && edition.state);
+}
+
 /** A version, a candidate that did not become one, or both. */
 function change({ edition, trial }, context, open) {
   const { name, opened } = context;
@@ -129,7 +136,7 @@ function change({ edition, trial }, context, open) {
       { href: withQuery(path`/skills/${edition.skill}`, { agent: name === "assistant" ? null : name }) },
       `${edition.skill} v${edition.version}`,
     );
-  const state = trial?.state ?? (edition.state !== "active" && edition.state);
+  const state = standing({ edition, trial }, context.book);
   const served =
     edition &&
     edition.passed + edition.failed > 0 &&
