@@ -123,6 +123,7 @@ class TestTelegram(Forked):
         bench, platform, owner, ann = self.bench, self.bench.platform, self.bench.pair(), self.member("ann")
         stranger, group = platform.new_sender(), "-501"
         (bench.workspace / "AGENTS.md").write_text("The project is Nightjar.")
+        (bench.system.home / "persona.md").write_text("Call me Nightjar.")
         bench.system.vault.put("NIGHTJAR_KEY", "made-up-Hs73kPa9Qe")
         bench.ask(owner, call("remember", text="My codeword is nightjar.", scope="profile"), "Noted.")
         bench.hears(owner, "Noted.")

@@ -119,7 +119,8 @@ def test_an_owner_reaches_nothing_of_another(journal):
 
 
 def test_every_table_has_an_owner():
-    tables = [each for each in schema.metadata.tables.values() if each is not schema.users.attempts]  # by strangers
+    nobodys = (schema.users.attempts, schema.gateways.inbox, schema.gateways.gateways)  # strangers', and the home's
+    tables = [each for each in schema.metadata.tables.values() if each not in nobodys]
     assert all(not table.c.owner.nullable for table in tables)
 
 

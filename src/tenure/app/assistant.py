@@ -11,7 +11,7 @@ from tenure.app.yamlfile import read_text
 from tenure.core.context import Context
 from tenure.core.errors import InputError
 from tenure.core.plugins import Plugin
-from tenure.core.runs import ASSISTANT
+from tenure.core.runs import ASSISTANT, GROUP_SESSIONS
 
 PERSONA = "persona.md"
 
@@ -27,7 +27,8 @@ def assistant(home: Path) -> Plugin:
             "today": f"{datetime.date.today():%A %F}",
         }
         schema = context.settings.schema
-        persona = (read_text(home / PERSONA) or "").strip() if context.settings.agent == ASSISTANT else ""
+        personal = context.settings.agent == ASSISTANT and not context.session.startswith(GROUP_SESSIONS)
+        persona = (read_text(home / PERSONA) or "").strip() if personal else ""
         if len(persona) > LONGEST_INSTRUCTIONS:
             raise InputError(f"{home / PERSONA} is longer than {LONGEST_INSTRUCTIONS:,} characters. Shorten it.")
         return {
