@@ -12,6 +12,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from tenure.core.errors import TenureError
+from tenure.core.text import one_line
 from tenure.server import errors, guard, pages, routes
 from tenure.server.shapes import Problem
 from tenure.server.site import Site
@@ -69,6 +70,8 @@ def _described(app: FastAPI) -> dict[str, Any]:
                 operation["security"] = [{"token": []}]
                 if method.upper() not in guard.READING:
                     operation.setdefault("parameters", []).append({"$ref": "#/components/parameters/IdempotencyKey"})
+            if about := operation.get("description"):  # a better title than the function's name
+                operation["summary"] = one_line(about.partition(". ")[0].rstrip("."), 100)
             refusal = operation["responses"]["4XX"]
             if "text/event-stream" in refusal["content"]:
                 refusal["content"] = {"application/json": refusal["content"]["text/event-stream"]}

@@ -155,9 +155,9 @@ class Guard:
 async def _checked(headers: Headers, body: bytes) -> bytes:
     if not body or "json" not in headers.get("content-type", "").partition(";")[0].lower():
         return body
-    return (
-        limits.checked_json(body) if len(body) < _PARSED_AT_ONCE else await asyncio.to_thread(limits.checked_json, body)
-    )
+    if len(body) < _PARSED_AT_ONCE:
+        return limits.checked_json(body)
+    return await asyncio.to_thread(limits.checked_json, body)
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

@@ -155,10 +155,13 @@ class Running:
             begun.set_result(launched)
             self.ended(await asyncio.shield(launched.done))
             for id in noted:
-                if self._ours[id] == 1:
-                    await asyncio.to_thread(self._carried.remove, me.principal.user, id)
+                await asyncio.to_thread(self._carried.remove, me.principal.user, id)
+                if self._ours[id] > 1:  # a quick answer has carried it on already
+                    await asyncio.to_thread(self._carried.add, me.principal.user, id)
         except Exception as error:  # what was noted stays for `take_up`
-            log.debug("a run was lost", exc_info=True) if begun.done() else begun.set_exception(error)
+            log.debug("a run was refused or lost", exc_info=True)
+            if not begun.done():
+                begun.set_exception(error)
         finally:
             self._ours -= Counter(noted)
             if not begun.done():

@@ -23,6 +23,7 @@ class Listed(RunInfo):
 
 @dataclass(frozen=True, kw_only=True)
 class Shown(Result):
+    id: str  # the same as `run`
     task: str
     state: str
     killed: bool
@@ -63,6 +64,7 @@ def shown(system: System, info: RunInfo) -> Shown:
     return Shown(
         **vars(result),
         **vars(tree.tree_of(records)),
+        id=info.id,
         task=info.task,
         state=state,
         killed=state == "dead",

@@ -71,6 +71,7 @@ async def begin(me: Me, site: Here, given: Opening | None = None) -> Conversatio
 
 @router.get("/{conversation}")
 def show(me: Me, conversation: str) -> Conversation:
+    """One conversation, with the state of its latest run."""
     return conversations.find(me, conversation)
 
 

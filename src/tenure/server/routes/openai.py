@@ -94,6 +94,7 @@ def models(me: Me) -> Models:
 
 @router.get("/models/{agent}")
 def model(me: Me, agent: str) -> Model:
+    """One agent, as a model."""
     known = models(me).data
     if found := next((each for each in known if each.id == plain_name(agent)), None):
         return found
