@@ -131,6 +131,8 @@ async def serving(root, name, model_url, users=1, database=None):
     (home / "config.yaml").write_text("memory: {embedder: '', reranker: '', extract_tokens: 0}\n")
     environ = {"PATH": os.environ["PATH"], "HOME": str(root), "TENURE_HOME": str(home), "HF_HUB_OFFLINE": "1"}
     environ |= {"TENURE_MODEL": "custom:scripted", "TENURE_BASE_URL": model_url, "TENURE_DATABASE_URL": database or ""}
+    (temp := root / f"{name}-temp").mkdir(exist_ok=True)
+    environ["TMPDIR"] = str(temp)
     command = [sys.executable, "-m", "tenure", "serve", "--port=0", "--json"]
     with subprocess.Popen(command, cwd=workspace, env=environ, stdout=subprocess.PIPE) as process:
         try:
@@ -158,13 +160,15 @@ async def crowd(server, model, count):
 
 
 async def store_history(home, events, count):
-    """Copies of one run, each a conversation of its own, indexed for recall as they would be by now."""
+    """Copies of one run, each a conversation with its scratch folder, and indexed for recall."""
+    (scratch := Path(f"{home}-temp", f"tenure-{os.getuid()}")).mkdir(0o700, parents=True)
     async with System(announce=print, home=home) as system:
         for number in range(count):
             own = [
                 replace(e, task=f"When does harbour {number} open?") if isinstance(e, RunStarted) else e for e in events
             ]
             system.journal.begin(f"{number:012x}", f"{number:012x}").append(own)
+            (scratch / f"{number:012x}").mkdir()
         episodes.catch_up(system.memory)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tenure.core.effects import Effect
 from tenure.core.errors import InputError, ToolError
-from tenure.sandbox.boundary import SCRATCH_LIFETIME, boundary_for, locate, open_file, open_folder
+from tenure.sandbox.boundary import MANY_SCRATCHES, SCRATCH_LIFETIME, boundary_for, locate, open_file, open_folder
 from tests.sandbox.rigs import git, repository
 
 
@@ -34,6 +34,18 @@ def test_a_scratch_root_that_somebody_prepared_is_not_used(workspace, home, outs
 
     assert first == again
     assert not first.is_relative_to(usual.resolve())
+
+
+def test_many_scratch_folders_are_looked_through_once_an_hour(boundary, workspace, home):
+    for number in range(MANY_SCRATCHES):
+        (boundary.scratch.parent / str(number)).mkdir()
+    boundary_for(workspace, "first", home, os.environ)
+    os.utime(boundary.scratch, (0, 0))
+    boundary_for(workspace, "second", home, os.environ)
+    assert boundary.scratch.exists()
+    os.utime(boundary.scratch.parent / "swept", (0, time.time() - 3601))
+    boundary_for(workspace, "third", home, os.environ)
+    assert not boundary.scratch.exists()
 
 
 def test_a_new_session_removes_stale_scratch_folders(boundary, workspace, home):

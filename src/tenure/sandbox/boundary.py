@@ -21,6 +21,7 @@ from tenure.sandbox.guarded import is_guarded
 from tenure.sandbox.protected import entries, is_protected, linked_from, within
 
 SCRATCH_LIFETIME = 14 * 86400
+MANY_SCRATCHES = 50
 PROFILES_MARK = ".tenure-profiles"  # lies in the folder that holds the profiles of a home
 # A command gets its own of these, so what Tenure sees there is not what the sandbox shows.
 _NOT_SHOWN = (Path("/proc"), Path("/dev"))
@@ -189,9 +190,15 @@ def _private_folder(temp: Path) -> Path:
 
 
 def _sweep(root: Path) -> None:
-    """Each new session removes up to two stale folders, which keeps pace without making one start slow."""
-    cutoff, removed = time.time() - SCRATCH_LIFETIME, 0
-    for entry in entries(root):
+    """Each new session removes up to two stale folders, which keeps pace without making one start slow.
+
+    A server begins thousands, so a long list in which little was stale is not read again for an hour.
+    """
+    cutoff, removed, swept = time.time() - SCRATCH_LIFETIME, 0, root / "swept"
+    with suppress(FileNotFoundError):
+        if time.time() - swept.stat().st_mtime < 3600:
+            return
+    for entry in (found := list(entries(root))):
         try:
             stale = entry.stat(follow_symlinks=False).st_mtime < cutoff
         except FileNotFoundError:  # another process is sweeping too
@@ -201,6 +208,8 @@ def _sweep(root: Path) -> None:
             removed += not os.path.lexists(entry.path)
         if removed == 2:
             return
+    if len(found) > MANY_SCRATCHES:
+        swept.touch()
 
 
 def is_hidden(boundary: Boundary, path: Path) -> bool:
