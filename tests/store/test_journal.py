@@ -20,6 +20,7 @@ from tenure.store import locks, schema, upgrade
 from tenure.store.chain import Chain
 from tenure.store.database import Database
 from tenure.store.journal import Journal
+from tenure.store.trail import StoredTrail, all_owners
 from tenure.store.verify import verify
 
 START = ev.RunStarted("task", RunSettings("/w", "custom:m"))
@@ -74,6 +75,18 @@ def test_every_kind_of_event_comes_back_as_it_was_stored(journal):
     journal.begin("r", "s").append(ONE_OF_EACH)
     assert [record.event for record in journal.records(run="r")] == ONE_OF_EACH
     assert verify(journal).problems == ()
+
+
+def test_the_trail_gives_runs_by_their_last_event_up_to_a_time(journal):
+    first, trail = journal.begin("a", "s"), StoredTrail(journal.database, "ann")
+    first.append([START])
+    journal.begin("b", "t").append([START])
+    first.append([ev.RunEnded("answered")])
+    (a_began, a_ended), (b_began,) = ([each.at for each in trail.entries(run)] for run in "ab")
+    assert trail.latest(2**62, 5) == [(a_ended, "a"), (b_began, "b")]
+    assert trail.latest(b_began, 5) == [(b_began, "b"), (a_began, "a")]
+    assert trail.latest(a_began, 5) == [(a_began, "a")]
+    assert all_owners(journal.database) == ["ann"]
 
 
 def test_a_process_that_lost_its_run_can_append_no_more(journal):

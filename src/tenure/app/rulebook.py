@@ -47,7 +47,7 @@ class ShownRule:
 
 
 def shown(rule: Rule) -> ShownRule:
-    return ShownRule(**vars(rule) | {"pattern": str(rule.pattern)})
+    return ShownRule(rule.verdict, str(rule.pattern), rule.reason, rule.role, rule.expires_in, rule.workspace)
 
 
 class Rulebook:

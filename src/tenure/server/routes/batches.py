@@ -126,5 +126,5 @@ def _ordered(me: System, body: BatchRows) -> tuple[Order, bytes | Path]:
         raise InputError("Give one of `rows`, the file's text, and `upload`, the id of an upload.")
     data = valid_unicode(body.rows or "").encode() if body.upload is None else uploads.path_of(me, body.upload)
     name = body.name or (data.name if isinstance(data, Path) else "rows")
-    given = body.model_dump(exclude={"rows", "upload"}) | {"name": name}
+    given: dict[str, Any] = body.model_dump(exclude={"rows", "upload"}) | {"name": name}
     return Order(**map_text(given, valid_unicode)), data

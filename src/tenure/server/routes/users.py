@@ -29,7 +29,7 @@ class QuotaLimits(Body):
     usd: float | None = None
     tokens: int | None = None
     per: Literal["day", "month", "ever"] = "month"
-    runs: int | None = Field(None, description="At work at once.")
+    runs: int | None = Field(default=None, description="At work at once.")
     storage_mb: int | None = None
 
 

@@ -33,7 +33,7 @@ export default async function (root, { signal }) {
         "li",
         { class: MARKS[status][1] },
         icon(MARKS[status][0]),
-        h("strong", sentence(name), h("span.unseen", `: ${status}`)),
+        h("strong", name === "mcp" ? "MCP" : sentence(name), h("span.unseen", `: ${status}`)),
         h("span", worded(detail)),
       );
     fill(health, checks.map(line));

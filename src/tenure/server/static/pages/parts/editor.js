@@ -52,7 +52,6 @@ export function editor({ key, label, source, placeholder, check, signal, describ
   const input = h("textarea", {
     value: draft?.text ?? source,
     placeholder,
-    wrap: "off",
     spellcheck: "false",
     autocapitalize: "off",
     "aria-label": label,

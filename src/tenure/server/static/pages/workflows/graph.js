@@ -16,7 +16,8 @@ const ICONS = {
 };
 const MARKS = { done: "check", failed: "x", waiting: "pause", skipped: "minus", cancelled: "ban" };
 const [MARGIN, SMALLEST] = [20, 0.72];
-const [WIDE, NARROW, LITTLE_ROOM] = [188, 124, 420]; // a task's width, and that of a graph beside an editor or on a phone
+const [WIDE, NARROW] = [188, 124]; // a task
+const [ROOM, LITTLE_ROOM] = [860, 420]; // for a graph of wide tasks; the latter beside an editor, or on a phone
 
 /** What kind of task it is, in words. @param {any} task */
 export const labelOf = (task) => (task.type === "tool" ? task.target : `${sentence(task.type)} ${task.target}`.trim());
@@ -45,7 +46,7 @@ function caption(task, state) {
 /** @param {any} workflow @param {{signal: AbortSignal, onSelect?: (id: string) => void}} options */
 export function graph(workflow, { signal, onSelect }) {
   const roomy = layOut(needsOf(workflow), WIDE);
-  const narrow = (!onSelect || innerWidth < 760) && roomy.width > LITTLE_ROOM;
+  const narrow = roomy.width > (onSelect && innerWidth > 760 ? ROOM : LITTLE_ROOM);
   const { width, height, nodes, edges } = narrow ? layOut(needsOf(workflow), NARROW) : roomy;
   const tasks = new Map(workflow.tasks.map((task) => [task.id, task]));
   const boxes = new Map(
@@ -72,7 +73,9 @@ export function graph(workflow, { signal, onSelect }) {
 
   const fitting = new ResizeObserver(() => {
     plane.style.zoom = Math.max(SMALLEST, Math.min(1, (element.offsetWidth - 2 * MARGIN) / width));
-    element.scrollLeft = (element.scrollWidth - element.clientWidth) / 2;
+    const box = (plane.querySelector("[aria-pressed=true]") ?? plane).getBoundingClientRect();
+    const frame = element.getBoundingClientRect();
+    element.scrollLeft += box.left + box.width / 2 - (frame.left + frame.width / 2);
   });
   fitting.observe(element);
   signal.addEventListener("abort", () => fitting.disconnect());

@@ -42,7 +42,9 @@ export function layOut(needs, taskWidth) {
   for (let sweep = 0; sweep <= SWEEPS; sweep++) {
     for (const layer of sweep % 2 ? layers.toReversed() : layers) {
       const near = (each) => (sweep % 2 ? each.below : each.above).map((other) => other.x);
-      place(layer, (each) => (near(each).length ? mean(near(each)) : each.x));
+      const middle = mean(layer.map((each) => each.x));
+      const alone = (each) => !each.above.length && !each.below.length;
+      place(layer, (each) => (near(each).length ? mean(near(each)) : alone(each) ? middle : each.x));
     }
   }
   const all = layers.flat();
