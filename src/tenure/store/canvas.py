@@ -92,7 +92,7 @@ class Canvases:
         found: dict[str, list[Head]] = {session: [] for session in sessions}
         with self.database.read() as connection:
             for row in connection.execute(_heads(self.owner, blocks.c.session).where(blocks.c.session.in_(found))):
-                found[row.session].append(Head(*row[:3]))
+                found[row.session].append(Head(row[0], row[1], row[2]))
         return found
 
     def sessions(self) -> list[str]:

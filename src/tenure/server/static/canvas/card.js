@@ -55,10 +55,14 @@ export class Card {
     this.#update();
     this.element.classList.toggle("waiting", block.waiting);
     this.element.toggleAttribute("data-unsaved", unsaved);
-    this.#badges.show([block.waiting, block.submitted], () => [block.waiting && badge("Waiting for you", "warn"), block.submitted && badge("Submitted", "good")]);
+    this.#badges.show([block.waiting, block.submitted], () => [
+      block.waiting && badge("Waiting for you", "warn"),
+      block.submitted && badge("Submitted", "good"),
+    ]);
     this.#notices.show([fault, block.dropped_edits], () => [
       fault && notice("bad", fault),
-      block.dropped_edits > 0 && notice("info", `The agent's last change dropped ${plural(block.dropped_edits, "edit")} of yours.`),
+      block.dropped_edits > 0 &&
+        notice("info", `The agent's last change dropped ${plural(block.dropped_edits, "edit")} of yours.`),
     ]);
   }
 
@@ -75,9 +79,12 @@ export class Card {
     fill(this.#actions, body.actions, this.#expander(), this.#menu());
     fill(this.#body, body.element);
     (this.#update = body.update)();
-    const again = focused && [...this.#body.querySelectorAll("[data-key]")].find((each) => each.dataset.key === focused.dataset.key);
+    const again =
+      focused &&
+      [...this.#body.querySelectorAll("[data-key]")].find((each) => each.dataset.key === focused.dataset.key);
     if (again) again.focus({ preventScroll: true });
-    if (again && selectionStart != null && again.selectionStart != null) again.setSelectionRange(selectionStart, selectionEnd);
+    if (again && selectionStart != null && again.selectionStart != null)
+      again.setSelectionRange(selectionStart, selectionEnd);
   }
 
   #expander() {
@@ -109,10 +116,17 @@ export class Card {
       setTimeout(() => URL.revokeObjectURL(address), 60_000);
     };
     const remove = async () => {
-      if (await confirm({ title: `Remove ${title}?`, text: "Your edits to it go too.", action: "Remove", danger: true })) await del(shared.address);
+      if (
+        await confirm({ title: `Remove ${title}?`, text: "Your edits to it go too.", action: "Remove", danger: true })
+      )
+        await del(shared.address);
     };
     const items = [
-      ["chart", "table"].includes(type) && { label: "Download as CSV", icon: "download", onclick: () => shared.save().then(() => download(`${shared.address}/csv`, `${id}.csv`)) },
+      ["chart", "table"].includes(type) && {
+        label: "Download as CSV",
+        icon: "download",
+        onclick: () => shared.save().then(() => download(`${shared.address}/csv`, `${id}.csv`)),
+      },
       type === "document" && { label: "Download as Markdown", icon: "download", onclick: saveText },
       { label: "Remove", icon: "trash", danger: true, onclick: remove },
     ];

@@ -11,9 +11,17 @@ const PASSAGE = "canvas-passage";
 export function textDocument(shared, { signal, kept }) {
   const { editable } = shared.block.content;
   const page = h("div.markdown.canvas-page", { tabindex: 0, role: "document", "aria-label": shared.block.title });
-  const editor = h("textarea.mono.canvas-editor", { "aria-label": `Text of ${shared.block.title}`, maxlength: LONGEST.text, dataset: { key: "text" }, oninput: () => shared.set("text", editor.value, true) });
+  const editor = h("textarea.mono.canvas-editor", {
+    "aria-label": `Text of ${shared.block.title}`,
+    maxlength: LONGEST.text,
+    dataset: { key: "text" },
+    oninput: () => shared.set("text", editor.value, true),
+  });
   const disputed = disputes(shared, () => ({ label: "the text", focus: () => editor.focus() }), { compare });
-  const selected = selection("Select a passage to point the agent at it.", () => (getSelection().removeAllRanges(), shared.look({ passage: "" })));
+  const selected = selection(
+    "Select a passage to point the agent at it.",
+    () => (getSelection().removeAllRanges(), shared.look({ passage: "" })),
+  );
   const [saved, error] = [region("span.hint"), region("p.canvas-error")];
   /** @type {Range | null} */
   let marked = null;
@@ -31,7 +39,9 @@ export function textDocument(shared, { signal, kept }) {
     const now = getSelection();
     const inEditor = document.activeElement === editor;
     if (!inEditor && !(page.contains(now.anchorNode) && page.contains(now.focusNode))) return;
-    const passage = (inEditor ? editor.value.slice(editor.selectionStart, editor.selectionEnd) : String(now)).trim().slice(0, LONGEST.passage);
+    const passage = (inEditor ? editor.value.slice(editor.selectionStart, editor.selectionEnd) : String(now))
+      .trim()
+      .slice(0, LONGEST.passage);
     if (passage !== shared.view.passage) shared.look({ passage }, true);
     mark(passage && !inEditor ? now.getRangeAt(0).cloneRange() : null);
   }
@@ -52,15 +62,37 @@ export function textDocument(shared, { signal, kept }) {
     disputed.update();
     selected.update(passage && `“${passage.slice(0, 200)}”`);
     error.show(shared.error("text"), () => shared.error("text"));
-    const state = shared.conflicts.size || shared.fault ? "Not saved" : shared.unsaved ? "Saving…" : !edit ? "" : edit.by === "agent" ? "Revised by the agent" : "Saved";
+    const state =
+      shared.conflicts.size || shared.fault
+        ? "Not saved"
+        : shared.unsaved
+          ? "Saving…"
+          : !edit
+            ? ""
+            : edit.by === "agent"
+              ? "Revised by the agent"
+              : "Saved";
     saved.show(state, () => state);
   }
 
   document.addEventListener("selectionchange", selectionChanged, { signal });
   signal.addEventListener("abort", () => mark(null));
   const onchange = (mode) => ((kept.editing = mode === "Edit"), update());
-  const actions = editable && segmented({ label: "Mode", options: ["Read", "Edit"], value: kept.editing ? "Edit" : "Read", onchange });
-  return { element: h("div.canvas-document", disputed.element, page, editor, error.element, h("footer", selected.element, saved.element)), update, actions };
+  const actions =
+    editable &&
+    segmented({ label: "Mode", options: ["Read", "Edit"], value: kept.editing ? "Edit" : "Read", onchange });
+  return {
+    element: h(
+      "div.canvas-document",
+      disputed.element,
+      page,
+      editor,
+      error.element,
+      h("footer", selected.element, saved.element),
+    ),
+    update,
+    actions,
+  };
 }
 
 /** The stretch of lines in which two versions differ. */
@@ -71,6 +103,10 @@ function compare(theirs, mine) {
   while (start < most && old[start] === now[start]) start++;
   while (end < most - start && old.at(-1 - end) === now.at(-1 - end)) end++;
   const [gone, added] = [old.slice(start, old.length - end), now.slice(start, now.length - end)];
-  const lines = [`@@ -${start + 1},${gone.length} +${start + 1},${added.length} @@`, ...gone.map((line) => `-${line}`), ...added.map((line) => `+${line}`)];
+  const lines = [
+    `@@ -${start + 1},${gone.length} +${start + 1},${added.length} @@`,
+    ...gone.map((line) => `-${line}`),
+    ...added.map((line) => `+${line}`),
+  ];
   return [h("p.hint", "Theirs is in red, and yours in green."), diff(lines.join("\n"))];
 }

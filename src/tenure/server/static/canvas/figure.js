@@ -12,19 +12,27 @@ const token = (name) => getComputedStyle(document.documentElement).getPropertyVa
 export const byTouch = () => matchMedia("(pointer: coarse)").matches;
 export const figures = (value) => (value == null ? "" : value.toLocaleString("en", { maximumSignificantDigits: 12 }));
 export const xOf = (content, series) => (series.x.length ? series.x : content.x);
-export const nameOf = (content, at) => content.series[at].name || (content.series.length > 1 ? `Series ${at + 1}` : content.y_label || "Value");
+export const nameOf = (content, at) =>
+  content.series[at].name || (content.series.length > 1 ? `Series ${at + 1}` : content.y_label || "Value");
 
 /** Past the theme's colours, each comes again in another shade. @param {number} at */
 export function colour(at) {
   const base = token(`--chart-${(at % COLOURS) + 1}`);
-  const [towards, share] = [[0, 0], [255, 0.5], [0, 0.4], [255, 0.72], [0, 0.62]][Math.floor(at / COLOURS) % 5];
+  const [towards, share] = [
+    [0, 0],
+    [255, 0.5],
+    [0, 0.4],
+    [255, 0.72],
+    [0, 0.62],
+  ][Math.floor(at / COLOURS) % 5];
   const channel = (from) => Math.round(parseInt(base.slice(from, from + 2), 16) * (1 - share) + towards * share);
   return `#${[1, 3, 5].map((from) => channel(from).toString(16).padStart(2, "0")).join("")}`;
 }
 
 function scaleOf(content) {
   const xs = content.series.flatMap((series) => xOf(content, series));
-  if (xs.every((x) => typeof x === "number")) return content.kind === "bar" && new Set(xs).size <= 30 ? "category" : "linear";
+  if (xs.every((x) => typeof x === "number"))
+    return content.kind === "bar" && new Set(xs).size <= 30 ? "category" : "linear";
   return xs.every((x) => DATE.test(x) && !Number.isNaN(Date.parse(x))) ? "date" : "category";
 }
 
@@ -41,14 +49,18 @@ export function rowsOf(content) {
 function ticks(content, most) {
   const names = categories(content);
   if (names.length > MOST_LABELLED || names.every((name) => name.length <= most)) return {};
-  const short = (letters) => (letters.length > most ? [...letters.slice(0, most - 7), "…", ...letters.slice(-6)] : letters).join("");
+  const short = (letters) =>
+    (letters.length > most ? [...letters.slice(0, most - 7), "…", ...letters.slice(-6)] : letters).join("");
   return { tickvals: names.map((_, at) => at), ticktext: names.map((name) => plain(short([...name]))) };
 }
 
 function hover(content, at) {
   const series = content.series[at];
   const xs = xOf(content, series);
-  return series.y.map((y, i) => `${plain(series.labels[i] || xs[i])}<br>${series.labels[i] ? `${plain(content.x_label || "x")}: ${plain(xs[i])}<br>` : ""}${plain(nameOf(content, at))}: ${figures(y)}`);
+  return series.y.map(
+    (y, i) =>
+      `${plain(series.labels[i] || xs[i])}<br>${series.labels[i] ? `${plain(content.x_label || "x")}: ${plain(xs[i])}<br>` : ""}${plain(nameOf(content, at))}: ${figures(y)}`,
+  );
 }
 
 function pie(content, { points }) {
@@ -67,7 +79,10 @@ function pie(content, { points }) {
     hole: 0.6,
     sort: false,
     direction: "clockwise",
-    marker: { colors: series.y.map((_, i) => colour(i) + (chosen.size && !chosen.has(i) ? "40" : "")), line: { color: token("--surface"), width: 2 } },
+    marker: {
+      colors: series.y.map((_, i) => colour(i) + (chosen.size && !chosen.has(i) ? "40" : "")),
+      line: { color: token("--surface"), width: 2 },
+    },
   };
 }
 
@@ -86,7 +101,13 @@ function trace(content, { points, hidden }, scale, at) {
     selected: { marker: { opacity: 1, ...(kind !== "bar" && { size: dense ? 6 : 10 }) } },
     unselected: { marker: { opacity: dense ? 0 : FADED } },
   };
-  if (kind === "bar") return { ...common, type: "bar", marker: { color }, ...(rowsOf(content) && { orientation: "h", x: common.y, y: common.x }) };
+  if (kind === "bar")
+    return {
+      ...common,
+      type: "bar",
+      marker: { color },
+      ...(rowsOf(content) && { orientation: "h", x: common.y, y: common.x }),
+    };
   return {
     ...common,
     type: "scatter",
@@ -102,10 +123,22 @@ function trace(content, { points, hidden }, scale, at) {
 export function figure(content, view, size) {
   const scale = scaleOf(content);
   const [grid, text] = [token("--border"), token("--text-3")];
-  const axis = (title) => ({ title: { text: plain(title), standoff: 10, font: { size: 12 } }, automargin: true, gridcolor: grid, zerolinecolor: token("--border-strong"), ticklabelstandoff: 6 });
+  const axis = (title) => ({
+    title: { text: plain(title), standoff: 10, font: { size: 12 } },
+    automargin: true,
+    gridcolor: grid,
+    zerolinecolor: token("--border-strong"),
+    ticklabelstandoff: 6,
+  });
   const lying = rowsOf(content) > 0;
   const labels = scale === "category" && ticks(content, lying ? Math.max(16, Math.round(size.width / 17)) : 20);
-  const across = { ...axis(content.x_label), ...labels, type: scale, showgrid: content.kind === "scatter", zeroline: false };
+  const across = {
+    ...axis(content.x_label),
+    ...labels,
+    type: scale,
+    showgrid: content.kind === "scatter",
+    zeroline: false,
+  };
   const up = { ...axis(content.y_label), type: "linear" };
   const layout = {
     ...size,
@@ -121,10 +154,19 @@ export function figure(content, view, size) {
     barcornerradius: 3,
     showlegend: false,
     hovermode: "closest",
-    hoverlabel: { bgcolor: token("--raised"), bordercolor: token("--border-strong"), align: "left", font: { family: token("--sans"), size: 12, color: token("--text") } },
+    hoverlabel: {
+      bgcolor: token("--raised"),
+      bordercolor: token("--border-strong"),
+      align: "left",
+      font: { family: token("--sans"), size: 12, color: token("--text") },
+    },
     dragmode: byTouch() ? false : "select", // a finger that drags is scrolling
     selections: [],
     newselection: { line: { color: token("--accent") } },
   };
-  return { data: content.kind === "pie" ? [pie(content, view)] : content.series.map((_, at) => trace(content, view, scale, at)), layout };
+  return {
+    data:
+      content.kind === "pie" ? [pie(content, view)] : content.series.map((_, at) => trace(content, view, scale, at)),
+    layout,
+  };
 }

@@ -21,8 +21,20 @@ let styled;
 export function mountCanvas(element, conversation, { signal, onBlocks }) {
   /** @type {Map<string, Card>} */
   const cards = new Map();
-  const away = h("div.canvas-away", { hidden: true, role: "status" }, notice("warn", "Reconnecting. What you type here is kept, and saved once the server is back."));
-  const nothing = h("div", { hidden: true }, empty({ icon: "canvas", title: "Nothing here yet", text: "Ask for a chart, a table, a form or a draft. The agent sees what you select and change." }));
+  const away = h(
+    "div.canvas-away",
+    { hidden: true, role: "status" },
+    notice("warn", "Reconnecting. What you type here is kept, and saved once the server is back."),
+  );
+  const nothing = h(
+    "div",
+    { hidden: true },
+    empty({
+      icon: "canvas",
+      title: "Nothing here yet",
+      text: "Ask for a chart, a table, a form or a draft. The agent sees what you select and change.",
+    }),
+  );
   const list = h("div.canvas-blocks");
   element.replaceChildren(h("div.canvas-root", away, nothing, list));
   let [listed, wanted] = ["", ""];
@@ -30,7 +42,13 @@ export function mountCanvas(element, conversation, { signal, onBlocks }) {
   function reveal(id) {
     const card = cards.get(id);
     wanted = card ? "" : id;
-    if (card) requestAnimationFrame(() => card.element.scrollIntoView({ block: "start", behavior: matchMedia("(prefers-reduced-motion)").matches ? "auto" : "smooth" }));
+    if (card)
+      requestAnimationFrame(() =>
+        card.element.scrollIntoView({
+          block: "start",
+          behavior: matchMedia("(prefers-reduced-motion)").matches ? "auto" : "smooth",
+        }),
+      );
   }
 
   function receive({ blocks, changed }) {
@@ -54,7 +72,9 @@ export function mountCanvas(element, conversation, { signal, onBlocks }) {
       if (list.children[at] !== card) list.insertBefore(card, list.children[at] ?? null);
     });
     nothing.hidden = cards.size > 0;
-    const summary = blocks.map((id) => cards.get(id).shared.block).map(({ id, type, title, waiting }) => ({ id, type, title, waiting }));
+    const summary = blocks
+      .map((id) => cards.get(id).shared.block)
+      .map(({ id, type, title, waiting }) => ({ id, type, title, waiting }));
     if (listed !== (listed = JSON.stringify(summary))) onBlocks?.(summary);
     if (wanted) reveal(wanted);
   }
@@ -64,7 +84,11 @@ export function mountCanvas(element, conversation, { signal, onBlocks }) {
     if (is) for (const card of cards.values()) card.shared.save();
   }
 
-  styled ??= new Promise((done) => document.head.append(h("link", { rel: "stylesheet", href: new URL("canvas.css", import.meta.url).href, onload: done, onerror: done })));
+  styled ??= new Promise((done) =>
+    document.head.append(
+      h("link", { rel: "stylesheet", href: new URL("canvas.css", import.meta.url).href, onload: done, onerror: done }),
+    ),
+  );
   styled.then(() => follow(path`/api/canvas/${conversation}/socket`, signal, receive, connected));
   const unsaved = () => [...cards.values()].some((card) => card.shared.unsaved);
   addEventListener("beforeunload", (event) => unsaved() && event.preventDefault(), { signal });

@@ -10,7 +10,8 @@ const KEYBOARDS = { email: "email", url: "url" };
 const LONGEST_VALUE = 10_000;
 
 /** As the server spells a value when it filters. */
-export const shown = (value) => (typeof value === "boolean" ? (value ? "yes" : "no") : Array.isArray(value) ? value.join(", ") : String(value ?? ""));
+export const shown = (value) =>
+  typeof value === "boolean" ? (value ? "yes" : "no") : Array.isArray(value) ? value.join(", ") : String(value ?? "");
 
 /** An element that is drawn again only when what it shows has changed, and so keeps the focus. */
 export function region(tag, props = {}) {
@@ -39,8 +40,19 @@ export function setText(input, text) {
  */
 export function control(shared, key, field, { inCell = false, ...given }) {
   const props = { ...given, dataset: { key }, "aria-required": field.required || null };
-  const kind = field.type === "boolean" ? tick : field.type === "select" ? choice : field.type === "multiselect" && !inCell ? choices : typed;
-  const { element, input = element, show } = /** @type {any} */ (kind((value, more) => shared.set(key, value, more), field, props, inCell));
+  const kind =
+    field.type === "boolean"
+      ? tick
+      : field.type === "select"
+        ? choice
+        : field.type === "multiselect" && !inCell
+          ? choices
+          : typed;
+  const {
+    element,
+    input = element,
+    show,
+  } = /** @type {any} */ (kind((value, more) => shared.set(key, value, more), field, props, inCell));
   return {
     element,
     input,
@@ -58,7 +70,11 @@ function tick(set, _field, props) {
 
 function choice(set, field, props, inCell) {
   const stray = h("option", { hidden: true });
-  const options = [h("option", { value: "" }, inCell ? "" : field.placeholder || "Choose…"), field.options.map((each) => h("option", { value: each }, each)), stray];
+  const options = [
+    h("option", { value: "" }, inCell ? "" : field.placeholder || "Choose…"),
+    field.options.map((each) => h("option", { value: each }, each)),
+    stray,
+  ];
   const element = h("select", { ...props, onchange: () => set(element.value) }, options);
   function show(value) {
     const text = shown(value);
@@ -70,9 +86,15 @@ function choice(set, field, props, inCell) {
 }
 
 function choices(set, field, { id, dataset, "aria-required": _, ...props }) {
-  const boxes = field.options.map((each) => h("input", { type: "checkbox", value: each, dataset: { key: `${dataset.key} ${each}` } }));
+  const boxes = field.options.map((each) =>
+    h("input", { type: "checkbox", value: each, dataset: { key: `${dataset.key} ${each}` } }),
+  );
   const onchange = () => set(boxes.filter((box) => box.checked).map((box) => box.value));
-  const element = h("div.canvas-choices", { ...props, id, role: "group", "aria-labelledby": `${id}-label`, onchange }, boxes.map((box) => h("label", box, h("span", box.value))));
+  const element = h(
+    "div.canvas-choices",
+    { ...props, id, role: "group", "aria-labelledby": `${id}-label`, onchange },
+    boxes.map((box) => h("label", box, h("span", box.value))),
+  );
   return { element, show: (value) => boxes.forEach((box) => (box.checked = [value].flat().includes(box.value))) };
 }
 
@@ -94,9 +116,25 @@ function typed(set, field, props, inCell) {
     if (inCell && !long) input.size = Math.min(Math.max(input.value.length, 4), 40);
   }
   if (field.type !== "date" || inCell) return { element: input, show };
-  const picker = h("input.canvas-picker", { type: "date", min: field.min, max: field.max, tabindex: -1, "aria-hidden": true, onchange: () => set(picker.value) });
+  const picker = h("input.canvas-picker", {
+    type: "date",
+    min: field.min,
+    max: field.max,
+    tabindex: -1,
+    "aria-hidden": true,
+    onchange: () => set(picker.value),
+  });
   const open = () => ((picker.value = /^\d{4}-\d\d-\d\d$/.test(input.value) ? input.value : ""), picker.showPicker());
-  return { element: h("div.canvas-date", input, picker, iconButton("calendar", `Pick ${field.label || field.name}`, { small: true, onclick: open })), input, show };
+  return {
+    element: h(
+      "div.canvas-date",
+      input,
+      picker,
+      iconButton("calendar", `Pick ${field.label || field.name}`, { small: true, onclick: open }),
+    ),
+    input,
+    show,
+  };
 }
 
 const quoted = (value) => (shown(value) ? h("q", shown(value)) : h("i", "empty"));
@@ -115,21 +153,43 @@ export function disputes(shared, describe, { compare = null } = {}) {
     const [mine, theirs] = [shared.value(key), shared.stored(key)];
     const closed = gone || shared.block.submitted;
     const who = shared.edit(key)?.by === "person" ? "Another tab or terminal" : "The agent";
-    const what = gone ? "was removed before your edit was saved." : shared.block.submitted ? "was submitted before your edit was saved." : "";
+    const what = gone
+      ? "was removed before your edit was saved."
+      : shared.block.submitted
+        ? "was submitted before your edit was saved."
+        : "";
     return h(
       "div.canvas-conflict",
       { role: "alert" },
-      h("p", icon("alert"), h("strong", what ? `${label ?? "This"} ${what}` : `${who} changed ${label ?? "this"} while you were editing.`)),
-      compare && !closed ? compare(shown(theirs), shown(mine)) : h("dl", h("dt", "Yours"), h("dd", quoted(mine)), !gone && [h("dt", "Theirs"), h("dd", quoted(theirs))]),
-      h("div.row.wrap", !closed && button("Keep mine", { small: true, onclick: resolve(true) }), button(closed ? "Discard mine" : "Use theirs", { small: true, onclick: resolve(false) })),
+      h(
+        "p",
+        icon("alert"),
+        h("strong", what ? `${label ?? "This"} ${what}` : `${who} changed ${label ?? "this"} while you were editing.`),
+      ),
+      compare && !closed
+        ? compare(shown(theirs), shown(mine))
+        : h("dl", h("dt", "Yours"), h("dd", quoted(mine)), !gone && [h("dt", "Theirs"), h("dd", quoted(theirs))]),
+      h(
+        "div.row.wrap",
+        !closed && button("Keep mine", { small: true, onclick: resolve(true) }),
+        button(closed ? "Discard mine" : "Use theirs", { small: true, onclick: resolve(false) }),
+      ),
     );
   }
 
   function displaced(key) {
     const { label, focus } = describe(key);
     const had = shared.edit(key).displaced;
-    const restore = h("button.canvas-link", { type: "button", onclick: () => (shared.set(key, had), focus?.()) }, "Restore mine");
-    return h("p.canvas-displaced", icon("agents"), h("span", `The agent changed ${label ?? "this"}`, !compare && [" from ", quoted(had)], ". ", restore));
+    const restore = h(
+      "button.canvas-link",
+      { type: "button", onclick: () => (shared.set(key, had), focus?.()) },
+      "Restore mine",
+    );
+    return h(
+      "p.canvas-displaced",
+      icon("agents"),
+      h("span", `The agent changed ${label ?? "this"}`, !compare && [" from ", quoted(had)], ". ", restore),
+    );
   }
 
   function update() {
@@ -139,7 +199,11 @@ export function disputes(shared, describe, { compare = null } = {}) {
       const { displaced, value } = block.edits[key];
       return shown(displaced) && !same(displaced, value) && !drafts.has(key) && !block.submitted && describe(key);
     });
-    const facts = [disputed.map((key) => [key, shared.value(key), shared.stored(key)]), over.map((key) => [key, block.edits[key].version]), block.submitted];
+    const facts = [
+      disputed.map((key) => [key, shared.value(key), shared.stored(key)]),
+      over.map((key) => [key, block.edits[key].version]),
+      block.submitted,
+    ];
     show(facts, () => [disputed.map(conflict), over.map(displaced)]);
   }
 
@@ -149,6 +213,12 @@ export function disputes(shared, describe, { compare = null } = {}) {
 /** What the agent can see to be selected, with a way to clear that. */
 export function selection(hint, clear) {
   const { element, show } = region("div.canvas-selection", { "aria-live": "polite" });
-  const chip = (text) => h("span.canvas-chip", icon("eye"), h("span.truncate", { title: "The agent can see this" }, text), iconButton("x", "Clear the selection", { small: true, onclick: clear }));
+  const chip = (text) =>
+    h(
+      "span.canvas-chip",
+      icon("eye"),
+      h("span.truncate", { title: "The agent can see this" }, text),
+      iconButton("x", "Clear the selection", { small: true, onclick: clear }),
+    );
   return { element, update: (text) => show(text, () => (text ? chip(text) : h("span.hint", hint))) };
 }

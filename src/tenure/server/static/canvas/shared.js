@@ -120,7 +120,8 @@ export class Shared {
       this.receive(block);
     } catch (error) {
       if (!(error instanceof ApiError)) return reportError(error);
-      if (!error.status || error.status === 429 || error.status >= 500) this.#timer = setTimeout(() => this.save(), RETRY_PAUSE);
+      if (!error.status || error.status === 429 || error.status >= 500)
+        this.#timer = setTimeout(() => this.save(), RETRY_PAUSE);
       if (error.status) this.fault = `Not saved. ${error.message}`;
       this.onchange();
     }

@@ -20,7 +20,13 @@ export function statusPanel(shared) {
   const [figures, steps] = [items.filter(isFigure), items.filter((item) => !isFigure(item))];
   const element = h(
     "div.canvas-status",
-    figures.length > 0 && h("dl.canvas-figures", figures.map(({ label, value, detail }) => h("div", h("dt", label), h("dd", value), detail && h("dd.hint", detail)))),
+    figures.length > 0 &&
+      h(
+        "dl.canvas-figures",
+        figures.map(({ label, value, detail }) =>
+          h("div", h("dt", label), h("dd", value), detail && h("dd.hint", detail)),
+        ),
+      ),
     steps.length > 0 && h("ul", steps.map(step)),
   );
   return { element, update() {} };
