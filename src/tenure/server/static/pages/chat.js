@@ -8,6 +8,7 @@ import {
   button,
   confirm,
   dialog,
+  empty,
   field,
   icon,
   iconButton,
@@ -46,6 +47,13 @@ export default async function (root, visit) {
   );
   fill(root, frame);
   fill(pane, heading);
+  if (visit.me.role === "viewer" && !visit.params.id) {
+    heading.append(h("h1", "Chat"));
+    const text =
+      "You can read, and answer the approvals that name a role of yours. To chat, ask an admin to make you a member.";
+    const action = button("Go to the inbox", { href: "/inbox" });
+    return pane.append(h("div.welcome", empty({ icon: "eye", title: "You are a viewer", text, action })));
+  }
   const box = await (visit.params.id ? open : begin)({ frame, pane, heading }, visit);
   if (visit.me.role === "viewer") return box.element.replaceWith(readOnly());
   acceptDrops(pane, box.attach);
@@ -68,7 +76,7 @@ function begin({ pane, heading }, { query, me, signal }) {
   const where = h(
     "p.muted.small.row",
     icon("folder"),
-    h("span.truncate", { title: me.workspace }, me.workspace),
+    h("span.truncate", me.role === "admin" ? me.workspace : "Your workspace"),
     me.model && ["·", h("span.truncate", me.model)],
   );
   heading.append(h("h1", "New chat"));
@@ -78,7 +86,7 @@ function begin({ pane, heading }, { query, me, signal }) {
       logo(),
       h("h2", "What should we work on?"),
       box.element,
-      me.role !== "viewer" && h("div.row.wrap", SUGGESTIONS.map(suggest)),
+      h("div.row.wrap", SUGGESTIONS.map(suggest)),
       where,
     ),
   );

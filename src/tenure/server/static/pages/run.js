@@ -63,6 +63,13 @@ function actions(run, mayAct) {
   ];
 }
 
+/** @param {string} service As KIND:ID. */
+function startedBy(service) {
+  const [kind, id] = service.split(/[:/]/);
+  if (kind === "workflow") return h("a", { href: path`/workflow-runs/${id}` }, "A workflow");
+  return kind === "schedule" ? h("a", { href: "/schedules" }, "A schedule") : sentence(kind);
+}
+
 function about(run, { at, settings }) {
   return card(
     {},
@@ -73,7 +80,7 @@ function about(run, { at, settings }) {
       ["Model", run.model],
       ["Mode", settings.mode],
       ["Started", time(at)],
-      ["Started by", settings.service],
+      ["Started by", startedBy(settings.service)],
       run.parent && [
         run.parent.through ? "Forked from" : "Delegated by",
         h("a.mono", { href: path`/runs/${run.parent.run}` }, run.parent.run),

@@ -35,6 +35,7 @@ export function callRow(run, call, reveal) {
   const opener = (label, block) =>
     button(label, { small: true, "aria-label": `${label} on the canvas`, onclick: () => reveal(block) });
   let [tool, summary, result, answer] = [call.name, "", null, ""];
+  let title = ""; // words for people, in place of the summary
 
   function draw(state, note = "", tone = "") {
     const look = toolLook(tool);
@@ -43,11 +44,7 @@ export function callRow(run, call, reveal) {
       line,
       state === "running" ? h("span.spinner", { role: "img", "aria-label": "Running" }) : icon(look.icon),
       h("span.call-name", look.label),
-      h(
-        "span.call-summary.truncate",
-        { class: tool === "delegate" && "prose" },
-        tool === "delegate" ? summary.replace(/^\S+: /, "") : summary,
-      ),
+      h("span.call-summary.truncate", { class: title && "prose" }, title || summary),
       h("span.call-note.truncate", { class: tone }, note),
       icon("chevron-right"),
     );
@@ -74,6 +71,7 @@ export function callRow(run, call, reveal) {
     /** @param {any} event One that names this call, or its approval. */
     take(event) {
       [tool, summary] = [event.tool ?? tool, event.tool === "update_tasks" ? "" : event.summary || summary];
+      if (tool === "delegate") title = summary.replace(/^\S+: /, "");
       if (event.kind === "approval_requested") draw("asking", "Waiting for approval", "warn");
       else if (event.kind === "call_started") draw("running");
       else if (event.kind === "approval_answered") {
@@ -88,7 +86,8 @@ export function callRow(run, call, reveal) {
         outcome === "denied"
           ? answer || `Denied: ${display.note ?? text}`
           : display.note || text.split("\n")[0] || sentence(outcome);
-      const note = children.firstChild ? "" : String(display.note ?? "");
+      if (tool === "canvas_present" && outcome === "ok") title = display.note;
+      const note = title ? "" : String(display.note ?? "");
       draw(outcome, outcome === "ok" ? note : why, TONES[outcome] ?? "bad");
       if (display.run && children.firstChild) fill(childState, String(display.note).replace(/^.*?: /, ""));
       if (display.run) children.querySelector("ul")?.remove();

@@ -5,9 +5,12 @@ import { fill, h } from "../../lib/dom.js";
 import { effectBadge, revealed, toolLook } from "../../lib/tools.js";
 import { button, code, diff, field, form, icon, notice, time, worded } from "../../lib/ui.js";
 
+const HEADINGS = { shell: "Run a command", approval: "A step of a workflow" };
+
 /** @param {any} request */
 function preview({ tool, preview, arguments: given }) {
   const text = revealed(preview || JSON.stringify(given, null, 2));
+  if (tool === "approval") return h("p.prewrap", text); // a workflow's own question
   return tool !== "shell" && /^--- .*\n\+\+\+ /.test(text) ? diff(text) : code(text, { whole: true });
 }
 
@@ -66,7 +69,7 @@ export function approvalCard(request, { me, keys, onAnswered }) {
     const back = () => (choices(), controls.querySelector("button").focus());
     const fields = field({
       name: "reason",
-      label: "What should it do instead?",
+      label: request.tool === "approval" ? "Why not?" : "What should it do instead?",
       type: "textarea",
       rows: 2,
       required: true,
@@ -91,7 +94,7 @@ export function approvalCard(request, { me, keys, onAnswered }) {
       h("strong", asker),
       h(
         "span.grow.truncate",
-        request.tool === "shell" && repeated ? "Run a command" : look.label,
+        (repeated && HEADINGS[request.tool]) || look.label,
         " ",
         !repeated && h("code", revealed(request.summary)),
       ),
@@ -101,7 +104,7 @@ export function approvalCard(request, { me, keys, onAnswered }) {
     request.dangers.map((danger) => notice("bad", `Danger: ${danger}`)),
     h(
       "p.muted.small",
-      worded(`Why it asks: ${request.reason.replace(/[^.!?]$/, "$&.")}`),
+      request.tool !== "approval" && worded(`Why it asks: ${request.reason.replace(/[^.!?]$/, "$&.")}`),
       request.role && [" Needs the role ", h("strong", request.role), entitled ? "." : ", which you don't hold."],
       request.expires && [expired ? " Expired " : " Expires ", time(request.expires), "."],
     ),

@@ -134,7 +134,7 @@ function openForm({ title, conversation }) {
 }
 
 function proposal({ agent, why, diff: changes }) {
-  const action = button("See the evidence and decide", { kind: "primary", href: path`/agents/${agent}/craft` });
+  const action = button("See the evidence and decide", { kind: "primary", href: path`/agents/${agent}?tab=craft` });
   return {
     body: [
       h("div.row", avatar(agent), h("strong", agentLink(agent))),
