@@ -1,4 +1,4 @@
-"""The public API: the names here and in `.events`, `.flows`, `.gateways`, `.plugins` and `.testing`."""
+"""The public API: the names here and in `.events`, `.flows`, `.gateways`, `.plugins`, `.terminal` and `.testing`."""
 
 import importlib
 from typing import TYPE_CHECKING

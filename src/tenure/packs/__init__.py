@@ -1,0 +1,1 @@
+"""The packs that come with Tenure. Each imports only the public API."""

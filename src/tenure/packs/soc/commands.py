@@ -1,0 +1,10 @@
+"""`tenure soc`. Every `tenure --help` imports this, so each command imports what it needs when it runs."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.callback()
+def soc() -> None:
+    """Find attacks in logs, investigate them and respond."""

@@ -1,0 +1,6 @@
+"""What a pack's commands print with, so that they behave like the built-in ones."""
+
+from tenure.cli.command import AsJson
+from tenure.cli.terminal import announce, err, inert, out, out_json, paint, table
+
+__all__ = ["AsJson", "announce", "err", "inert", "out", "out_json", "paint", "table"]
