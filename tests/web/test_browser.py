@@ -201,7 +201,7 @@ def test_text_from_people_models_and_tools_stays_text(page, server, model, works
     assert page.evaluate(made) == "<a></a>"
 
 
-def test_files_are_attached_by_button_drop_and_paste_on_a_phone(new_page, model):
+def test_files_are_attached_by_button_drop_and_paste_on_a_phone(new_page, server, model):
     page = new_page(viewport={"width": 375, "height": 700}, is_mobile=True, has_touch=True)
     model.add("Got them.")
     page.goto("/chat")
@@ -232,6 +232,8 @@ def test_files_are_attached_by_button_drop_and_paste_on_a_phone(new_page, model)
     expect(messages(page)).to_contain_text("Got them.")
     expect(messages(page).locator(".file-chip")).to_have_count(3)
     expect(button(page, "Mode: Plan")).to_be_visible()
+    ok(server.client().patch(f"/api/conversations/{page.url.rpartition('/')[2]}", json={"mode": "auto"}))
+    expect(button(page, "Mode: Auto")).to_be_visible()
     assert re.findall(r"was (picked|no|dropped|pasted)\b", str(model.requests[0]["messages"][1:])) == [
         "picked",
         "dropped",

@@ -62,7 +62,7 @@ export default async function (root, visit) {
 
 function begin({ pane, heading }, { query, me, signal }) {
   const picked = query.get("agent") ? { agent: query.get("agent") } : {};
-  const chosen = { agent: "assistant", mode: me.mode ?? "default", ...picked };
+  const chosen = { agent: "assistant", mode: me.mode, ...picked };
   const box = composer({
     id: `new.${me.name}`,
     chosen,
@@ -145,7 +145,7 @@ async function open({ frame, pane, heading }, { params, me, signal }) {
   const onStop = () => post(`${at}/stop`);
   const box = composer({
     id,
-    chosen: { agent: conversation.agent, mode: conversation.mode ?? me.mode },
+    chosen: { agent: conversation.agent, mode: conversation.mode },
     onChoose: (change) => patch(at, change),
     onSend: (message, key) => post(`${at}/messages`, message, { key }).then(pin),
     onStop,
@@ -163,6 +163,7 @@ async function open({ frame, pane, heading }, { params, me, signal }) {
     if (signal.aborted) return;
     setTitle((title.textContent = conversation.title || "New chat"));
     transcript.showStall(conversation.status);
+    box.showChoices(conversation);
   }
   const refresh = async () => ((conversation = await get(at)), describe());
   const questions = () =>

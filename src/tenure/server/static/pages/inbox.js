@@ -85,6 +85,7 @@ export default async function (root, { query, signal, me }) {
     }
     if (!frame.isConnected) fill(root, frame);
     const named = first ? items.findIndex(({ key }) => key === query.get("item")) : -1;
+    if (named >= 0) frame.classList.add("reading");
     if (place() >= 0) drawList();
     else choose(named >= 0 ? named : Math.min(was, items.length - 1), { guarded: !first });
   }

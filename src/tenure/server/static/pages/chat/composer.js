@@ -1,82 +1,17 @@
 // The box in which a message is written, with its files, agent and mode.
 
-import { get, newKey } from "../../lib/api.js";
-import { fill, h } from "../../lib/dom.js";
+import { newKey } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
 import { keep, recall } from "../../lib/settings.js";
-import { attempt, busy, button, icon, iconButton, menu, sentence } from "../../lib/ui.js";
+import { attempt, busy, iconButton } from "../../lib/ui.js";
+import { choices } from "./choices.js";
 import { attachments } from "./files.js";
 
-const MODES = [
-  { value: "plan", label: "Plan", icon: "list", hint: "Reads, and changes nothing." },
-  { value: "default", label: "Ask first", icon: "shield", hint: "Asks before it changes a file or runs a command." },
-  {
-    value: "accept-edits",
-    label: "Accept edits",
-    icon: "edit",
-    hint: "Changes the workspace freely. Asks before it runs code.",
-  },
-  {
-    value: "auto",
-    label: "Auto",
-    icon: "bolt",
-    hint: "Also runs code in the sandbox. Asks before it reaches outside.",
-  },
-];
-const ASSISTANT = {
-  value: "assistant",
-  label: "Assistant",
-  icon: "chat",
-  hint: "Does anything, and delegates to specialists.",
-};
 const PLACEHOLDERS = {
   running: "Steer it while it works…",
   waiting: "Answer above, or say what to do instead…",
   form: "Fill in the form, or ask about it…",
 };
-
-/** A menu that shows its choice. `onchange` may refuse it by throwing. */
-function picker(label, options, value, onchange) {
-  const slot = h("span.picker");
-  function draw(focus) {
-    const chosen = options.find((option) => option.value === value) ?? { label: value, icon: "agents" };
-    const trigger = button([chosen.label, icon("chevron-down")], {
-      icon: chosen.icon,
-      kind: "ghost",
-      small: true,
-      "aria-label": `${label}: ${chosen.label}`,
-    });
-    const choose = async (next) => (await onchange(next), (value = next), draw(true));
-    const items = options.map((option) => ({
-      ...option,
-      checked: option.value === value,
-      onclick: () => choose(option.value),
-    }));
-    fill(slot, menu(items, { label, trigger }));
-    if (focus) trigger.focus();
-  }
-  draw(false);
-  return slot;
-}
-
-async function agents() {
-  const staff = (await get("/api/agents").catch(() => [])).filter(({ state }) => state === "active");
-  const auto = {
-    value: "auto",
-    label: "Best fit",
-    icon: "skills",
-    hint: "The specialist whose charter fits the task, or else the assistant.",
-  };
-  return [
-    ASSISTANT,
-    ...(staff.length ? [auto] : []),
-    ...staff.map(({ name, tier, charter }) => ({
-      value: name,
-      label: name,
-      icon: "agents",
-      hint: `${sentence(tier)}. ${charter}`,
-    })),
-  ];
-}
 
 /**
  * @param {object} parts
@@ -97,8 +32,7 @@ export function composer({ id, chosen, onChoose, onSend, onStop }) {
   });
   const send = iconButton("arrow-up", "Send", { kind: "primary", type: "submit" });
   const stop = iconButton("stop", "Stop", { kind: "", class: "stop", onclick: onStop });
-  const agentPicker = (options) => picker("Agent", options, chosen.agent, (agent) => onChoose({ agent }));
-  const placeholder = agentPicker([ASSISTANT]);
+  const menus = choices(chosen, onChoose);
   const element = h(
     "form.composer",
     { onsubmit: (event) => (event.preventDefault(), submit()) },
@@ -107,8 +41,7 @@ export function composer({ id, chosen, onChoose, onSend, onStop }) {
     h(
       "div.row",
       iconButton("attach", "Attach files", { small: true, onclick: () => chooser.click() }),
-      placeholder,
-      picker("Mode", MODES, chosen.mode, (mode) => onChoose({ mode })),
+      menus.elements,
       h("span.grow"),
       stop,
       send,
@@ -116,7 +49,6 @@ export function composer({ id, chosen, onChoose, onSend, onStop }) {
     ),
   );
   let [state, sent] = ["idle", { body: "", key: "" }];
-  agents().then((options) => options.length > 1 && placeholder.replaceWith(agentPicker(options)));
 
   function update() {
     input.placeholder = PLACEHOLDERS[state] ?? "Ask, or hand over a task…";
@@ -167,6 +99,7 @@ export function composer({ id, chosen, onChoose, onSend, onStop }) {
   return {
     element,
     attach: files.add,
+    showChoices: menus.show,
     focus: () => matchMedia("(pointer: coarse)").matches || input.focus(),
     suggest: (text) => (write(text), input.focus()),
     /** @param {string} next As the transcript has it. */
