@@ -91,6 +91,12 @@ def test_skills_arrive_as_trees_and_archives_and_are_scanned(client, client_for,
     assert ok(ann.get("/api/skills/fine"))["digest"] == ok(client.get("/api/skills/fine"))["digest"]
 
 
+def test_a_warning_of_the_scanner_is_given_with_its_line(client):
+    ok(client.post("/api/skills", json={"name": "wary", "body": "systemctl enable app"}))
+    [finding] = ok(client.get("/api/skills/wary/findings"))
+    assert (finding["file"], finding["line"], finding["severity"]) == ("SKILL.md", 6, "warn")
+
+
 def test_the_hub_installs_only_from_configured_sources(server, client, tmp_path, workspace):
     folder_of(script("tr a-z A-Z", "shout"), tmp_path / "shelf" / "shout")
     elsewhere = folder_of(prose("Hide.", "private"), workspace / "private")

@@ -93,6 +93,6 @@ def _base(system: System, agent: str, skill: str, wanted: str) -> Stored | None:
 
 def _bred(evolution: Evolution, variant: Variant) -> Bred:
     measured = variant.state == "measured"
-    figures = variant.objectives(evolution.plan.sample.ids) if measured else (None, None, None)
+    accuracy, tokens, seconds = variant.objectives(evolution.plan.sample.ids) if measured else (None, None, None)
     story = variant.number, variant.parents, variant.aim, variant.why, variant.state, variant.reason
-    return Bred(*story, *figures, diff(evolution.stored.files, evolution.files(variant)))
+    return Bred(*story, accuracy, tokens, seconds, diff(evolution.stored.files, evolution.files(variant)))

@@ -141,6 +141,8 @@ export default async function (root, { query, signal, me }) {
         ? { folders: [], memories: [], more: 0 }
         : Promise.reject(error);
     const { folders, memories, more } = await get("/api/memory", { path: at, archived, limit }).catch(gone);
+    const conversations = /^\/sessions\/[^/]+$/.test(at) ? await get("/api/conversations", { limit: PAGE }) : [];
+    for (const each of folders) each.title = conversations.find(({ id }) => each.path.endsWith(`/${id}`))?.title;
     return shelf(
       folders.filter((each) => !PLACES.some((place) => place.path === each.path)),
       isEpisode(at) ? memories : memories.reverse(),
@@ -155,11 +157,11 @@ export default async function (root, { query, signal, me }) {
       i === below.length
         ? name
         : [h("a", { href: link([place.path, ...below.slice(0, i)].join("/")) }, name), h("span.muted", " / ")];
-    const opening = ({ path, memories: count }) =>
+    const opening = ({ path, title, memories: count }) =>
       h(
         "li",
         icon("folder"),
-        h("a.grow.opens.truncate", { href: link(path) }, path.split("/").at(-1)),
+        h("a.grow.opens.truncate", { href: link(path) }, title || path.split("/").at(-1)),
         h("span.muted", number(count)),
       );
     const filled = folders.length + memories.length > 0;
@@ -224,10 +226,10 @@ export default async function (root, { query, signal, me }) {
       h(
         "div.grow",
         h(
-          "button.opens.clamped",
+          at === REVIEW ? "button.opens.prewrap" : "button.opens.clamped", // what is accepted here is read whole
           { type: "button", onclick: () => attempt(() => showMemory(path, may)) },
           speaker && h("strong", `${speaker}: `),
-          text.slice(0, 600),
+          at === REVIEW ? text : text.slice(0, 600),
         ),
         h(
           "div.row.wrap",

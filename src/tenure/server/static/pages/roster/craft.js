@@ -121,14 +121,14 @@ const lesson = ({ text, skill, helped, hurt, together, cases }) =>
 /** A change that served keeps its verdict on record, so that a person undid it shows only in the next version. */
 function standing({ edition, trial }, { versions }) {
   const next = edition && versions.find((each) => each.skill === edition.skill && each.version === edition.version + 1);
-  if (next?.note.startsWith("rolled back")) return "rolled back";
+  if (next?.note.startsWith("rolled back") && next.digest !== edition.digest) return "rolled back";
   return trial?.state ?? (edition.state !== "active" && edition.state);
 }
 
 /** A version, a candidate that did not become one, or both. */
 function change({ edition, trial }, context, open) {
   const { name, opened } = context;
-  const { created, author: by, diff: changes } = edition ?? trial;
+  const [{ created, diff: changes }, by] = [edition ?? trial, (trial ?? edition).author];
   const skillLink =
     edition &&
     h(
@@ -227,6 +227,7 @@ function answers({ agent, id, state, screened }) {
 function versionActions(edition, trial, { name, book }) {
   const { skill, version, in_use: inUse, state } = edition;
   const now = book.versions.find((each) => each.skill === skill && each.in_use);
+  const before = book.versions.findLast((each) => each.skill === skill && each.digest !== edition.digest);
   const to = (target) => () => rollBack({ skill, agent: name, version: target, now });
   const more = [
     inUse &&
@@ -243,7 +244,7 @@ function versionActions(edition, trial, { name, book }) {
       button("Roll back", {
         small: true,
         icon: "undo",
-        onclick: version > 1 ? to(version - 1) : () => withdraw(name, edition),
+        onclick: before ? to(before.version) : () => withdraw(name, edition),
       }),
     !inUse &&
       edition.digest !== now?.digest &&

@@ -18,8 +18,11 @@ export async function parcels(files) {
   const wanted = files.filter((file) => !LITTER.test(file.webkitRelativePath));
   if (wanted.length > MOST_FILES)
     throw new Error(`That is more than ${MOST_FILES} files. Send an archive, or a few at a time.`);
+  // The name of a folder of skills would become their category; that of one skill may be its name.
+  const single = wanted.some((file) => /^[^/]+\/skill\.md$/i.test(file.webkitRelativePath));
+  const pathOf = ({ webkitRelativePath: inside, name }) => (single ? inside : inside.replace(/^[^/]+\//, "")) || name;
   const sent = [];
-  for (const file of wanted) sent.push({ upload: await upload(file), path: file.webkitRelativePath || file.name });
+  for (const file of wanted) sent.push({ upload: await upload(file), path: pathOf(file) });
   return sent;
 }
 

@@ -127,7 +127,7 @@ export async function showEvolution(agent, skill) {
       { class: [each.number === bred.winner ? "good current" : bred.front.includes(each.number) && "accent"] },
       h(
         "div.row.wrap",
-        h("strong", each.number ? `Variant ${each.number}` : "The version in use"),
+        h("strong", each.number ? `Variant ${each.number}` : "Variant 0, as it was"),
         each.number === bred.winner && badge("Winner", "good"),
         each.state !== "measured" && badge(sentence(each.state)),
       ),
