@@ -140,7 +140,12 @@ function curves(craft) {
     const known = values.filter((value) => value != null);
     return (
       known.length > 0 &&
-      h("span.shift", known.length > 1 && h("span.muted", `${format(known[0])} → `), format(known.at(-1)), unit)
+      h(
+        "span.shift",
+        format(known[0]) !== format(known.at(-1)) && h("span.muted", `${format(known[0])} → `),
+        format(known.at(-1)),
+        unit,
+      )
     );
   };
   return h(
