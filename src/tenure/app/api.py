@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
-from tenure.app import approvals, launch, locating, preparing
+from tenure.app import approvals, direct, launch, locating, preparing
 from tenure.app.approvals import Answer, Approver
 from tenure.app.live import Launched, Surface
 from tenure.app.result import Result
@@ -112,6 +112,12 @@ class Tenure:
         """Start a task and return at once."""
         events: asyncio.Queue[Event | Progress | None] = asyncio.Queue()
         return Run(await self._start(events.put_nowait, task, **options), events)
+
+    async def call(self, tool: str, arguments: Mapping[str, object], *, title: str = "") -> Result:
+        """Make one call through the gate, with no model. `output` is the tool's text, and `data` its display."""
+        calling = direct.call(self._system, Surface(approver=self._approver), self._workspace, tool, arguments, title)
+        launched = await self._track(calling, None)
+        return direct.with_display(launched, await launched.finish())
 
     async def resume(
         self,

@@ -4,16 +4,21 @@ import json
 import secrets
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from tenure.app import launch
 from tenure.app.approvals import Answer
 from tenure.app.live import Launched, Surface
+from tenure.app.result import Result
 from tenure.app.system import System
+from tenure.app.yamlfile import did_you_mean
 from tenure.core.effects import Effect
+from tenure.core.errors import InputError
 from tenure.core.events import Administered, ApprovalRequested, Continued, Event, Replied, RunEnded, RunStarted
 from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Usage
 from tenure.core.runs import CALL_SESSIONS, RECORD_SESSIONS, RunSettings
+from tenure.core.tools import SUPPLIED
 from tenure.kernel.run import cleaned
 
 
@@ -52,6 +57,25 @@ async def perform(
     )
     launched.run.verbatim = {call.id: call.arguments}  # the journal has them redacted
     return launched
+
+
+async def call(
+    system: System, surface: Surface, workspace: Path, tool: str, arguments: Mapping[str, object], title: str = ""
+) -> Launched:
+    """For a program or a pack. It approves nothing: the mode asks as it would of a model."""
+    if not tool.startswith(SUPPLIED) and tool not in system.toolbox.tools:
+        advice = did_you_mean(tool, system.toolbox.tools)
+        raise InputError(f"There is no tool `{tool[:80]}`: its plugin or pack is missing or switched off. {advice}")
+    settings = system.settings(workspace, "")
+    return await perform(system, surface, title or tool, settings, tool, arguments, approved=Effect.NONE)
+
+
+def with_display(launched: Launched, result: Result) -> Result:
+    """The result of a `call`, with the tool's `display` as its data. Raises InputError if the call made no sense."""
+    made = launched.run.state.result
+    if made and made.outcome == "invalid":
+        raise InputError(made.text)
+    return replace(result, data=made.display) if made and made.outcome in ("ok", "error") else result
 
 
 def put_on_record(system: System, title: str, *events: Event, session: str = "") -> None:

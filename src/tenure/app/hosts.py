@@ -1,15 +1,19 @@
 """Registers the SSH hosts to which skills can be deployed, and on which a run's commands can run."""
 
+import asyncio
 import re
 import secrets
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
+from subprocess import CompletedProcess
 
 from tenure import extras
 from tenure.app.system import System
 from tenure.app.users.confinement import admins_only
 from tenure.core.errors import InputError
 from tenure.sandbox.config import SshConfig
+from tenure.sandbox.connection import execute_on
 from tenure.skills.programs import remote
 from tenure.store.skill_places import Places, SshHost
 
@@ -18,6 +22,20 @@ _TARGET = re.compile(r"(?:ssh://)?(?:(\w[\w.@-]*)@)?(?:(\w[\w.-]*)|\[([0-9a-fA-F
 
 def places(system: System) -> Places:
     return Places(system.database, system.principal.user)
+
+
+def listed(system: System) -> dict[str, str]:
+    return {each.name: str(each) for each in places(system).hosts.find()}
+
+
+async def execute(
+    system: System, name: str, argv: Sequence[str], input: str = "", timeout: float = 60
+) -> CompletedProcess[str]:
+    """`Host.ssh`."""
+    admins_only(system, "use SSH hosts")
+    host = await asyncio.to_thread(places(system).host, name)
+    async with reach(system, host) as there:
+        return await execute_on(there.connection, argv, input, timeout)
 
 
 def reach(system: System, host: SshHost) -> AbstractAsyncContextManager[remote.Remote]:

@@ -363,6 +363,8 @@ class System:
             announce=lambda text: self.announce(self.redact(text)),
             trail=lambda: self.trail,
             present=lambda context, id, block: canvas.present(self, context, id, block),
+            ssh_hosts=lambda: resolve_name("tenure.app.hosts:listed")(self),
+            ssh=lambda *given, **named: resolve_name("tenure.app.hosts:execute")(self, *given, **named),
         )
 
     def redact(self, text: str) -> str:

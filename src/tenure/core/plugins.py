@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from tenure.core.context import Context
 from tenure.core.effects import Decision, Effects, Source
@@ -11,6 +11,9 @@ from tenure.core.errors import ToolError
 from tenure.core.events import CallFinished, Event, Intervened, Recalled
 from tenure.core.sandbox import Sandbox
 from tenure.core.tools import Tool, ToolResult
+
+if TYPE_CHECKING:
+    from subprocess import CompletedProcess
 
 Guard = Callable[[Context, str, Mapping[str, Any], Effects], Decision | None]
 Listener = Callable[[Context, Event], Awaitable[None]]
@@ -68,6 +71,17 @@ class Trail(Protocol):
     def advance(self, reader: str, reached: Mapping[str, int]) -> None: ...
 
 
+class Ssh(Protocol):
+    async def __call__(
+        self, name: str, argv: Sequence[str], input: str = "", timeout: float = 60
+    ) -> "CompletedProcess[str]":
+        """Run a program on a registered host. Each argument reaches it as one word, whatever it holds."""
+
+
+async def _no_ssh(name: str, argv: Sequence[str], input: str = "", timeout: float = 60) -> "CompletedProcess[str]":
+    raise ToolError("No SSH host is registered.")
+
+
 def _no_canvas(context: Context, id: str, block: Mapping[str, Any]) -> ToolResult:
     raise ToolError("This host has no canvas.")
 
@@ -85,6 +99,8 @@ class Host:
     trail: Callable[[], Trail] | None = None  # opens the database when called
     # Puts a block on the run's canvas under an id, and gives a result for a tool to return. Blocks.
     present: Callable[[Context, str, Mapping[str, Any]], ToolResult] = _no_canvas
+    ssh_hosts: Callable[[], Mapping[str, str]] = dict  # the user's, as [USER@]ADDRESS[:PORT] by name. Blocks.
+    ssh: Ssh = _no_ssh
     user: str = "owner"  # each user has their own home, secrets and instance of each plugin
     confined: bool = False  # the user is no admin, and must not reach this machine's files, variables or network
     server: "Host | None" = None  # the owner's, unless this is it: for what the plugin does on the server's behalf
