@@ -38,7 +38,8 @@ def test_no_request_makes_the_server_fail(server, model, loopback_only):
             if response.status_code != 403:
                 break
         statuses.add(response.status_code)
-        if response.status_code >= 500:
+        signed_out = response.status_code == 401 and route.method == "GET"
+        if response.status_code >= 500 or signed_out:
             faults[str(route)] = f"{response.status_code} {response.text[:200]} for {case!r:.1000}"
         elif "json" in str(response.headers.get("content-type")):
             try:
@@ -46,12 +47,17 @@ def test_no_request_makes_the_server_fail(server, model, loopback_only):
             except FailureGroup as failures:
                 faults[str(route)] = f"{failures.exceptions[0]!s:.600}"
 
-    for route in sorted((each for each in table.routes() if each.operation), key=lambda each: each.method == "DELETE"):
+    for route in sorted((each for each in table.routes() if each.operation), key=harm):
         for mode in GenerationMode if EXAMPLES else [GenerationMode.POSITIVE]:
             for number, case in enumerate(cases(schema[route.path][route.method], mode)):
                 send(route, case, ours=number % 5 != 1)
     assert not faults, "\n".join(f"{route}: {fault}" for route, fault in faults.items())
     assert statuses >= {200, 201, 204, 400, 404}
+
+
+def harm(route):
+    """What ends a user's token comes last, and before that what removes their things."""
+    return route.path.startswith("/api/users") and route.method != "GET", route.method == "DELETE"
 
 
 def cases(operation, mode):

@@ -71,7 +71,7 @@ async def delivering(system: System, waiting: Sequence[Path], workspace: Path) -
     attached: list[Attached] = []
     try:
         for path in waiting:
-            attached.append(await asyncio.to_thread(_deliver, system, path, workspace))
+            attached += await asyncio.to_thread(deliver, system, [path], workspace)
         yield attached
     except Exception:
         for each in attached:
@@ -80,6 +80,11 @@ async def delivering(system: System, waiting: Sequence[Path], workspace: Path) -
         raise
     for path in waiting:
         await asyncio.to_thread(shutil.rmtree, path.parent, ignore_errors=True)
+
+
+def deliver(system: System, waiting: Sequence[Path], workspace: Path) -> list[Attached]:
+    """Each goes beside any file of the same name."""
+    return [_deliver(system, path, workspace) for path in waiting]
 
 
 def _deliver(system: System, path: Path, workspace: Path) -> Attached:

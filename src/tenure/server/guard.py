@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -50,7 +51,7 @@ class _Reply:
     def __init__(self, scope: Scope, send: Send) -> None:
         self._scope, self._send = scope, send
         self.status, self.over = 0, False
-        self.on_lasting = lambda: None
+        self.on_lasting: Callable[[], None] = lambda: None
 
     async def __call__(self, message: Message) -> None:
         match message["type"]:

@@ -58,7 +58,8 @@ class Conversations:
     def listed(self, limit: int, before: float | None = None, among: Collection[str] | None = None) -> list[Row]:
         """The latest first."""
         joined = runs.c.session.startswith(SCHEDULE_SESSIONS) & (runs.c.session != SCHEDULE_SESSIONS + runs.c.id)
-        begun, empty = [and_(*(~runs.c.session.startswith(each) for each in NOT_THE_USERS)) | joined], []
+        begun: list[ColumnElement[bool]] = [and_(*(~runs.c.session.startswith(e) for e in NOT_THE_USERS)) | joined]
+        empty: list[ColumnElement[bool]] = []
         if before is not None:
             begun.append(runs.c.updated < round(before * 1e6))
             empty.append(conversations.c.begun < round(before * 1e6))

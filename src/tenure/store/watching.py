@@ -10,23 +10,25 @@ from sqlalchemy import Select, bindparam, func, select
 from tenure.store.database import Database
 from tenure.store.schema import metadata, owners, runs
 
+Query = Select[*tuple[Any, ...]]
 
-def _rows(table: str, *columns: str) -> Select[Any]:
+
+def _rows(table: str, *columns: str) -> Query:
     """For a table that stays small."""
     return select(*(metadata.tables[table].c[name] for name in columns))
 
 
-def _latest(table: str, column: str) -> Select[Any]:
+def _latest(table: str, column: str) -> Query:
     return select(func.count(), func.max(metadata.tables[table].c[column]))
 
 
-def _tally(table: str, column: str) -> Select[Any]:
+def _tally(table: str, column: str) -> Query:
     return select(func.count(), grouped := metadata.tables[table].c[column]).group_by(grouped)
 
 
 _PARKED = select(func.count(), func.max(runs.c.updated)).where(runs.c.status == "waiting")
 # By kind of thing, queries whose answers change when it does.
-_SIGNS: dict[str, list[Select[Any]]] = {
+_SIGNS: dict[str, list[Query]] = {
     "runs": [select(func.max(runs.c.updated))],
     "conversations": [_rows("owners", "runs"), _rows("runs", "id").where(runs.c.status == "running"), _PARKED],
     "reviews": [_tally("agent_reviews", "verdict")],
@@ -64,8 +66,8 @@ class Watch:
 
 
 @cache
-def _queries(approver: bool) -> dict[str, list[Select[Any]]]:
-    def own(query: Select[Any]) -> Select[Any]:
+def _queries(approver: bool) -> dict[str, list[Query]]:
+    def own(query: Query) -> Query:
         return query.where(query.columns_clause_froms[0].c.owner == bindparam("owner"))
 
     everybodys = _PARKED.where(runs.c.owner.in_(select(owners.c.owner)))  # so that the index serves

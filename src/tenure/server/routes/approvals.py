@@ -72,7 +72,8 @@ async def answer(me: Me, site: Here, approval: str, given: Answering) -> Answere
         raise ForbiddenError(
             f"{approval} needs an approver with the role `{waiting.request.role}`, which you don't have."
         )
-    if waiting.owner != me.principal.user or await asyncio.to_thread(naming.behind, me, info.id):
+    flow = await asyncio.to_thread(naming.behind, me, info.id)
+    if flow or waiting.owner != me.principal.user:
         if queued := await approving.answer(me, Surface(), approval, said, queued=True):
             await queued.done
         return Answered(info.id, info.session if waiting.owner == me.principal.user else "", "queued")

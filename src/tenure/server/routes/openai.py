@@ -209,7 +209,9 @@ async def _start(me: System, site: Site, turn: _Turn, shape: Shape | None) -> La
         settings = replace(
             await preparing.prepare(me, workspace, agent=turn.agent), instructions=turn.asked.instructions
         )
-        begin = partial(launch.start, me, Surface(turn.watch), turn.asked.task, settings, last and last.session)
+        begin = partial(
+            launch.start, me, Surface(turn.watch), turn.asked.task, settings, last.session if last else None
+        )
         run = running.new_id()
         return await site.running.carry(me, lambda _: begin(opening, shape, new_run=run), run)
 
@@ -228,7 +230,7 @@ def _led_to(me: System, turn: _Turn) -> RunInfo | None:
 
 
 async def _chunks(turn: _Turn, launched: Launched, site: Site, with_usage: bool) -> AsyncIterator[str]:
-    head = {"id": f"chatcmpl-{launched.run.context.run}", "object": "chat.completion.chunk"}
+    head: Json = {"id": f"chatcmpl-{launched.run.context.run}", "object": "chat.completion.chunk"}
     head |= {"created": turn.created, "model": turn.agent, **({"usage": None} if with_usage else {})}
 
     def chunk(delta: Json, finish: str | None = None, **more: object) -> str:
