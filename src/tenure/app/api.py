@@ -13,6 +13,7 @@ from tenure.app.result import Result
 from tenure.app.structured import Shape, shape_of
 from tenure.app.system import System
 from tenure.core.events import ApprovalRequested, Event
+from tenure.core.plugins import Host
 from tenure.core.progress import Progress
 from tenure.core.runs import Mode
 from tenure.core.tools import Tool
@@ -82,11 +83,13 @@ class Tenure:
         disable: Iterable[str] | None = None,
         tools: Iterable[Tool] = (),
         approver: Approver | None = None,
+        user: str | None = None,
     ) -> None:
         flags: dict[str, object] = {"model": model, "base_url": base_url, "api_key": api_key, "mode": mode}
         flags |= {"max_steps": max_steps, "disable": disable}
-        self._system = System(announce=log.info, home=home, flags=flags, tools=tools)
-        self._workspace = Path(workspace).expanduser().resolve()
+        server = System(announce=log.info, home=home, flags=flags, tools=tools)
+        self._system = system = server.acting_for(user) if user else server
+        self._workspace = system.workspace if system.confined else Path(workspace).expanduser().resolve()
         self._approver = approver
         self._live: set[Launched] = set()
         self._shapes: dict[str, Shape] = {}  # by unfinished run: the journal holds a type's schema, not the type
@@ -102,7 +105,11 @@ class Tenure:
         for launched in self._live:
             launched.run.interrupt()
         await asyncio.gather(*(launched.done for launched in self._live), return_exceptions=True)
-        await self._system.aclose()
+        await self._system.server.aclose()
+
+    def host(self, plugin: str) -> Host:
+        """What the plugin or pack of that name is given here."""
+        return self._system.host_of(plugin)
 
     async def run(self, task: str, **options: Unpack[TaskOptions]) -> Result:
         """Run a task until it is done, fails, stops or waits for an approval."""

@@ -53,6 +53,7 @@ from tenure.store.journal import Journal
 from tenure.store.keys import load_key
 from tenure.store.locks import Locks
 from tenure.store.mail import Mail
+from tenure.store.records import StoredRecords
 from tenure.store.rests import Rests
 from tenure.store.spending import Spending
 from tenure.store.trail import StoredTrail
@@ -362,10 +363,14 @@ class System:
             environ=self.environ,
             announce=lambda text: self.announce(self.redact(text)),
             trail=lambda: self.trail,
+            records=lambda collection: StoredRecords(self.database, self.principal.user, collection),
             present=lambda context, id, block: canvas.present(self, context, id, block),
             ssh_hosts=lambda: resolve_name("tenure.app.hosts:listed")(self),
             ssh=lambda *given, **named: resolve_name("tenure.app.hosts:execute")(self, *given, **named),
         )
+
+    def host_of(self, plugin: str) -> Host:
+        return self.host(self.config.plugins.get(plugin) or {})
 
     def redact(self, text: str) -> str:
         return self.secrets.redact(text)

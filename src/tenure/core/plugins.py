@@ -82,6 +82,29 @@ async def _no_ssh(name: str, argv: Sequence[str], input: str = "", timeout: floa
     raise ToolError("No SSH host is registered.")
 
 
+class Records(Protocol):
+    """One user's JSON values by key, in the database. Its methods block. To store None is to delete."""
+
+    def get(self, key: str) -> Any: ...
+
+    def items(self, prefix: str = "", limit: int | None = None) -> dict[str, Any]:
+        """The latest changed first."""
+
+    def put(self, key: str, value: Any) -> None: ...
+
+    def put_all(self, values: Mapping[str, Any]) -> None:
+        """All or none."""
+
+    def change(self, key: str, apply: Callable[[Any], Any]) -> Any:
+        """Store and return what `apply` makes of the old value. Other writers wait meanwhile."""
+
+    def delete(self, key: str) -> bool: ...
+
+
+def _no_records(collection: str) -> Records:
+    raise ToolError("This host has no database.")
+
+
 def _no_canvas(context: Context, id: str, block: Mapping[str, Any]) -> ToolResult:
     raise ToolError("This host has no canvas.")
 
@@ -97,6 +120,7 @@ class Host:
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
     announce: Callable[[str], None] = lambda _: None  # tells the user, also between runs
     trail: Callable[[], Trail] | None = None  # opens the database when called
+    records: Callable[[str], Records] = _no_records  # the collection of that name
     # Puts a block on the run's canvas under an id, and gives a result for a tool to return. Blocks.
     present: Callable[[Context, str, Mapping[str, Any]], ToolResult] = _no_canvas
     ssh_hosts: Callable[[], Mapping[str, str]] = dict  # the user's, as [USER@]ADDRESS[:PORT] by name. Blocks.

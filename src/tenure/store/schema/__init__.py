@@ -11,6 +11,7 @@ from tenure.store.schema import (
     mail,
     mcp,
     memory,
+    records,
     retrieval,
     schedules,
     server,
@@ -40,6 +41,7 @@ __all__ = [
     "memory",
     "metadata",
     "owners",
+    "records",
     "rests",
     "retrieval",
     "runs",
@@ -54,4 +56,4 @@ __all__ = [
     "workflows",
 ]
 
-REVISION = "0022"
+REVISION = "0023"
