@@ -1,0 +1,72 @@
+"""The findings that a user has stored, and what people have said of them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from tenure import Host, InputError
+from tenure.packs.soc.findings import Finding
+
+Verdict = Literal["malicious", "benign", "false-positive"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+FINDINGS, BY_SOURCE, JUDGED = "soc.findings", "soc.sightings", "soc.verdicts"
+
+
+@dataclass(frozen=True)
+class Stored:
+    finding: Finding
+    by_agent: bool = False  # a model chose the log, and may have written it
+    verdict: Verdict | Literal[""] = ""  # only a person gives one
+    reason: str = ""
+    folder: str = ""  # where the finding's file names count from
+
+    def as_json(self) -> dict[str, Any]:
+        return self.finding.as_json() | {"by_agent": self.by_agent, "verdict": self.verdict, "reason": self.reason}
+
+
+def store(host: Host, findings: Iterable[Finding], by_agent: bool = False, folder: Path | None = None) -> list[Finding]:
+    """Returns those that are new or have changed. An agent's never replace what a person has scanned or judged."""
+    kept, changed = host.records(FINDINGS), []
+    for finding in findings:
+        old = kept.get(finding.id)
+        if old and by_agent and (not old["by_agent"] or host.records(JUDGED).get(finding.id)):
+            continue
+        if not old or old["by_agent"] != by_agent or Finding.from_json(old["finding"]) != finding:
+            changed.append(finding)
+    about_them = {"by_agent": by_agent, "folder": str(folder or Path.cwd())}
+    host.records(BY_SOURCE).put_all({key_of(each.source) + each.id: each.id for each in changed})
+    kept.put_all({each.id: about_them | {"finding": each.as_json()} for each in changed})
+    return changed
+
+
+def find(host: Host, id: str) -> Stored:
+    """By its id, or the beginning of it."""
+    id = id.strip().lower()
+    found = host.records(FINDINGS).items(id, limit=2) if id else {}
+    if len(found) > 1:
+        raise InputError(f"Several findings begin with {id[:40]!r}. Give more of the id.")
+    if not found:
+        raise InputError(f"There is no finding {id[:40]!r}. `tenure soc findings` lists them.")
+    return _stored(host, *found.values())
+
+
+def about(host: Host, source: str) -> list[Stored]:
+    """The latest changed first."""
+    rows = map(host.records(FINDINGS).get, host.records(BY_SOURCE).items(key_of(source)).values())
+    return [_stored(host, row) for row in rows if row]
+
+
+def latest(host: Host, limit: int | None = None) -> list[Stored]:
+    return [_stored(host, row) for row in host.records(FINDINGS).items(limit=limit).values()]
+
+
+def key_of(source: str) -> str:
+    """A source may hold any character, and no key may begin with another source's."""
+    return ascii(source.strip().lower()[:80]) + " "
+
+
+def _stored(host: Host, row: Mapping[str, Any]) -> Stored:
+    said = host.records(JUDGED).get(row["finding"]["id"]) or {}
+    finding = Finding.from_json(row["finding"])
+    return Stored(finding, row["by_agent"], said.get("verdict", ""), said.get("reason", ""), row["folder"])
