@@ -16,7 +16,7 @@ def plugin(host: Host) -> Plugin:
 
     def guard(context: Context, tool: str, arguments: Mapping[str, Any], effects: Effects) -> Decision | None:
         said = [each for part in parts if part.guard and (each := part.guard(context, tool, arguments, effects))]
-        return max(said, key=lambda each: (each.verdict == "deny", each.verdict == "ask"), default=None)
+        return max(said, key=lambda each: each.strictness, default=None)
 
     async def vet(context: Context, call: Any) -> list[Intervened]:
         return [each for part in parts if part.vet for each in await part.vet(context, call)]
