@@ -101,6 +101,9 @@ export function editor({ key, label, source, placeholder, check, signal, describ
   function typed() {
     fill(lines, rows(input.value));
     input.scrollTo(0, 0); // the sheet scrolls, so that the two stay in step
+    lines.children[input.value.slice(0, input.selectionEnd).split("\n").length - 1].scrollIntoView({
+      block: "nearest",
+    });
     if (input.value === source) sessionStorage.removeItem(slot);
     else sessionStorage.setItem(slot, JSON.stringify({ source, text: input.value }));
     clearTimeout(timer);

@@ -1,7 +1,20 @@
 // One task, beside the graph: what it is, and in a run what came of it.
 
 import { h } from "../../lib/dom.js";
-import { button, card, code, duration, facts, markdown, notice, plural, sentence, table, time } from "../../lib/ui.js";
+import {
+  button,
+  card,
+  code,
+  duration,
+  facts,
+  markdown,
+  notice,
+  plural,
+  sentence,
+  table,
+  time,
+  worded,
+} from "../../lib/ui.js";
 import { asText, outcome } from "../parts/common.js";
 import { labelOf } from "./graph.js";
 
@@ -61,7 +74,7 @@ export function standing(task, state, log) {
   const hasOutput = state.status === "done" && state.output != null && state.output !== "";
   const element = card(
     { title: task.id, description: labelOf(task), actions: outcome(state.status) },
-    state.error && notice(state.status === "failed" ? "bad" : "warn", h("span.prewrap", state.error)),
+    state.error && notice(state.status === "failed" ? "bad" : "warn", h("span.prewrap", worded(state.error))),
     facts([
       ["Started", state.started && time(state.started)],
       ["Took", state.started && state.ended && duration(state.ended - state.started)],
