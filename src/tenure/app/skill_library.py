@@ -229,4 +229,5 @@ class Shelves:
 def described(version: Version) -> SkillVersion:
     created, proven = datetime.fromtimestamp(version.created / 1e6, UTC).isoformat(), version.state == "proven"
     state = "active" if proven else version.state
-    return SkillVersion(**dict(vars(version), created=created, state=state, proven=proven))
+    changed: dict[str, Any] = {"created": created, "state": state, "proven": proven}
+    return SkillVersion(**vars(version) | changed)

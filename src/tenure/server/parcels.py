@@ -15,7 +15,9 @@ UploadId = Annotated[str, Field(max_length=64, description="From `POST /api/uplo
 
 class Parcel(Body):
     upload: UploadId
-    path: str | None = Field(None, max_length=255, description="Relative to the other files. By default, its name.")
+    path: str | None = Field(
+        default=None, max_length=255, description="Relative to the other files. By default, its name."
+    )
 
 
 Parcels = Annotated[list[Parcel], Field(max_length=uploads.MOST_FILES)]

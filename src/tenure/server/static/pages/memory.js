@@ -52,7 +52,7 @@ const PLACES = [
   },
   {
     path: "/agents",
-    title: "Agents' notes",
+    title: "Agents",
     icon: "agents",
     about: "Each agent's own notes, which no other sees.",
     none: "A specialist keeps notes here as it works.",
