@@ -1,7 +1,8 @@
 """The types that providers and packs are written with. Tools and checks need only `tenure`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any, Protocol
 
 from tenure.core.errors import ModelError
 from tenure.core.messages import AssistantMessage, Image, Message, ToolCall, ToolMessage, UserMessage
@@ -21,6 +22,7 @@ __all__ = [
     "Pack",
     "Records",
     "Request",
+    "Sink",
     "TextDelta",
     "ThinkingDelta",
     "ToolCall",
@@ -29,6 +31,7 @@ __all__ = [
     "Usage",
     "UserMessage",
     "open_host",
+    "open_sinks",
 ]
 
 
@@ -39,3 +42,20 @@ def open_host(name: str) -> Iterator[Host]:
 
     with open_system() as system:
         yield system.host_of(name)
+
+
+class Sink(Protocol):
+    @property
+    def shown(self) -> str:
+        """Its address, without the parts that may be secret."""
+
+    @property
+    def send(self) -> Callable[[Sequence[dict[str, Any]]], None]:
+        """Takes OCSF events, and returns once they have arrived. Raises OSError or TenureError."""
+
+
+def open_sinks(host: Host, options: Mapping[str, Any]) -> Sequence[Sink]:
+    """The files and SIEMs that `options` name, with the keys of `plugins.audit`. Nobody is contacted yet."""
+    from tenure.audit import sinks
+
+    return sinks.open_sinks(host, options)

@@ -31,6 +31,21 @@ class TaskOptions(TypedDict, total=False):
     budget_tokens: int | None
 
 
+class ScheduleOptions(TypedDict, total=False):
+    """Those of `tenure cron add`."""
+
+    task: str
+    workflow: str
+    inputs: Mapping[str, Any]
+    agent: str
+    mode: Mode
+    allow: list[str]
+    budget: float
+    deliver: str
+    overlap: str
+    missed: str
+
+
 class Run:
     """A run under way, from `Tenure.start`. Iterate over it for its events."""
 
@@ -152,6 +167,36 @@ class Tenure:
     async def deny(self, approval: str, reason: str = "") -> Result:
         """Refuse a waiting call and carry its run on."""
         return await self._answer(approval, Answer(False, reason))
+
+    async def add_pack(self, name: str) -> list[str]:
+        """As `tenure packs add`, before anything has run here. Returns what is new, such as "agent recon"."""
+        from tenure.app import unpacking
+
+        return (await asyncio.to_thread(unpacking.add, self._system, name, self._workspace)).added
+
+    async def schedule(self, name: str, when: str, **options: Unpack[ScheduleOptions]) -> dict[str, Any]:
+        """Make the schedule of that name, or change and resume it. Returns it as `schedules` does."""
+        from tenure.app import arranging
+
+        return await asyncio.to_thread(arranging.ensure, self._system, self._workspace, name, when, options)
+
+    async def unschedule(self, name: str) -> bool:
+        """False if there was none."""
+        from tenure.app import arranging
+
+        return await asyncio.to_thread(arranging.remove, self._system, name)
+
+    async def schedules(self) -> list[dict[str, Any]]:
+        """As `tenure cron list --json`."""
+        from tenure.app import arranging
+
+        return await asyncio.to_thread(arranging.listed, self._system)
+
+    async def has_worker(self) -> bool:
+        """Whether anything runs that would fire a schedule."""
+        from tenure.app.services import working
+
+        return not await asyncio.to_thread(working.warning, self._system)
 
     async def _start(
         self,

@@ -365,6 +365,8 @@ class System:
             trail=lambda: self.trail,
             records=lambda collection: StoredRecords(self.database, self.principal.user, collection),
             present=lambda context, id, block: canvas.present(self, context, id, block),
+            notify=lambda *given, **named: resolve_name("tenure.app.services.notifying:tell")(self, *given, **named),
+            redact=self.redact,
             ssh_hosts=lambda: resolve_name("tenure.app.hosts:listed")(self),
             ssh=lambda *given, **named: resolve_name("tenure.app.hosts:execute")(self, *given, **named),
         )

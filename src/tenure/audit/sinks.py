@@ -11,13 +11,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from urllib.parse import SplitResult, urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from tenure.audit.ocsf import Json, line
-from tenure.core.errors import TenureError
+from tenure.core.errors import InputError, TenureError
 from tenure.core.plugins import Host
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 TIMEOUT = 10  # seconds
 _FACILITY = 13  # log audit
-_SYSLOG_SEVERITY = {1: 6, 2: 5, 3: 4, 4: 3}  # by OCSF's
+_SYSLOG_SEVERITY = {0: 6, 1: 6, 2: 5, 3: 4, 4: 3, 5: 2, 6: 1, 99: 6}  # by OCSF's
 
 
 def _syslog_url(url: str) -> str:
@@ -51,6 +51,7 @@ class _Strict(BaseModel):
 class Http(_Strict):
     url: Annotated[str, AfterValidator(_http_url)]
     headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], str] = {}
+    format: Literal["ndjson", "splunk"] = "ndjson"
 
 
 class Options(_Strict):
@@ -68,7 +69,22 @@ class Sink:
 
 def configured(host: Host) -> list[Sink]:
     host = host.server or host  # every user's events go to the same places
-    options, sinks = Options.model_validate(host.options), []
+    return _sinks(host, Options.model_validate(host.options))
+
+
+def open_sinks(host: Host, options: Mapping[str, Any]) -> list[Sink]:
+    if host.confined:
+        raise InputError("Only an admin can send records to a file or a server.")
+    try:
+        return _sinks(host, Options.model_validate(options))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        problem = fault["msg"].removeprefix("Value error, ")
+        raise InputError(f"The sink's `{'.'.join(map(str, fault['loc']))}` is not valid: {problem}.") from None
+
+
+def _sinks(host: Host, options: Options) -> list[Sink]:
+    sinks = []
     if options.file:
         path = host.home / Path(options.file).expanduser()
         sinks.append(Sink(str(path), str(path), partial(_append, path)))
@@ -111,7 +127,8 @@ def _to_syslog(url: SplitResult, records: Sequence[Json]) -> None:
 def _rfc5424(record: Json) -> bytes:
     priority = _FACILITY * 8 + _SYSLOG_SEVERITY[record["severity_id"]]
     time = datetime.datetime.fromtimestamp(record["time"] / 1000, datetime.UTC).isoformat(timespec="milliseconds")
-    host, kind = (re.sub(r"[^!-~]", "_", each) for each in (socket.gethostname(), record["metadata"]["event_code"]))
+    names = socket.gethostname(), record["metadata"].get("event_code") or "-"
+    host, kind = (re.sub(r"[^!-~]", "_", each) for each in names)
     return f"<{priority}>1 {time} {host or '-'} tenure - {kind[:32]} - {line(record)}".encode()
 
 
@@ -168,6 +185,8 @@ class _Poster:
         import httpx
 
         self._context = self._context or httpx.create_ssl_context()
+        if self._options.format == "splunk":
+            records = [{"time": each["time"] / 1000, "source": "tenure", "event": each} for each in records]
         try:
             with httpx.Client(verify=self._context, timeout=TIMEOUT) as client:
                 request = client.stream("POST", self._options.url, content=_lines(records), headers=self._headers())
@@ -180,7 +199,8 @@ class _Poster:
     def _headers(self) -> "httpx.Headers":
         import httpx
 
-        headers = httpx.Headers({"Content-Type": "application/x-ndjson"})
+        kind = "application/json" if self._options.format == "splunk" else "application/x-ndjson"
+        headers = httpx.Headers({"Content-Type": kind})
         for name, template in self._options.headers.items():
             value = re.sub(r"\$\{(\w+)\}", lambda found: self._variable(found[1]), template).strip()
             if not (value.isascii() and value.isprintable()):

@@ -105,6 +105,15 @@ def _no_records(collection: str) -> Records:
     raise ToolError("This host has no database.")
 
 
+class Notify(Protocol):
+    async def __call__(self, key: str, title: str, text: str, to: str = "") -> str:
+        """Store a notification unless `key` has had one, try to deliver it, and return its id."""
+
+
+async def _no_outbox(key: str, title: str, text: str, to: str = "") -> str:
+    raise ToolError("This host sends no notifications.")
+
+
 def _no_canvas(context: Context, id: str, block: Mapping[str, Any]) -> ToolResult:
     raise ToolError("This host has no canvas.")
 
@@ -125,6 +134,8 @@ class Host:
     present: Callable[[Context, str, Mapping[str, Any]], ToolResult] = _no_canvas
     ssh_hosts: Callable[[], Mapping[str, str]] = dict  # the user's, as [USER@]ADDRESS[:PORT] by name. Blocks.
     ssh: Ssh = _no_ssh
+    notify: Notify = _no_outbox
+    redact: Callable[[str], str] = str  # masks the secrets in a text
     user: str = "owner"  # each user has their own home, secrets and instance of each plugin
     confined: bool = False  # the user is no admin, and must not reach this machine's files, variables or network
     server: "Host | None" = None  # the owner's, unless this is it: for what the plugin does on the server's behalf

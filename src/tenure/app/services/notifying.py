@@ -50,6 +50,11 @@ async def notify(
     return new.id
 
 
+async def tell(system: System, key: str, title: str, text: str, to: str = "") -> str:
+    """For a plugin, whose keys cannot take the place of Tenure's own."""
+    return await notify(system, f"plugin:{key}", title, text, to)
+
+
 def compose(system: System, key: str, title: str, text: str, to: str = "", session: str = "") -> Notification:
     """For a caller that stores it in a transaction of its own, and then calls `deliver`."""
     system.secrets.refresh()

@@ -72,7 +72,7 @@ def draft(system: System, wishes: Wishes, workspace: Path, now: float) -> Schedu
     if valid_unicode(str(workspace)) != str(workspace):
         raise InputError(f"The path of the workspace {workspace} is not valid UTF-8. Rename the folder.")
     blank = Plan(workspace=str(workspace), machine=system.machine)
-    plan = _planned(system, blank, replace(wishes, when=wishes.when or ""), now)
+    plan = planned(system, blank, replace(wishes, when=wishes.when or ""), now)
     name = _free_name(system, plan) if wishes.name is None else _name(system, wishes.name)
     return slots.from_now(Schedule(secrets.token_hex(4), name, plan, now), now)
 
@@ -89,7 +89,7 @@ def edit(system: System, name: str, wishes: Wishes, now: float) -> Schedule:
     if wishes == Wishes():
         raise InputError("Say what to change, such as --schedule or --task.")
     had = get(system, name)
-    plan = _planned(system, had.plan, wishes, now)
+    plan = planned(system, had.plan, wishes, now)
     name = had.name if wishes.name is None else _name(system, wishes.name, had.id)
 
     def apply(change: Change) -> None:
@@ -189,7 +189,7 @@ def _account(change: Change, now: float, why: str) -> None:
         change.record(missed)
 
 
-def _planned(system: System, had: Plan, wishes: Wishes, now: float) -> Plan:
+def planned(system: System, had: Plan, wishes: Wishes, now: float) -> Plan:
     plan = _with_work(system, _with_times(system, had, wishes, now), wishes)
     given: dict[str, Any] = {
         name: _choice(name, word, get_args(kind))

@@ -8,6 +8,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from tenure.app import packs
 from tenure.app.system import System
 from tenure.app.task_calls import APPROVAL
 from tenure.app.yamlfile import did_you_mean
@@ -36,7 +37,7 @@ def find(system: System, task: Task, workspace: Path) -> Tool:
     """Raises InputError if it is not there."""
     name = tool_name(task)
     if task.type == "custom":
-        return _custom(task.target)
+        return _custom(system, task.target)
     if found := own(system, [name]) if task.type in ("approval", "notify") else []:
         return found[0]
     if name in (tools := {each.name: each for each in system.toolbox.given}):
@@ -56,8 +57,8 @@ def own(system: System, names: Iterable[str]) -> list[Tool]:
             found.append(approval)
         elif name == "notify":
             found.append(_notify(system))
-        elif name.startswith(CUSTOM) and name.removeprefix(CUSTOM) in entry_points(group=ENTRY_POINTS).names:
-            found.append(_custom(name.removeprefix(CUSTOM)))
+        elif name.startswith(CUSTOM) and name.removeprefix(CUSTOM) in _custom_names(system):
+            found.append(_custom(system, name.removeprefix(CUSTOM)))
         elif name == "read_file" and system.toolbox.tools.get(name) is read_file:
             found.append(plain_files.plain(read_file))
         elif (
@@ -105,19 +106,38 @@ def _notify(system: System) -> Tool:
     return notify
 
 
-@cache
-def _custom(name: str) -> Tool:
-    points = entry_points(group=ENTRY_POINTS)
-    if name not in points.names:
-        advice = did_you_mean(name, points.names) if points else "No plugin with tasks is installed."
+def _custom(system: System, name: str) -> Tool:
+    if name not in (known := _custom_names(system)):
+        advice = did_you_mean(name, known) if known else "No plugin with tasks is installed, or pack with any added."
         raise InputError(f"there is no custom task `{name}`. {advice}")
+    found = _of_packs(system).get(name) or _installed(name)
+    return replace(found, spec=replace(found.spec, name=CUSTOM + name))
+
+
+def _custom_names(system: System) -> set[str]:
+    return {*entry_points(group=ENTRY_POINTS).names, *_of_packs(system)}
+
+
+def _of_packs(system: System) -> dict[str, Tool]:
+    """Looked up each time, so that a worker has them as soon as their pack is added."""
+    return {
+        each.name: each
+        for name, pack in packs.in_force(system.server.home).items()
+        if pack.tasks and name not in system.config.disable
+        for each in pack.tasks(system.host(system.config.plugins.get(name) or {}))
+    }
+
+
+@cache
+def _installed(name: str) -> Tool:
+    points = entry_points(group=ENTRY_POINTS)
     try:
         found = points[name].load()
     except Exception as error:
         raise InputError(f"the task `{name}` failed to load: {type(error).__name__}: {error}") from error
     if not isinstance(found, Tool):
         raise InputError(f"{points[name].value} is not a tool. Decorate the function with @tenure.tool(effect=...).")
-    return replace(found, spec=replace(found.spec, name=CUSTOM + name))
+    return found
 
 
 def fitted(tool: Tool, workflow: Workflow, task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
