@@ -2,9 +2,14 @@
 
 import typer
 
+from tenure.packs.soc import triaging
+
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
 
 @app.callback()
 def soc() -> None:
     """Find attacks in logs, investigate them and respond."""
+
+
+app.command()(triaging.triage)

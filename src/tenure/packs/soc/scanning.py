@@ -1,0 +1,217 @@
+"""Runs the detections over logs."""
+
+import copy
+import ipaddress
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from datetime import datetime, tzinfo
+from pathlib import Path
+from typing import Any
+
+from tenure import InputError
+from tenure.packs.soc.detections.logins import SSHD, Logins
+from tenure.packs.soc.detections.tally import Table, counted, moment
+from tenure.packs.soc.findings import SEVERITIES, Finding, Triage
+from tenure.packs.soc.logs import files
+from tenure.packs.soc.logs.clock import Clock
+from tenure.packs.soc.logs.parsing import parse
+from tenure.packs.soc.logs.reading import LONGEST_LINE, DamagedError, batches, decompressed, opened
+from tenure.packs.soc.logs.record import Record, address_of
+
+_REPEATED = re.compile(r"message repeated (\d{1,9}) times: \[ ?(.*)\]\s*", re.DOTALL).fullmatch
+_LAST_REPEATED = re.compile(r"(?:--- )?last message repeated (\d{1,9}) times?(?: ---)?\s*").fullmatch
+_SOLARIS_ID = re.compile(r"\[ID \d+ \w+\.\w+\] ").match
+_WEB_SERVERS = ("nginx", "httpd", "apache")
+_MOST_HOSTS = 1000
+_UNREAD_SHOWN = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    threshold: int = 5  # failed attempts that make a finding
+    sigma: Sequence[Path] = ()  # rules, and folders of them
+    indicators: Sequence[Path] = ()
+    ignore: Sequence[str] = ()  # addresses, networks and host names that are never reported
+    year: int | None = None  # in which logs that give none end
+    zone: tzinfo | None = None  # of stamps that give none; by default, this machine's
+
+
+@dataclass(slots=True)
+class _State:
+    logins: Logins = field(default_factory=Logins)
+    previous: dict[str, dict[str, Record]] = field(default_factory=dict)  # by log and host
+    files: list[str] = field(default_factory=list)
+    lines_read: int = 0
+    lines_unread: int = 0
+    unread: list[str] = field(default_factory=list)
+    first: float = 0.0
+    last: float = 0.0
+
+    def tables(self) -> list[Table[Any]]:
+        guessing = self.logins.guessing
+        return [guessing.failures, guessing.refusals, guessing.breaches]
+
+
+class Scanner:
+    """Takes lines as they come. Feeding it a log in pieces, with `state` saved between, changes no finding."""
+
+    def __init__(self, settings: Settings | None = None, state: Mapping[str, Any] | None = None) -> None:
+        self.settings = settings = settings or Settings()
+        self.warnings: list[str] = []
+        self._state = _restored(state) if state else _State()
+        self._state.logins.guessing.threshold = settings.threshold
+        self._ignored = [_network_or_name(each) for each in settings.ignore]
+
+    def feed(self, lines: Iterable[str], file: str, start: int = 1, clock: Clock | None = None) -> None:
+        """`start` is the number of the first line. With no `clock`, lines with no year are from the last 12 months."""
+        state, clock = self._state, clock or Clock(self.settings.zone, time.time())
+        if file not in state.files:
+            state.files.append(file)
+        previous = state.previous.setdefault(files.family(file), {})
+        first, last, read = state.first or float("inf"), state.last, 0
+        for number, line in enumerate(lines, start):
+            if len(line) > LONGEST_LINE or not (record := parse(line, clock)):
+                self._not_read(line, file, number, previous)
+                continue
+            read += 1
+            record.file, record.number, record.line = file, number, line
+            if record.time > last:
+                last = record.time
+            if 0 < record.time < first:
+                first = record.time
+            if record.message.startswith(("message r", "last m", "--- l", "[ID ", " ")):
+                record = _unwrapped(record, previous)
+            if record.host not in previous and len(previous) >= _MOST_HOSTS:
+                previous.clear()
+            previous[record.host] = record
+            self._detect(record, clock)
+        state.first, state.last, state.lines_read = first if last else 0.0, last, state.lines_read + read
+
+    def _not_read(self, line: str, file: str, number: int, previous: dict[str, Record]) -> None:
+        if line.strip():
+            previous.clear()  # a "last message repeated" may mean this one
+            self._state.lines_unread += 1
+            if len(self._state.unread) < _UNREAD_SHOWN:
+                self._state.unread.append(f"{file}:{number}")
+
+    def _detect(self, record: Record, clock: Clock) -> None:
+        state, program = self._state, record.program
+        if program in SSHD or program.startswith(("sshd(", "sshd@")):
+            state.logins.see_sshd(record)
+        elif not record.request:
+            state.logins.see_other(record)
+
+    def result(self) -> Triage:
+        """All that was found so far. More lines may follow."""
+        state = self._state
+        logins = copy.deepcopy(state.logins) if state.logins.held else state.logins
+        logins.settle()
+        found = [*logins.guessing.findings()]
+        found = [each for each in found if not self._is_ignored(each.source)]
+        return Triage(
+            findings=tuple(sorted(found, key=_gravity)),
+            files=tuple(state.files),
+            lines_read=state.lines_read,
+            lines_unread=state.lines_unread,
+            unread=tuple(state.unread),
+            first=moment(state.first),
+            last=moment(state.last),
+            timeline=logins.guessing.timeline.periods(),
+            warnings=(*self.warnings, *self._overflows()),
+        )
+
+    def state(self) -> dict[str, Any]:
+        """Plain JSON, from which another Scanner can go on."""
+        from pydantic import TypeAdapter
+
+        state = self._state
+        for previous in state.previous.values():
+            for record in previous.values():
+                record.fields = None
+        saved: dict[str, Any] = TypeAdapter(_State).dump_python(state, mode="json")
+        return saved
+
+    def forget(self, before: datetime) -> None:
+        """Drop what has been quiet since then, so that a source which returns is a new finding."""
+        state, limit = self._state, before.timestamp()
+        state.logins.settle(limit)
+        for table in state.tables():
+            table.forget(limit)
+        timeline = state.logins.guessing.timeline
+        timeline.steps = {start: each for start, each in timeline.steps.items() if start + timeline.seconds > limit}
+
+    def _is_ignored(self, source: str) -> bool:
+        address = address_of(source) if self._ignored else None
+        return any(each == source if isinstance(each, str) else address and address in each for each in self._ignored)
+
+    def _overflows(self) -> Iterator[str]:
+        tables = self._state.tables()
+        if dropped := sum(table.dropped for table in tables):
+            most = counted(max(table.heaviest_dropped for table in tables), "event")
+            yield (
+                f"There were too many sources to keep. The least active were dropped {dropped:,} times, each with at "
+                f"most {most}, so some findings may be missing and some counts too low."
+            )
+
+
+def scan(paths: Iterable[Path | str], settings: Settings | None = None) -> Triage:
+    """Files, folders, and `-` for the standard input."""
+    scanner = Scanner(settings)
+    zone = scanner.settings.zone
+    for log in files.in_order(map(Path, paths), zone, scanner.settings.year, scanner.warnings):
+        piped = str(log.path) == files.STDIN
+        name = "stdin" if piped else str(log.path).encode(errors="replace").decode()
+        clock, number = Clock(zone, log.until, log.year), 1
+        scanner.feed([], name)
+        with nullcontext(_stdin()) if piped else opened(log.path) as stream:
+            try:
+                for lines, _ in batches(stream):
+                    scanner.feed(lines, name, number, clock)
+                    number += len(lines)
+            except DamagedError as error:
+                scanner.warnings.append(f"{name} is damaged after {counted(number - 1, 'line')}: {error}")
+    return scanner.result()
+
+
+def _stdin() -> Any:
+    if not (stream := getattr(sys.stdin, "buffer", None)):
+        raise InputError("The standard input is closed.")
+    return decompressed(stream, "The input")
+
+
+def _unwrapped(record: Record, previous: Mapping[str, Record]) -> Record:
+    """The message that a line stands for, and how many times."""
+    record.message = record.message.lstrip(" ")
+    if found := _SOLARIS_ID(record.message):
+        record.message = record.message[found.end() :]
+    if found := _REPEATED(record.message):
+        record.times, record.message = int(found[1]), found[2]
+    elif found := _LAST_REPEATED(record.message):
+        candidates = [previous.get(record.host)] if record.host else previous.values()
+        if earlier := max(filter(None, candidates), key=lambda each: (each.time, each.number), default=None):
+            place = {"time": record.time, "file": record.file, "number": record.number, "line": record.line}
+            return replace(earlier, times=int(found[1]), **place)  # type: ignore[arg-type]
+    return record
+
+
+def _restored(state: Mapping[str, Any]) -> _State:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(_State).validate_python(state)
+
+
+def _network_or_name(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network | str:
+    try:
+        return ipaddress.ip_network(text.strip(), strict=False)
+    except ValueError:
+        if not re.fullmatch(r"(?i)[\w.-]*[a-z][\w.-]*", text.strip()):
+            raise InputError(f"`{text[:80]}` is not an address, a network or a host name.") from None
+        return text.strip().lower().rstrip(".")
+
+
+def _gravity(finding: Finding) -> tuple[int, int, str, str, str]:
+    return -SEVERITIES.index(finding.severity), -finding.count, finding.kind, finding.source, finding.id

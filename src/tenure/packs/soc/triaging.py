@@ -1,0 +1,57 @@
+"""`tenure soc triage`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tenure import InputError
+from tenure.terminal import AsJson, err, out, out_json, paint
+
+SAMPLE = Path(__file__).with_name("sample.log")
+
+
+def triage(
+    logs: Annotated[
+        list[Path] | None, typer.Argument(metavar="LOG...", help="Files, folders, or - for stdin.", readable=False)
+    ] = None,
+    sigma: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="A Sigma rule, or a folder of them.")] = None,
+    indicators: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A list of addresses, networks, domains and hashes.")
+    ] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="SOURCE", help="An address, network or host.")] = None,
+    threshold: Annotated[int, typer.Option(min=1, metavar="N", help="Failed attempts that make a finding.")] = 5,
+    year: Annotated[
+        int | None, typer.Option(min=1972, max=2199, metavar="YYYY", help="In which a log with no years ends.")
+    ] = None,
+    tz: Annotated[str | None, typer.Option(metavar="ZONE", help="Of stamps with no zone. Default: yours.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="List every finding, with its evidence.")] = False,
+    sample: Annotated[bool, typer.Option("--sample", help="Read a small example log.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find attacks in logs. It needs no model."""
+    from tenure.packs.soc.logs.clock import zone_named
+    from tenure.packs.soc.scanning import Settings, scan
+    from tenure.packs.soc.summary import summary
+
+    paths = [*(logs or []), *([SAMPLE] if sample else [])]
+    if not paths:
+        raise InputError("Name a log, such as /var/log/auth.log, or try: tenure soc triage --sample")
+    settings = Settings(
+        threshold=threshold,
+        sigma=sigma or (),
+        indicators=indicators or (),
+        ignore=ignore or (),
+        year=year,
+        zone=zone_named(tz) if tz else None,
+    )
+    result = scan(paths, settings)
+    if not result.lines_read and (result.lines_unread or result.warnings):
+        problem = "No line is in a known format: syslog, the journal's, a web server's or JSON lines."
+        raise InputError("\n".join([problem, *result.warnings]))
+    if as_json:
+        out_json(result.as_json())
+        return
+    for warning in result.warnings:
+        err(paint(warning, "yellow"))
+    out(summary(result, settings.zone, everything))
