@@ -10,6 +10,7 @@ from tenure.core.model import Completion, Model, ModelSettings, Request, ToolSpe
 from tenure.core.packs import Pack
 from tenure.core.plugins import Host, Records
 from tenure.core.progress import TextDelta, ThinkingDelta
+from tenure.extras import require as require_extra
 
 __all__ = [
     "AssistantMessage",
@@ -32,6 +33,7 @@ __all__ = [
     "UserMessage",
     "open_host",
     "open_sinks",
+    "require_extra",
 ]
 
 

@@ -10,6 +10,7 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 # The MITRE ATT&CK techniques of the built-in detections, each with its name and tactic.
 TECHNIQUES = {
+    "T1071": ("Application Layer Protocol", "Command and Control"),
     "T1078": ("Valid Accounts", "Initial Access"),
     "T1098": ("Account Manipulation", "Persistence"),
     "T1098.007": ("Additional Local or Domain Groups", "Privilege Escalation"),
@@ -18,7 +19,9 @@ TECHNIQUES = {
     "T1110.003": ("Password Spraying", "Credential Access"),
     "T1136.001": ("Local Account", "Persistence"),
     "T1190": ("Exploit Public-Facing Application", "Initial Access"),
+    "T1204.002": ("Malicious File", "Execution"),
     "T1548.003": ("Sudo and Sudo Caching", "Privilege Escalation"),
+    "T1595": ("Active Scanning", "Reconnaissance"),
     "T1595.002": ("Vulnerability Scanning", "Reconnaissance"),
     "T1595.003": ("Wordlist Scanning", "Reconnaissance"),
 }
@@ -78,6 +81,7 @@ class Triage:
     lines_read: int = 0  # in a known format
     lines_unread: int = 0
     unread: tuple[str, ...] = ()  # the first few, as FILE:LINE
+    sigma_rules: int = 0  # that were loaded
     first: datetime | None = None
     last: datetime | None = None
     timeline: tuple[Period, ...] = ()

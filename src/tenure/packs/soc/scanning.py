@@ -10,17 +10,25 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tenure import InputError
-from tenure.packs.soc.detections.logins import SSHD, Logins
+from tenure.packs.soc.detections.accounts import PROGRAMS, Accounts
+from tenure.packs.soc.detections.indicators import Indicators
+from tenure.packs.soc.detections.logins import Logins, is_sshd
+from tenure.packs.soc.detections.matches import Matches
 from tenure.packs.soc.detections.tally import Table, counted, moment
+from tenure.packs.soc.detections.web import Web
 from tenure.packs.soc.findings import SEVERITIES, Finding, Triage
-from tenure.packs.soc.logs import files
+from tenure.packs.soc.logs import files, web
 from tenure.packs.soc.logs.clock import Clock
 from tenure.packs.soc.logs.parsing import parse
 from tenure.packs.soc.logs.reading import LONGEST_LINE, DamagedError, batches, decompressed, opened
 from tenure.packs.soc.logs.record import Record, address_of
+from tenure.plugins import require_extra
+
+if TYPE_CHECKING:
+    from tenure.packs.soc.detections.sigma.rules import Rules
 
 _REPEATED = re.compile(r"message repeated (\d{1,9}) times: \[ ?(.*)\]\s*", re.DOTALL).fullmatch
 _LAST_REPEATED = re.compile(r"(?:--- )?last message repeated (\d{1,9}) times?(?: ---)?\s*").fullmatch
@@ -43,6 +51,9 @@ class Settings:
 @dataclass(slots=True)
 class _State:
     logins: Logins = field(default_factory=Logins)
+    accounts: Accounts = field(default_factory=Accounts)
+    web: Web = field(default_factory=Web)
+    matches: Matches = field(default_factory=Matches)
     previous: dict[str, dict[str, Record]] = field(default_factory=dict)  # by log and host
     files: list[str] = field(default_factory=list)
     lines_read: int = 0
@@ -52,8 +63,10 @@ class _State:
     last: float = 0.0
 
     def tables(self) -> list[Table[Any]]:
-        guessing = self.logins.guessing
-        return [guessing.failures, guessing.refusals, guessing.breaches]
+        tables = [*self.logins.guessing.tables(), self.accounts.changes, self.matches.table]
+        for witness in (self.web.access, self.web.errors):
+            tables += [witness.misses, witness.attacks, *witness.guessing.tables()]
+        return tables
 
 
 class Scanner:
@@ -63,7 +76,11 @@ class Scanner:
         self.settings = settings = settings or Settings()
         self.warnings: list[str] = []
         self._state = _restored(state) if state else _State()
-        self._state.logins.guessing.threshold = settings.threshold
+        logins, site = self._state.logins, self._state.web
+        for each in (logins.guessing, site.access.guessing, site.errors.guessing, self._state.accounts):
+            each.threshold = settings.threshold
+        self._rules = _rules(settings.sigma, self.warnings) if settings.sigma else None
+        self._lists = Indicators(map(Path, settings.indicators), self.warnings) if settings.indicators else None
         self._ignored = [_network_or_name(each) for each in settings.ignore]
 
     def feed(self, lines: Iterable[str], file: str, start: int = 1, clock: Clock | None = None) -> None:
@@ -100,17 +117,33 @@ class Scanner:
 
     def _detect(self, record: Record, clock: Clock) -> None:
         state, program = self._state, record.program
-        if program in SSHD or program.startswith(("sshd(", "sshd@")):
+        if record.request:
+            state.web.see(record, record.request, state.logins.timeline)
+        elif is_sshd(program):
             state.logins.see_sshd(record)
-        elif not record.request:
+        elif program in PROGRAMS:
+            state.accounts.see(record)
+        elif not program.startswith(_WEB_SERVERS):
             state.logins.see_other(record)
+        elif request := web.request_in(record.message, clock):
+            record.request = request
+            state.web.see(record, request, state.logins.timeline)
+        if self._rules:
+            self._rules.see(record, state.matches)
+        if self._lists:
+            self._lists.see(record, state.matches)
 
     def result(self) -> Triage:
         """All that was found so far. More lines may follow."""
         state = self._state
         logins = copy.deepcopy(state.logins) if state.logins.held else state.logins
         logins.settle()
-        found = [*logins.guessing.findings()]
+        found = [
+            *logins.guessing.findings(),
+            *state.accounts.findings(),
+            *state.web.findings(),
+            *state.matches.findings(),
+        ]
         found = [each for each in found if not self._is_ignored(each.source)]
         return Triage(
             findings=tuple(sorted(found, key=_gravity)),
@@ -118,9 +151,10 @@ class Scanner:
             lines_read=state.lines_read,
             lines_unread=state.lines_unread,
             unread=tuple(state.unread),
+            sigma_rules=len(self._rules or ()),
             first=moment(state.first),
             last=moment(state.last),
-            timeline=logins.guessing.timeline.periods(),
+            timeline=logins.timeline.periods(),
             warnings=(*self.warnings, *self._overflows()),
         )
 
@@ -141,7 +175,7 @@ class Scanner:
         state.logins.settle(limit)
         for table in state.tables():
             table.forget(limit)
-        timeline = state.logins.guessing.timeline
+        timeline = state.logins.timeline
         timeline.steps = {start: each for start, each in timeline.steps.items() if start + timeline.seconds > limit}
 
     def _is_ignored(self, source: str) -> bool:
@@ -196,6 +230,13 @@ def _unwrapped(record: Record, previous: Mapping[str, Record]) -> Record:
             place = {"time": record.time, "file": record.file, "number": record.number, "line": record.line}
             return replace(earlier, times=int(found[1]), **place)  # type: ignore[arg-type]
     return record
+
+
+def _rules(paths: Iterable[Path], warnings: list[str]) -> "Rules":
+    require_extra("sigma")
+    from tenure.packs.soc.detections.sigma.rules import Rules
+
+    return Rules(map(Path, paths), warnings)
 
 
 def _restored(state: Mapping[str, Any]) -> _State:

@@ -22,6 +22,8 @@ def summary(result: Triage, zone: tzinfo | None = None, everything: bool = False
         ending[0] += f" Add --all to see the other {hidden:,}."
     span = f", {_span(result.first, result.last, zone)}" if result.first else ""
     ending.append(f"Read {counted(result.lines_read, 'line')} in {counted(len(result.files), 'file')}{span}.")
+    if result.sigma_rules:
+        ending[-1] += f" Tried {counted(result.sigma_rules, 'Sigma rule')}."
     if result.lines_unread:
         where = f"{counted(result.lines_unread, 'line')} could not be read, starting at {_plain(result.unread[0])}."
         ending.append(paint(where, "yellow"))

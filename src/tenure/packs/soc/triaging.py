@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from tenure import InputError
-from tenure.terminal import AsJson, err, out, out_json, paint
+from tenure.plugins import require_extra
+from tenure.terminal import AsJson, announce, err, out, out_json, paint
 
 SAMPLE = Path(__file__).with_name("sample.log")
 
@@ -45,6 +46,8 @@ def triage(
         year=year,
         zone=zone_named(tz) if tz else None,
     )
+    if settings.sigma:
+        require_extra("sigma", announce)
     result = scan(paths, settings)
     if not result.lines_read and (result.lines_unread or result.warnings):
         problem = "No line is in a known format: syslog, the journal's, a web server's or JSON lines."

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from typing import Any
 
 from tenure.packs.soc.detections.tally import NAME_LENGTH, Table, Tally, counted
-from tenure.packs.soc.detections.timeline import FAILURES, LOGINS, Timeline
 from tenure.packs.soc.findings import Finding
 from tenure.packs.soc.logs.record import Record
 
@@ -30,13 +30,11 @@ class Breach(Tally):
 @dataclass(slots=True)
 class Guessing:
     threshold: int = 5
-    timeline: Timeline = field(default_factory=Timeline)
     failures: Table[Failures] = field(default_factory=Table)
     refusals: Table[Failures] = field(default_factory=Table)  # connections that were turned away
     breaches: Table[Breach] = field(default_factory=Table)  # by source and user
 
     def failed(self, record: Record, source: str, user: str, count: int) -> None:
-        self.timeline.add(record.time, FAILURES, count)
         _fail(self.failures, record, source, user, count)
 
     def refused(self, record: Record, source: str, user: str) -> None:
@@ -45,7 +43,6 @@ class Guessing:
             _fail(self.refusals, record, source, user, record.times)
 
     def succeeded(self, record: Record, source: str, user: str, method: str) -> None:
-        self.timeline.add(record.time, LOGINS, record.times)
         user = user[:NAME_LENGTH]
         if failures := self.failures.rows.get(source):
             if failures.streak >= self.threshold and not (0 < record.time < failures.first):
@@ -65,6 +62,9 @@ class Guessing:
         self.breaches.add(breach, record, user, 0)
         by_password = not method.lower().startswith(("pub", "gssapi", "hostbased"))
         breach.guessed |= by_password and (user in failures.names or len(failures.names) >= _MOST_NAMES)
+
+    def tables(self) -> list[Table[Any]]:
+        return [self.failures, self.refusals, self.breaches]
 
     def findings(self) -> Iterator[Finding]:
         for source, failures in self.failures.rows.items():

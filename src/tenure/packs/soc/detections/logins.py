@@ -8,9 +8,9 @@ import re
 from dataclasses import dataclass, field
 
 from tenure.packs.soc.detections.guessing import Guessing
+from tenure.packs.soc.detections.timeline import FAILURES, LOGINS, Timeline
 from tenure.packs.soc.logs.record import Record, is_address, source_of
 
-SSHD = frozenset({"sshd", "sshd-session", "sshd-auth", "ssh.service", "sshd.service", "/usr/sbin/sshd", "sshd.pam"})
 _GRACE = 600  # seconds for which a connection is remembered
 _MOST_CONNECTIONS = 2000
 
@@ -22,7 +22,7 @@ _FAILED = re.compile(
 ).fullmatch
 _PAM_ERROR = re.compile(
     r"error: PAM: (?:Authentication (?:failure|failed|error)|authentication error|User not known to the underlying "
-    rf"authentication module) for {_UNKNOWN}(.*) from (\S+)\s*",
+    rf"authentication module) for {_UNKNOWN}(.*) from (\S+)(?: via \S+)?\s*",
     re.DOTALL,
 ).fullmatch
 # Here the name is a real account's, and the client's text, a certificate's id, comes last.
@@ -38,7 +38,7 @@ _PAM = re.compile(
     re.DOTALL,
 ).match
 _FIRST_RHOST = re.compile(r".*? rhost=(\S*)(?: +user=(.*))?", re.DOTALL).match
-_LAST_RHOST = re.compile(r".*? ruser=(.*) rhost=(\S*)(?: +user=(.*))?", re.DOTALL).match
+_LAST_RHOST = re.compile(r"(?>.*? ruser=)(.*) rhost=(\S*)(?: +user=(.*))?", re.DOTALL).match
 _SESSION = re.compile(r"(?:pam_unix\(\S+:session\): |\(pam_unix\) )?session opened for user ([^\s(]+)").match
 _OTHER_FAILURES = {
     "dropbear": re.compile(
@@ -92,6 +92,7 @@ class Prompts:
 @dataclass(slots=True)
 class Logins:
     guessing: Guessing = field(default_factory=Guessing)
+    timeline: Timeline = field(default_factory=Timeline)
     held: dict[str, list[Held]] = field(default_factory=dict)  # by connection
     prompts: dict[str, Prompts] = field(default_factory=dict)  # by connection
     # When a server last reported a failure itself: by connection, and by the machine and the source.
@@ -117,13 +118,13 @@ class Logins:
 
     def see_other(self, record: Record) -> None:
         server = record.program.rpartition("/")[2]
-        if server in _OTHER_FAILURES:
+        if server in _OTHER_FAILURES and len(record.message) < 2000:
             if found := _OTHER_FAILURES[server](record.message):
                 source, count = source_of(found["source"]), int(found.groupdict().get("count", 1))
                 self._note(f"{record.host} {source} other", record.time)
-                self.guessing.failed(record, source, found["user"] or "", count * record.times)
+                self._count(record, source, found["user"] or "", count * record.times)
             elif found := _OTHER_LOGINS[server](record.message):
-                self.guessing.succeeded(record, source_of(found["source"]), found["user"], found["method"])
+                self._log_in(record, source_of(found["source"]), found["user"], found["method"])
         self.see_pam(record, False)
 
     def see_pam(self, record: Record, ssh: bool) -> None:
@@ -140,7 +141,7 @@ class Logins:
                 self._hold(Held(record, source, user.rstrip(), int(count or 1) * record.times, module, ssh))
         elif self.held and (found := _SESSION(record.message)) and (held := self.held.get(_connection(record))):
             self._settle_source(held[-1].source)
-            self.guessing.succeeded(record, held[-1].source, found[1], "password")
+            self._log_in(record, held[-1].source, found[1], "password")
 
     def _failed(self, record: Record, source: str, user: str, prompt: str) -> None:
         count, connection = record.times, _connection(record)
@@ -152,7 +153,7 @@ class Logins:
                 _trim(self.prompts)
             before = max(seen.errors, seen.failures)
             setattr(seen, prompt, getattr(seen, prompt) + count)
-            self._note(f"{record.host} {source}", record.time)
+            self._note(f"{record.host} {source}", record.time)  # PAM may know it by this name
             source, count = seen.source, max(seen.errors, seen.failures) - before
         if held := self.held.get(connection):
             held[:] = [each for each in held if each.source != source and is_address(each.source)]
@@ -161,7 +162,7 @@ class Logins:
         self.spoke[connection] = record.time
         self._note(f"{record.host} {source}", record.time)
         if count:
-            self.guessing.failed(record, source, user, count)
+            self._count(record, source, user, count)
 
     def _accepted(self, record: Record, source: str, user: str, method: str) -> None:
         if self.held:
@@ -170,6 +171,14 @@ class Logins:
             if len(held) == 1 and held[0].count == 1 and (held[0].source == source or not is_address(held[0].source)):
                 del self.held[connection]
             self._settle_source(source)
+        self._log_in(record, source, user, method)
+
+    def _count(self, record: Record, source: str, user: str, count: int) -> None:
+        self.timeline.add(record.time, FAILURES, count)
+        self.guessing.failed(record, source, user, count)
+
+    def _log_in(self, record: Record, source: str, user: str, method: str) -> None:
+        self.timeline.add(record.time, LOGINS, record.times)
         self.guessing.succeeded(record, source, user, method)
 
     def _hold(self, new: Held) -> None:
@@ -204,7 +213,7 @@ class Logins:
     def _settle(self, connection: str) -> None:
         for held in self.held.pop(connection):
             if not self._told(held):
-                self.guessing.failed(held.record, held.source, held.user, held.count)
+                self._count(held.record, held.source, held.user, held.count)
 
     def _settle_source(self, source: str) -> None:
         for connection in [key for key, held in self.held.items() if held[-1].source == source]:
@@ -214,6 +223,11 @@ class Logins:
         """Count what only PAM has reported."""
         for connection in [key for key, held in self.held.items() if held[-1].record.time < before]:
             self._settle(connection)
+
+
+def is_sshd(program: str) -> bool:
+    """Also sshd-session, sshd(pam_unix), and the names of its systemd units."""
+    return program.startswith(("sshd", "ssh.service", "ssh@")) or program.endswith("/sshd")
 
 
 def _connection(record: Record) -> str:

@@ -102,6 +102,8 @@ def _syslog(time: float, rest: str) -> Record | None:
     if not (found and (found[2] or found[1])):
         return None
     host, program, pid, message, untagged = found.groups("")
+    if host.startswith("[") and not program:  # metalog gives no host, and the program in brackets
+        host, program = "", host.strip("[]")
     return Record(time, host, program, pid, message or untagged)
 
 

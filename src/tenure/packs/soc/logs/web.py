@@ -39,6 +39,15 @@ def parse(line: str, clock: Clock) -> Record | None:
     return None
 
 
+def request_in(message: str, clock: Clock) -> Request | None:
+    """For a line that a web server sent through syslog."""
+    try:
+        record = parse(message, clock)
+    except ValueError:
+        return None
+    return record.request if record and record.program == "web" else None
+
+
 def split_request(asked: str) -> tuple[str, str]:
     """The method and the target of `GET /path HTTP/1.1`."""
     method, _, rest = asked.partition(" ")
