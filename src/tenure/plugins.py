@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, BinaryIO, Protocol
 
+from tenure.core.context import Context
+from tenure.core.effects import Effect, Effects
 from tenure.core.errors import ModelError
 from tenure.core.messages import AssistantMessage, Image, Message, ToolCall, ToolMessage, UserMessage
 from tenure.core.model import Completion, Model, ModelSettings, Request, ToolSpec, Usage
@@ -31,8 +34,10 @@ __all__ = [
     "ToolSpec",
     "Usage",
     "UserMessage",
+    "open_file",
     "open_host",
     "open_sinks",
+    "reading",
     "require_extra",
 ]
 
@@ -44,6 +49,29 @@ def open_host(name: str) -> Iterator[Host]:
 
     with open_system() as system:
         yield system.host_of(name)
+
+
+def reading(context: Context, *paths: str) -> Effects:
+    """For a tool that reads these files: their real `paths`, and the effect. Raises ToolError for one off limits."""
+    from tenure.sandbox.boundary import locate
+
+    found = [locate(context.boundary, path, write=False) for path in paths]
+    effect = max((each for _, each in found), key=lambda each: each.rank, default=Effect.NONE)
+    return Effects(
+        effect=effect,
+        idempotent=True,
+        paths=tuple(path for path, _ in found),
+        summary=" ".join(paths),
+        reason="it reads a file outside the workspace" if effect is Effect.EXECUTE else "",
+        source="outside" if effect is Effect.EXECUTE else "workspace",
+    )
+
+
+def open_file(path: Path) -> BinaryIO:
+    """Open one of `context.effects.paths`. A link that has since taken its place, or a folder's, is refused."""
+    from tenure.sandbox import boundary
+
+    return boundary.open_file(path)
 
 
 class Sink(Protocol):

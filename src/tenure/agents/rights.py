@@ -68,6 +68,7 @@ def under(parent: Context, own: RunSettings) -> RunSettings:
         service="",
         guarded=above.guarded,
         hidden=above.hidden,
+        rehearsal=above.rehearsal,
         desk=above.desk,
         host=above.host or own.host,
         trusted=above.trusted,

@@ -141,6 +141,14 @@ class Tenure:
         launched = await self._track(calling, None)
         return direct.with_display(launched, await launched.finish())
 
+    async def ask(self, prompt: str, *, title: str = "Ask") -> str:
+        """Put one question to the model, which gets no tools, memory or other prompt. Raises TenureError."""
+        from tenure.app.learning.asking import ask
+
+        preparing.check_text(prompt)
+        settings = await preparing.prepare_base(self._system, self._workspace, None)
+        return await ask(self._system, settings, prompt, title)
+
     async def resume(
         self,
         run: str | None = None,

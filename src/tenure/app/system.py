@@ -175,6 +175,16 @@ class System:
         """For `extras.require`."""
         return self.announce if self.config.auto_install else None
 
+    @property
+    def address(self) -> str:
+        """Where the server is, or else where it would be."""
+        config, noted = self.config.server, self.server.home / "server.url"
+        if config.public_url or noted.exists():
+            return config.public_url or noted.read_text().strip()
+        from tenure.server.hosting import PORT
+
+        return f"http://{f'[{config.host}]' if ':' in config.host else config.host}:{config.port or PORT}"
+
     def flag(self, name: str) -> object:
         return self._flags.get(name)
 
@@ -367,12 +377,19 @@ class System:
             present=lambda context, id, block: canvas.present(self, context, id, block),
             notify=lambda *given, **named: resolve_name("tenure.app.services.notifying:tell")(self, *given, **named),
             redact=self.redact,
+            open_canvas=lambda *given: resolve_name("tenure.app.canvas.for_plugins:open_canvas")(self, *given),
+            add_case=lambda *given, **named: resolve_name("tenure.app.learning.casebook:add")(self, *given, **named),
+            model=self.config.model or ("custom" if self.config.base_url else ""),
             ssh_hosts=lambda: resolve_name("tenure.app.hosts:listed")(self),
             ssh=lambda *given, **named: resolve_name("tenure.app.hosts:execute")(self, *given, **named),
         )
 
     def host_of(self, plugin: str) -> Host:
-        return self.host(self.config.plugins.get(plugin) or {})
+        from tenure.app import packs
+
+        left_out = plugin in packs.installed() and plugin not in packs.added(self.server.home)
+        host = self.host(self.config.plugins.get(plugin) or {})
+        return replace(host, active=not (left_out or plugin in self.config.disable))
 
     def redact(self, text: str) -> str:
         return self.secrets.redact(text)

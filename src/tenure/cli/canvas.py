@@ -72,13 +72,15 @@ def submit(
 ) -> None:
     """Fill in a form, submit it and carry its run on. A field that is not named keeps its value."""
     from tenure.app.canvas import forms
+    from tenure.app.canvas.plugin import takers
     from tenure.cli import filling
     from tenure.store.locks import BusyError
 
     async def work(system: "System") -> int:
         filling.submit(system, session, form, values or ())
+        later = "It is submitted." if form in takers(system) else "The agent gets it when its run goes on."
         try:
-            said = "" if forms.carrier(system, session, form) else "The agent gets it when its run goes on."
+            said = "" if forms.carrier(system, session, form) else later
         except BusyError as error:
             said = str(error)
         if said:

@@ -12,7 +12,6 @@ from tenure.cli.terminal import err, inert, out, out_json
 from tenure.core.errors import InputError
 
 if TYPE_CHECKING:
-    from tenure.app.system import System
     from tenure.app.users.accounts import Account, Quota
     from tenure.app.users.tokens import Token
 
@@ -208,18 +207,8 @@ def link(name: Whose = None, expires: Expires = None, as_json: AsJson = False) -
     with open_system() as system:
         whose = accounts.in_charge_of(system, name).name
         code = tokens.link_code(system, whose, expires_in=_seconds(expires) or tokens.LINK_SECONDS)
-        url = f"{_address(system)}/sign-in#code={code}"
+        url = f"{system.address}/sign-in#code={code}"
     out_json({"name": whose, "code": code, "link": url}) if as_json else out(url)
-
-
-def _address(system: "System") -> str:
-    """Where the server is, or else where it would be."""
-    config, noted = system.config.server, system.server.home / "server.url"
-    if config.public_url or noted.exists():
-        return config.public_url or noted.read_text().strip()
-    from tenure.server.hosting import PORT
-
-    return f"http://{f'[{config.host}]' if ':' in config.host else config.host}:{config.port or PORT}"
 
 
 def _summary(account: "Account") -> str:

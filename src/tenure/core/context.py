@@ -40,5 +40,10 @@ class Context:
     def workspace(self) -> Path:
         return self.boundary.workspace
 
+    @property
+    def rehearsal(self) -> bool:
+        """Whether the task is a stored case. Then a tool should keep nothing, and give away no answer."""
+        return self.settings.rehearsal
+
     def distrusts(self, source: Source | None) -> bool:
         return source == "outside" or (source == "workspace" and not self.settings.trusted)

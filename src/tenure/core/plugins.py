@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from tenure.core.checks import CheckResult, Submission
 from tenure.core.context import Context
 from tenure.core.effects import Decision, Effects, Source
 from tenure.core.errors import ToolError
@@ -114,6 +115,24 @@ async def _no_outbox(key: str, title: str, text: str, to: str = "") -> str:
     raise ToolError("This host sends no notifications.")
 
 
+class AddCase(Protocol):
+    def __call__(
+        self,
+        agent: str,
+        task: str,
+        *,
+        expected: str | None = None,
+        attach: Mapping[str, str] | None = None,
+        correction: str = "",
+        replaces: str = "",
+    ) -> str:
+        """Give a specialist a case, in place of the one whose id is `replaces`. Returns its id. Blocks."""
+
+
+def _no_home(*_: object, **__: object) -> str:
+    raise ToolError("This host has no database.")
+
+
 def _no_canvas(context: Context, id: str, block: Mapping[str, Any]) -> ToolResult:
     raise ToolError("This host has no canvas.")
 
@@ -132,6 +151,11 @@ class Host:
     records: Callable[[str], Records] = _no_records  # the collection of that name
     # Puts a block on the run's canvas under an id, and gives a result for a tool to return. Blocks.
     present: Callable[[Context, str, Mapping[str, Any]], ToolResult] = _no_canvas
+    # Begins a conversation with this title and these blocks, and returns its address in the web UI. Blocks.
+    open_canvas: Callable[[str, Mapping[str, Mapping[str, Any]]], str] = _no_home
+    add_case: AddCase = _no_home
+    model: str = ""  # the default, if the user has named one or its server; not one that Tenure would pick
+    active: bool = True  # False in the command of a pack that is not added
     ssh_hosts: Callable[[], Mapping[str, str]] = dict  # the user's, as [USER@]ADDRESS[:PORT] by name. Blocks.
     ssh: Ssh = _no_ssh
     notify: Notify = _no_outbox
@@ -165,4 +189,8 @@ class Plugin:
     listener: Listener | None = None
     # Returns warnings about the final answer.
     review: Callable[[Context, str], Sequence[str]] | None = None
+    # By name. A position calls one `PLUGIN.NAME`, a confined user's too.
+    checks: Mapping[str, Callable[[Submission], CheckResult | bool]] = field(default_factory=dict)
+    # By a form's id: takes the values that a person submits, and returns the block to show next. Called in a thread.
+    forms: Mapping[str, Callable[[Mapping[str, Any]], Mapping[str, Any]]] = field(default_factory=dict)
     close: Callable[[], Awaitable[None]] | None = None

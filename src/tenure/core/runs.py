@@ -170,6 +170,7 @@ class RunSettings:
     hidden: tuple[str, ...] = ()  # further places that it cannot see, such as those that hold a trial's answers
     instructions: str = ""  # the system messages of the chat client that sent its task
     canvas: bool = False  # the person has a canvas beside the conversation, so the prompt speaks of it
+    rehearsal: bool = False  # it works on a case, or for a run that does
 
     @property
     def place(self) -> str:

@@ -69,7 +69,7 @@ class Judge:
     async def _by_program(self, check: Check, submission: Submission) -> Finding:
         system, boundary = self.system, self.context.boundary
         if check.kind == "plugin":
-            found = await plugins.run(check, submission)
+            found = await plugins.run(check, submission, plugins.offered(system.plugins))
         elif refusal := await asyncio.to_thread(self.refusal, check):
             return fault(refusal)
         else:

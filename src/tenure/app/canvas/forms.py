@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from tenure.app import conversations, launch, locating, preparing
-from tenure.app.canvas import board
+from tenure.app.canvas import board, for_plugins
 from tenure.app.canvas.plugin import canvases, say
 from tenure.app.live import Launched, Surface
 from tenure.app.services import jobs
@@ -36,6 +36,7 @@ def submit(system: System, session: str, id: str, seen: int, tab: str = "") -> B
             job = jobs.Job("form", _job(session, block), {"session": session, "id": id}, place)
             later = replace(job, not_before=time.time() + GRACE_SECONDS)
             jobs.jobs_of(system).add(jobs.placed(system, later), sheet.connection)
+    for_plugins.offer(system, session, block)
     return block
 
 
@@ -78,6 +79,8 @@ async def hand_over(
 
 
 async def handle(system: System, job: jobs.Job) -> None:
+    for form in await asyncio.to_thread(board.blocks, system, job.arguments["session"], [job.arguments["id"]]):
+        await asyncio.to_thread(for_plugins.offer, system, job.arguments["session"], form)
     try:
         await hand_over(system, Surface(), job.arguments["session"], job.arguments["id"], queued=True)
     except (BusyError, RunLostError):

@@ -2,14 +2,14 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator
 
 from tenure.core.context import Context
-from tenure.core.effects import Effect, Effects
+from tenure.core.effects import Decision, Effect, Effects
 from tenure.core.events import Continued
 from tenure.core.plugins import Plugin
 from tenure.core.text import one_line
@@ -54,6 +54,11 @@ def present(system: "System", context: Context, id: str, block: Mapping[str, Any
     from tenure.app.canvas import tools
 
     return tools.present(system, context, id, block)
+
+
+def takers(system: "System") -> dict[str, Callable[[Mapping[str, Any]], Mapping[str, Any]]]:
+    """By id, the forms that plugins answer."""
+    return {id: take for each in system.plugins.values() for id, take in each.forms.items()}
 
 
 def plugin(system: "System") -> Plugin:
@@ -122,7 +127,14 @@ def plugin(system: "System") -> Plugin:
         offered = context.settings.canvas and canvas_present.name in system.toolbox_for(context.settings).tools
         return {NAME: say("section")} if offered else {}
 
-    return Plugin(tools=[canvas_present, canvas_update, canvas_read, canvas_wait, canvas_remove], sections=sections)
+    def guard(context: Context, tool: str, arguments: Mapping[str, Any], effects: Effects) -> Decision | None:
+        """An agent that could word or fill in a plugin's form would choose what the person's click does."""
+        writes = tool in (canvas_present.name, canvas_update.name, canvas_wait.name)
+        owned = writes and arguments["id"] in takers(system)
+        return Decision("deny", "that form is a plugin's, and only a person fills it in.") if owned else None
+
+    offered = [canvas_present, canvas_update, canvas_read, canvas_wait, canvas_remove]
+    return Plugin(tools=offered, sections=sections, guard=guard)
 
 
 class Lookout:

@@ -1,11 +1,11 @@
 """What a person sees of a specialist's cases, and does with them. All of this blocks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from tenure.app.learning.bank import bank
-from tenure.app.learning.casefile import as_row
+from tenure.app.learning.casefile import as_row, given_case
 from tenure.app.system import System
 from tenure.core.checks import Check
 from tenure.core.errors import InputError
@@ -100,6 +100,25 @@ def take_in(system: System, name: str, cases: Iterable[Case], origin: str, pin: 
     new, sealed = sum(each.id not in had for each in added), sum(each.sealed for each in added)
     mute = sum(not own.can_judge(each) for each in added)
     return CasesImported(new, len(added) - new, len(added) - sealed, sealed, mute)
+
+
+def add(
+    system: System,
+    agent: str,
+    task: str,
+    *,
+    expected: str | None = None,
+    attach: Mapping[str, str] | None = None,
+    correction: str = "",
+    replaces: str = "",
+) -> str:
+    """For `Host.add_case`."""
+    own, case = _bank(system, agent), given_case(task, expected, attach or {}, correction)
+    if replaces:
+        own.delete([replaces])
+    (stored,) = own.add([case])
+    system.staff.note(own.agent, "cases imported", f"{stored.id} from a plugin")
+    return stored.id
 
 
 def change(system: System, name: str, action: Action, ids: Sequence[str] | None) -> list[str]:

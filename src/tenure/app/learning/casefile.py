@@ -41,6 +41,21 @@ def read_cases(path: Path, *, sent: bool = False) -> list[Case]:
     return [case for _, case in cases.values()]
 
 
+def given_case(task: str, expected: str | None, attach: Mapping[str, str], correction: str) -> Case:
+    """From a program. What is attached is outside content."""
+    files = {_plain(path): _content(path, text) for path, text in attach.items()}
+    _check_paths(files)
+    return Case(
+        input=valid_unicode(task),
+        expected=expected and valid_unicode(expected),
+        files=files,
+        attached=tuple(files),
+        correction=valid_unicode(correction),
+        passed=False if correction else None,
+        tainted=bool(files),
+    )
+
+
 def as_row(case: Case) -> dict[str, object]:
     """What `read_cases` reads back."""
     files = {path: _written(data) for path, data in case.files.items()}

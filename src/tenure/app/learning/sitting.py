@@ -173,6 +173,7 @@ def _confined(system: System, settings: RunSettings, case: Case, folder: Path, s
         mode=settings.mode if scored or settings.mode == "plan" else "auto",
         only_tools=tuple(name for name in tools if name not in withheld),
         hidden=tuple(sorted({*settings.hidden, *([case.source] if Path(case.source).is_file() else [])})),
+        rehearsal=True,
         trusted=settings.trusted and not case.tainted,
         untrusted_task=settings.untrusted_task or case.tainted,
     )
