@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from tenure.app.system import System
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
-ModeOption = Annotated[str | None, typer.Option("--mode", help="plan, default, accept-edits, auto or bubble.")]
+_MODES = ["plan", "default", "accept-edits", "auto", "bubble"]
+ModeOption = Annotated[
+    str | None,
+    typer.Option("--mode", help=f"{', '.join(_MODES[:-1])} or {_MODES[-1]}.", autocompletion=lambda: _MODES),
+]
 
 USER_VARIABLE = "TENURE_USER"
 FAILED, BAD_INPUT, WAITING, STOPPED, INTERRUPTED = 1, 2, 3, 4, 130

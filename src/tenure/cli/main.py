@@ -16,6 +16,7 @@ from tenure.cli import (
     acp,
     batch,
     command,
+    completion,
     constitution,
     doctor,
     evolve,
@@ -63,6 +64,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     acp.acp,
     plugins.plugins,
     profiles.profiles,
+    completion.completion,
 )
 _FOR_ALL = ("serve", "worker", "service", "doctor")
 _GROUPS = (
@@ -161,6 +163,7 @@ def main() -> NoReturn:
 
 def _dispatch(arguments: list[str]) -> int:
     try:
+        completion.prepare()
         arguments = profiles.chosen(arguments)
         return typer.main.get_command(build(*arguments[:1])).main(arguments, "tenure", standalone_mode=False) or 0
     except (KeyboardInterrupt, typer.Abort):
