@@ -3,6 +3,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -137,15 +138,25 @@ def test_every_table_has_an_owner():
     assert all(not table.c.owner.nullable for table in tables)
 
 
-def test_the_migrations_arrive_at_the_schema(place):
+@pytest.mark.parametrize(("tables", "number"), [("0017", "0022"), ("0022", "0022")])
+def test_the_migrations_arrive_at_the_schema(place, tables, number):
     url = make_url(place).set(drivername="postgresql+psycopg") if isinstance(place, str) else f"sqlite:///{place}"
     engine = create_engine(url)
     with engine.begin() as connection:
-        upgrade.migrate(connection)
+        upgrade.migrate(connection, tables)
+        connection.execute(text("UPDATE alembic_version SET version_num = :number"), {"number": number})
+        upgrade.upgrade(connection)
         assert upgrade.revision(connection) == schema.REVISION
         declared = {"include_name": lambda name, *_: not str(name).startswith("memory_words")}  # those are plain DDL
         assert compare_metadata(MigrationContext.configure(connection, opts=declared), schema.metadata) == []
     engine.dispose()
+
+
+def test_no_migration_is_empty():
+    """A database that has passed an empty one would never get what is written into it later."""
+    paths = list(Path(upgrade.__file__).with_name("migrations").glob("versions/0*.py"))
+    assert len(paths) == int(schema.REVISION)
+    assert [path.name for path in paths if "op." not in path.read_text()] == []
 
 
 def test_what_a_later_release_wrote_is_refused_not_misread(journal, place):

@@ -191,7 +191,7 @@ def _text(field: Column, value: Value) -> Value:
     text = shown(value).strip()
     _within(field, len(text), "Use {} characters.")
     try:
-        matches = not field.pattern or regex.fullmatch(field.pattern, text, timeout=PATTERN_SECONDS)
+        matches = not field.pattern or bool(regex.fullmatch(field.pattern, text, timeout=PATTERN_SECONDS))
     except TimeoutError:
         matches = False
     if not matches:

@@ -69,7 +69,7 @@ class Sheet:
     def remove(self, id: str) -> None:
         self.connection.execute(blocks.delete().filter_by(owner=self.owner, session=self.session, id=id))
 
-    def _query(self, *more: Any) -> Select[Any]:
+    def _query(self, *more: Any) -> Select[*tuple[Any, ...]]:
         return _heads(self.owner, *more).where(blocks.c.session == self.session)
 
 
@@ -113,7 +113,7 @@ class Canvases:
             sheet.connection.execute(blocks.delete().filter_by(owner=self.owner, session=sheet.session))
 
 
-def _heads(owner: str, *more: Any) -> Select[Any]:
+def _heads(owner: str, *more: Any) -> Select[*tuple[Any, ...]]:
     is_open = (runs.c.id == blocks.c.waiter) & runs.c.status.in_(("running", "waiting"))
     query = select(blocks.c.id, blocks.c.revision, func.coalesce(runs.c.id, ""), *more)
     query = query.select_from(blocks.outerjoin(runs, is_open)).where(blocks.c.owner == owner)

@@ -61,7 +61,7 @@ class StoredRecords:
         lock = hashlib.sha256(f"records\0{self.owner}\0{self.collection}".encode()).digest()[:7]
         return self.database.write(durable=True, lock=int.from_bytes(lock))
 
-    def _rows(self) -> Select[Any]:
+    def _rows(self) -> Select[str, str]:
         return select(records.c.key, records.c.value).filter_by(owner=self.owner, collection=self.collection)
 
     def _get(self, connection: Connection, key: str) -> Any:

@@ -24,13 +24,16 @@ def upgrade(connection: Connection) -> None:
     elif found > REVISION:
         raise InputError(f"The database has schema {found}, and this Tenure knows {REVISION}. Upgrade Tenure.")
     elif found < REVISION:
+        # One release numbered its schema 0022 while it had the tables of 0017.
+        if found == "0022" and not inspect(connection).has_table("users"):
+            connection.execute(_version.update().values(version_num="0017"))
         migrate(connection)
 
 
-def migrate(connection: Connection) -> None:
+def migrate(connection: Connection, to: str = "head") -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, to)
