@@ -3,15 +3,15 @@ import pytest
 from tenure.app import launch
 from tenure.app.approvals import Answer
 from tenure.app.live import Surface
-from tenure.app.services import workflows
+from tenure.app.services import notifying, workflows
 from tenure.app.services.workflows import starting
 from tenure.app.services.working import working
-from tenure.app.users import accounts, approving
+from tenure.app.users import accounts, approving, serving
 from tenure.core.errors import ForbiddenError, InputError, NotFoundError
 from tenure.core.events import ApprovalAnswered
 from tenure.testing import call
 from tests.support import write_home
-from tests.users.acting import eventually, run, user
+from tests.users.acting import eventually, run, user, yes
 
 pytestmark = pytest.mark.anyio
 
@@ -82,8 +82,38 @@ async def test_a_workflow_and_a_child_go_on_as_their_owner_once_answered(server,
     text = "name: ship\ntasks: [{id: a, approval: {message: Ship it, role: ciso}}]"
     flow = await workflows.start(ann, starting.from_text(ann, text, ann.workspace), workspace=ann.workspace)
     async with working(server):
-        await eventually(lambda: len(approving.waiting_for(cyd)) == 2)
+        await eventually(lambda: len(approving.waiting_for(cyd)) == len(notices(cyd)) == 2)
         for each in approving.waiting_for(cyd):
             await approving.answer(cyd, Surface(), each.request.id, Answer(True))
         await eventually(lambda: workflows.status(ann, flow).status == ann.journal.run(parent.run).status == "done")
     assert (ann.workspace / "a").exists()
+
+
+def notices(system):
+    return [(each.title, each.unread) for each in notifying.outbox(system).latest(10)]
+
+
+async def test_holders_are_told_once_and_with_four_eyes_nobody_approves_their_own(model, open_server, home):
+    write_home("config.yaml", f"four_eyes: true\nroles: [ciso]\nnotifications: {{to: 'file:{home}/told.md'}}")
+    write_home("policy.yaml", "- ask: write_file\n  role: ciso\n")
+    server = open_server()
+    ann, bob = user(server, "ann", approves=["ciso"]), user(server, "bob", "admin")
+    cyd = user(server, "cyd", "viewer", approves=["ciso"])
+    model.add(call("write_file", path="note.txt", content="quartzfinch"), "Done.")
+    [asked] = (parked := await run(ann, approver=yes)).approvals
+    await (await launch.resume(ann, Surface(approver=yes), parked.run)).finish()
+    with pytest.raises(ForbiddenError, match="other than you"):
+        await approving.answer(ann, Surface(), asked.id, Answer(True))
+    assert [each.may_approve for system in (ann, cyd) for each in approving.waiting_for(system)] == [False, True]
+    assert (notices(ann), notices(bob), notices(cyd)) == ([], [], [("ann needs your approval as ciso", True)])
+    await serving.tick("notifications", server)
+    assert f"/approvals/{asked.id}" in (told := (home / "told.md").read_text())
+    assert "quartzfinch" not in told
+
+    await approving.answer(cyd, Surface(), asked.id, Answer(True))
+    assert notices(cyd) == [("ann needs your approval as ciso", False)]
+    assert (await (await launch.resume(ann, Surface(), parked.run)).finish()).status == "done"
+
+
+async def test_admins_are_told_of_a_request_that_nobody_can_approve(server, bob, asked):
+    assert (notices(server), notices(bob)) == ([("Nobody can approve a request of ann's", True)], [])

@@ -103,16 +103,24 @@ def open_request(state: State, approval: str) -> ApprovalRequested:
 
 
 def may_answer(system: System, request: ApprovalRequested) -> bool:
-    return request.role is None or system.account.holds(request.role)
+    """Whether this user may approve a request of their own run."""
+    return request.role is None or (system.account.holds(request.role) and not system.config.four_eyes)
+
+
+def check_may_approve(system: System, request: ApprovalRequested) -> None:
+    if not may_answer(system, request):
+        held = system.account.holds(request.role or "")
+        why = "other than you, since it is your own request" if held else "which you don't have"
+        raise ForbiddenError(f"{request.id} needs an approver with the role `{request.role}`, {why}.")
 
 
 def check(system: System, request: ApprovalRequested, answer: Answer) -> None:
     """A run's owner may deny any request of it."""
-    signer = answer.by if isinstance(answer, Signed) else None
-    if not (
-        request.role and signer.holds(request.role) if signer else may_answer(system, request) or not answer.approved
-    ):
-        raise ForbiddenError(f"{request.id} needs an approver with the role `{request.role}`, which you don't have.")
+    if isinstance(answer, Signed):
+        if not (request.role and answer.by.holds(request.role)):
+            raise ForbiddenError(f"{request.id} is not for {answer.by.name} to answer.")
+    elif answer.approved:
+        check_may_approve(system, request)
     if answer.approved:
         if request.expires is not None and time.time() > request.expires:
             raise InputError(

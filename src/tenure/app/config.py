@@ -202,6 +202,7 @@ class Config(ModelConfig):
     auto_install: bool = True
     roles: Annotated[list[str], _list] = []
     members: Members = Field(default_factory=Members.model_construct)
+    four_eyes: bool = False  # nobody approves their own run's request for a role
     approvals_expire: Duration | None = None
     sandbox: SandboxConfig = Field(default_factory=SandboxConfig.model_construct)
     memory: MemoryConfig = Field(default_factory=MemoryConfig.model_construct)

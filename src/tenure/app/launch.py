@@ -170,6 +170,10 @@ async def resume(
         writer = _fitted(system, system.journal.claim(history[-1]), settings, queued)
         run = Run(context, services, writer)
         await run.record(ev.RunResumed(None if settings == state.settings else settings), *answered)
+        if request and request.role:
+            from tenure.app.users.summoning import dismiss
+
+            await asyncio.to_thread(dismiss, system, request.id, request.role)
         if queued:
             return _left(system, surface, run)
         await system.live.catch_up(run)
@@ -267,6 +271,10 @@ def _launch(
                 result = replace(result, changes=await asyncio.to_thread(dismiss, system, context))
         if result.status == "waiting":
             result = await asyncio.to_thread(approvals.with_forms, system, result)
+        if any(each.role for each in result.approvals):
+            from tenure.app.users.summoning import summon
+
+            await asyncio.to_thread(summon, system, result.approvals)
         if run.state.children:
             result = await asyncio.to_thread(approvals.with_children, system, result)
         if context.settings.service:

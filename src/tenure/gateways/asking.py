@@ -31,7 +31,7 @@ def offer(box: Mailbox, key: str, sender: str, request: ApprovalRequested, owner
         [Button("Deny", f"/deny {request.id}")],
         "" if owner or box.place.group else ", ".join(request.always),
     )
-    if may_answer(box.system, request):
+    if owner or may_answer(box.system, request):
         facts += [say("always", rules=rules)] * bool(rules)
         buttons[:0] = [
             Button("Approve", f"/approve {request.id}"),

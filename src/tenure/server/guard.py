@@ -29,6 +29,7 @@ VIEWERS_MAY = (
     *(f"{method} /api/users/me/" for method in ("POST", "PUT", "DELETE")),  # how they sign in
     "POST /api/policy/check/",
     "POST /api/approvals/",  # those that name a role which they hold
+    "POST /api/notifications/read/",
 )
 PRIVATE = ("/api/", "/v1/", "/metrics/")
 READING = ("GET", "HEAD", "OPTIONS")

@@ -20,7 +20,8 @@ LONGEST_TEXT = 200_000  # characters
 
 
 def outbox(system: System) -> Outbox:
-    return Outbox(system.database, system.principal.user)
+    """A viewer's can be written too, since a viewer may be asked for an approval."""
+    return Outbox(system.server.database, system.principal.user)
 
 
 def destination(system: System, to: str, workspace: Path) -> str:

@@ -19,7 +19,7 @@ class Waiting:
     owner: str  # whose run asks
     run: RunInfo
     request: ApprovalRequested
-    may_approve: bool  # if not, it is this user's own and names a role that they lack: they can only withdraw it
+    may_approve: bool  # if not, it is this user's own and needs somebody else: they can only withdraw it
 
 
 def waiting_for(system: System) -> list[Waiting]:

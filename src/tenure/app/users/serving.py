@@ -17,16 +17,18 @@ LOOK_SECONDS = 1.0
 AUDIT_SECONDS = 30
 
 
-def at_work(server: System, names: Iterable[str]) -> list[System]:
+def at_work(server: System, names: Iterable[str], viewers: bool = False) -> list[System]:
     """Those of the users for whom anything may run. Blocks."""
-    accounts = (server.directory.find(name) for name in names)
-    return [server.acting_for(each.name) for each in accounts if each and each.works]
+    accounts = filter(None, map(server.directory.find, names))
+    return [server.acting_for(each.name) for each in accounts if each.works or (viewers and not each.disabled)]
 
 
-async def for_each(server: System, names: Iterable[str], duty: Callable[[System], Awaitable[object]]) -> None:
+async def for_each(
+    server: System, names: Iterable[str], duty: Callable[[System], Awaitable[object]], viewers: bool = False
+) -> None:
     """One user's fault holds up nobody else. The first is raised at the end."""
     fault = None
-    for system in await asyncio.to_thread(at_work, server, names):
+    for system in await asyncio.to_thread(at_work, server, names, viewers):
         try:
             await duty(system)
         except Exception as error:
@@ -38,7 +40,7 @@ async def for_each(server: System, names: Iterable[str], duty: Callable[[System]
 async def tick(subject: str, server: System) -> None:
     """Calls one of `jobs.WHEN_DUE` for each user who has something of that kind due."""
     if names := await asyncio.to_thread(users_census.with_work_due, server.database, subject, time.time()):
-        await for_each(server, names, jobs.load(jobs.WHEN_DUE[subject]))
+        await for_each(server, names, jobs.load(jobs.WHEN_DUE[subject]), viewers=subject == "notifications")
 
 
 async def serve_hooks(server: System) -> None:

@@ -13,7 +13,7 @@ from tenure.app.result import Result
 from tenure.app.services.workflows import naming
 from tenure.app.system import System
 from tenure.app.users import approving
-from tenure.core.errors import ConflictError, ForbiddenError, NotFoundError
+from tenure.core.errors import ConflictError, NotFoundError
 from tenure.core.events import ApprovalRequested
 from tenure.core.runs import NO_CONVERSATIONS
 from tenure.server import running
@@ -69,9 +69,7 @@ async def answer(me: Me, site: Here, approval: str, given: Answering) -> Answere
     waiting = await asyncio.to_thread(_open, me, approval)
     info, said = waiting.run, approvals.Answer(given.approved, given.reason, given.always)
     if given.approved and not waiting.may_approve:
-        raise ForbiddenError(
-            f"{approval} needs an approver with the role `{waiting.request.role}`, which you don't have."
-        )
+        approvals.check_may_approve(me, waiting.request)
     flow = await asyncio.to_thread(naming.behind, me, info.id)
     if flow or waiting.owner != me.principal.user:
         if queued := await approving.answer(me, Surface(), approval, said, queued=True):

@@ -32,6 +32,7 @@ class Session(BaseModel):
     name: str
     role: str
     approves: tuple[str, ...]
+    four_eyes: bool = Field(description="Nobody approves their own request for a role.")
     has_password: bool
     workspace: str
     model: str | None = Field(description="The configured one, if there is one.")
@@ -97,6 +98,7 @@ def _session(me: System, request: Request) -> Session:
         name=account.name,
         role=account.role,
         approves=account.approves,
+        four_eyes=me.config.four_eyes,
         has_password=account.has_password,
         workspace=str(me.workspace),
         model=me.config.model,

@@ -1,5 +1,7 @@
 // Requests to the server, its event streams, and whether it can be reached.
 
+import { advised } from "./advice.js";
+
 export class ApiError extends Error {
   /** @param {number} status 0 if the server did not answer. @param {string} message @param {any} [body] */
   constructor(status, message, body) {
@@ -71,7 +73,8 @@ async function reach(to, options) {
     throw new ApiError(0, UNREACHABLE);
   }
   if (response.status === 401 && !to.startsWith("/api/session")) connection.dispatchEvent(new Event("signedout"));
-  throw new ApiError(response.status, body?.error ?? `The server answered with status ${response.status}.`, body);
+  const said = body?.error ?? `The server answered with status ${response.status}.`;
+  throw new ApiError(response.status, advised(said), body);
 }
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

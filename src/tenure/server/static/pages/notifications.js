@@ -61,7 +61,7 @@ export default async function (root, { signal, me }) {
       if (!target.open) return opened.delete(each.id);
       opened.add(each.id);
       show();
-      if (each.unread && mayChange(me)) post("/api/notifications/read", { ids: [each.id] }).catch(() => {});
+      if (each.unread) post("/api/notifications/read", { ids: [each.id] }).catch(() => {});
     }
     if (opened.has(each.id)) show();
     const summary = h(
@@ -86,15 +86,15 @@ export default async function (root, { signal, me }) {
   const draw = await live(root.appendChild(h("div.stack")), "notifications", signal, async () => {
     const found = (await get("/api/notifications", { all: true, limit })).reverse();
     const unread = found.filter((each) => each.unread).length;
-    const actions = mayChange(me) && [
-      found.length > unread && button("Delete read", { icon: "trash", onclick: clear }),
+    const actions = [
+      mayChange(me) && found.length > unread && button("Delete read", { icon: "trash", onclick: clear }),
       unread > 0 && button("Mark all read", { icon: "check", onclick: () => post("/api/notifications/read", {}) }),
     ];
     const older = () => ((limit = Math.min(limit * 2, MOST)), draw());
     return [
       pageHeader({
         title: "Notifications",
-        description: "What schedules, workflows and hooks have sent you.",
+        description: "What schedules, workflows and hooks have sent you, and who needs your approval.",
         badges: unread > 0 && badge(`${unread} new`, "accent"),
         actions,
       }),

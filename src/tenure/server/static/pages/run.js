@@ -1,5 +1,6 @@
 // One run: what it did, step by step, and why.
 
+import { advised } from "../lib/advice.js";
 import { get, path, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { navigate, refresh, setQuery } from "../lib/router.js";
@@ -157,8 +158,8 @@ export default async function (root, { params, query, signal, me }) {
         back: { href: "/runs", label: "Runs" },
         actions: actions(run, mayAct),
       }),
-      run.error && notice(run.status === "failed" ? "bad" : "warn", h("p.prewrap", worded(run.error))),
-      run.warnings.map((warning) => notice("warn", worded(warning))),
+      run.error && notice(run.status === "failed" ? "bad" : "warn", h("p.prewrap", worded(advised(run.error)))),
+      run.warnings.map((warning) => notice("warn", worded(advised(warning)))),
       stats([
         {
           label: "Working time",

@@ -1,5 +1,6 @@
 // One schedule, and what came of each of its slots.
 
+import { advised } from "../lib/advice.js";
 import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { navigate } from "../lib/router.js";
@@ -45,7 +46,7 @@ export default async function (root, { params, signal, me }) {
         back: { href: "/schedules", label: "Schedules" },
         actions: mayChange(me) && [buttons, menu([remove])],
       }),
-      schedule.why && notice("warn", h("strong", "It was paused. "), worded(schedule.why)),
+      schedule.why && notice("warn", h("strong", "It was paused. "), worded(advised(schedule.why))),
       schedule.next && (await unlessWorking(me, "it will not run at its time")),
       h(
         "div.columns",

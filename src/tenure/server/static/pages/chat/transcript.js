@@ -1,5 +1,6 @@
 // Turns a conversation's events into what is read. Replayed and live events take the same path.
 
+import { advised } from "../../lib/advice.js";
 import { path, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { pictures } from "../../lib/tools.js";
@@ -267,7 +268,7 @@ export class Transcript {
     ];
     run.ending = h(
       "div.ending",
-      warnings.map((warning) => notice("warn", worded(warning))),
+      warnings.map((warning) => notice("warn", worded(advised(warning)))),
       run.changed &&
         run.copy &&
         remark("branch", "", [
@@ -279,7 +280,7 @@ export class Transcript {
         status !== "done" &&
         notice(
           status === "failed" ? "bad" : "warn",
-          h("div.spread.wrap", h("p.grow.prewrap", worded(error || sentence(reason))), resume),
+          h("div.spread.wrap", h("p.grow.prewrap", worded(advised(error || sentence(reason)))), resume),
         ),
       h(
         "div.turn-actions",

@@ -21,9 +21,9 @@ function preview({ tool, preview, arguments: given }) {
 export function approvalCard(request, { me, keys, onAnswered }) {
   const look = toolLook(request.tool);
   const expired = request.expires && request.expires * 1000 < Date.now();
-  const entitled =
-    request.may_approve ??
-    (request.role ? me.role === "admin" || me.approves.includes(request.role) : me.role !== "viewer");
+  const held = me.approves.includes(request.role) || (request.role === "admin" && me.role === "admin");
+  const entitled = request.may_approve ?? (request.role ? held && !me.four_eyes : me.role !== "viewer");
+  const lack = held ? ". It is your own request, so another holder must approve it." : ", which you don't hold.";
   const own = !request.owner || request.owner === me.name;
   const controls = h("fieldset.approval-controls");
 
@@ -105,7 +105,7 @@ export function approvalCard(request, { me, keys, onAnswered }) {
     h(
       "p.muted.small",
       request.tool !== "approval" && worded(`Why it asks: ${request.reason.replace(/[^.!?]$/, "$&.")}`),
-      request.role && [" Needs the role ", h("strong", request.role), entitled ? "." : ", which you don't hold."],
+      request.role && [" Needs the role ", h("strong", request.role), entitled ? "." : lack],
       request.expires && [expired ? " Expired " : " Expires ", time(request.expires), "."],
     ),
     controls,

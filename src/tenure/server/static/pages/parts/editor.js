@@ -1,5 +1,6 @@
 // A YAML editor. A text area lies over a coloured copy of its text, and the server checks it as it is typed.
 
+import { advised } from "../../lib/advice.js";
 import { ApiError, get, post, put } from "../../lib/api.js";
 import { fill, h, newId } from "../../lib/dom.js";
 import { button, icon, notice, plural, toast, worded } from "../../lib/ui.js";
@@ -82,7 +83,7 @@ export function editor({ key, label, source, placeholder, check, signal, describ
     fill(
       verdict,
       icon(problem ? "alert" : "check-circle"),
-      h("span", place, problem ? worded(problem) : describe(checked)),
+      h("span", place, problem ? worded(advised(problem)) : describe(checked)),
     );
     onChecked?.(checked);
   }

@@ -1,5 +1,6 @@
 // Making and changing a schedule.
 
+import { advised } from "../../lib/advice.js";
 import { get, patch, path, post } from "../../lib/api.js";
 import { fill, h, newId } from "../../lib/dom.js";
 import { dialog, field, icon, segmented, worded } from "../../lib/ui.js";
@@ -71,7 +72,7 @@ function times(had) {
       h(
         "span",
         found.problem
-          ? worded(found.problem)
+          ? worded(advised(found.problem))
           : ["Next: ", found.times.map((at, i) => [i > 0 && "  ·  ", h("time", onTheClock(at))])],
       ),
     );
