@@ -77,6 +77,6 @@ def test_the_containers_name_real_commands_and_extras():
 @pytest.mark.parametrize("name", EXTRAS)
 def test_a_missing_extra_names_its_install_command(name, monkeypatch):
     monkeypatch.setitem(sys.modules, EXTRAS[name].modules[0], None)
-    with pytest.raises(InputError, match=rf"`{name}` extra.* pip install .*\w>=\d"):
+    with pytest.raises(InputError, match=rf"`{name}` extra.* pip install .+>=\d"):
         require(name)
     assert f"`{name}`" in (ROOT / "docs" / "installation.md").read_text()
