@@ -29,6 +29,7 @@ from tenure.kernel.services import Policy
 from tenure.kernel.state import State
 from tenure.kernel.toolbox import Toolbox
 
+NO_OUTPUT = "(no output)"
 LONGEST_RESULT = 5_000_000  # characters stored; the model sees what its window allows
 MOST_AT_ONCE = 16
 MOST_APPROVALS = 3  # of one call that is another by the time each arrives
@@ -339,5 +340,5 @@ def _describe(error: Exception) -> str:
 
 def _bounded(text: str) -> str:
     if len(text) <= LONGEST_RESULT:
-        return text or "(no output)"
+        return text or NO_OUTPUT
     return text[:LONGEST_RESULT] + note("too_long", kept=LONGEST_RESULT, total=len(text))

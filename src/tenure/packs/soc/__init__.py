@@ -9,5 +9,6 @@ pack = Pack(
     summary="Find attacks in logs, investigate them and respond.",
     folder=Path(__file__).parent,
     plugin=lambda host: resolve_name("tenure.packs.soc.plugin:plugin")(host),
+    tasks=lambda host: resolve_name("tenure.packs.soc.watch.tasks:tasks")(host),
     commands="tenure.packs.soc.commands:app",
 )

@@ -3,6 +3,7 @@
 import typer
 
 from tenure.packs.soc import triaging
+from tenure.packs.soc.watch import commands as watch_commands
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -13,3 +14,7 @@ def soc() -> None:
 
 
 app.command()(triaging.triage)
+app.command()(watch_commands.init)
+app.command()(watch_commands.scan)
+app.command()(watch_commands.sweep)
+app.command()(watch_commands.status)

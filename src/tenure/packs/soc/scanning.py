@@ -178,6 +178,15 @@ class Scanner:
         timeline = state.logins.timeline
         timeline.steps = {start: each for start, each in timeline.steps.items() if start + timeline.seconds > limit}
 
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Files were rotated, so their lines are cited under the new names."""
+        state = self._state
+        for tally in (tally for table in state.tables() for tally in table.rows.values()):
+            tally.lines = {names.get(file, file): lines for file, lines in tally.lines.items()}
+        for held in (each for connection in state.logins.held.values() for each in connection):
+            held.record = replace(held.record, file=names.get(held.record.file, held.record.file))
+        state.files = [file for file in state.files if file not in names]
+
     def _is_ignored(self, source: str) -> bool:
         address = address_of(source) if self._ignored else None
         return any(each == source if isinstance(each, str) else address and address in each for each in self._ignored)

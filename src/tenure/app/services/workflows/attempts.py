@@ -23,6 +23,7 @@ from tenure.core.errors import DatabaseAwayError, InputError, RunLostError, Tenu
 from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Usage
 from tenure.core.runs import CALL_SESSIONS, CHILD_SESSIONS, RunSettings
+from tenure.kernel.gate import NO_OUTPUT
 from tenure.kernel.run import cleaned
 from tenure.kernel.state import State
 from tenure.policy.taint import taint_of
@@ -241,7 +242,7 @@ def _of_call(
     if call and call.outcome == "ok":
         if task.type == "skill" or (task.type == "tool" and task.target in ("shell", "read_file")):
             return outcome("done", call.display.get("stdout", call.text).rstrip("\r\n"))
-        return outcome("done", call.text)
+        return outcome("done", "" if task.type == "custom" and call.text == NO_OUTPUT else call.text)
     if call and call.outcome == "unknown":
         repeatable = all(each.repeatable for each in events if isinstance(each, ev.CallStarted))
         return outcome("repeat" if repeatable else "unknown")

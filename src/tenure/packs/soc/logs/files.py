@@ -33,6 +33,11 @@ def family(name: str) -> str:
     return _rotation(name)[0]
 
 
+def age(name: str) -> int:
+    """0 for a live log, and greater for an older copy."""
+    return _rotation(name)[1] or int(family(name) != name)
+
+
 def _rotation(name: str) -> tuple[str, int]:
     """The family, and a number that is greater for an older member."""
     found = _ROTATED(name)

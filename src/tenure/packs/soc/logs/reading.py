@@ -14,6 +14,7 @@ from pathlib import Path
 from tenure import InputError
 
 LONGEST_LINE = 65_536  # characters; a longer line counts as unread
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
 _BLOCK = 512 * 1024  # holds the longest line in any encoding
 # UTF-32 comes first, because its little-endian mark starts with UTF-16's.
 _MARKS = {
@@ -108,7 +109,7 @@ def _blocks(stream: BufferedIOBase) -> Iterator[bytes]:
             if len(block := block + piece) == _BLOCK:
                 yield block
                 block = b""
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except DAMAGE as error:
         if block:
             yield block
         raise DamagedError(str(error)) from None

@@ -1,0 +1,1 @@
+"""Compares what is installed with a local file of OSV advisories."""
