@@ -64,8 +64,12 @@ async def call(
 ) -> Launched:
     """For a program or a pack. It approves nothing: the mode asks as it would of a model."""
     if not tool.startswith(SUPPLIED) and tool not in system.toolbox.tools:
-        advice = did_you_mean(tool, system.toolbox.tools)
-        raise InputError(f"There is no tool `{tool[:80]}`: its plugin or pack is missing or switched off. {advice}")
+        from tenure.app import packs
+
+        pack = tool.partition("_")[0]
+        missing = pack in packs.installed() and pack not in packs.added(system.server.home)
+        advice = f"Add its pack: tenure packs add {pack}" if missing else did_you_mean(tool, system.toolbox.tools)
+        raise InputError(f"There is no tool `{tool[:80]}`, or it is switched off. {advice}")
     settings = system.settings(workspace, "")
     return await perform(system, surface, title or tool, settings, tool, arguments, approved=Effect.NONE)
 

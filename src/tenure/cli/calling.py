@@ -30,6 +30,11 @@ def call_and_exit(tool: str, arguments: Mapping[str, object], *, title: str = ""
             out(inert(result.output))
         else:
             err("\n".join(view.outcome(result, "")) if result.approvals else paint(result.error, "red"))
+        for role in filter(None, (each.role for each in result.approvals)):
+            if not any(account.holds(role) for account in system.directory.all()):
+                roles = "".join(f" --approves {each}" for each in (*system.account.approves, role))
+                advice = f"An admin can give it, as in: tenure users change {system.account.name}{roles}"
+                err(paint(f"Nobody has the role {role}. {advice}", "yellow"))
         return exit_code(result)
 
     with_system(work)
