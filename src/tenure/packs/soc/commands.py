@@ -2,7 +2,7 @@
 
 import typer
 
-from tenure.packs.soc import triaging
+from tenure.packs.soc import response_commands, triaging
 from tenure.packs.soc.watch import commands as watch_commands
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -18,3 +18,9 @@ app.command()(watch_commands.init)
 app.command()(watch_commands.scan)
 app.command()(watch_commands.sweep)
 app.command()(watch_commands.status)
+app.command()(response_commands.probe)
+app.command()(response_commands.block)
+app.command()(response_commands.lock)
+app.command()(response_commands.isolate)
+app.command()(response_commands.actions)
+app.command()(response_commands.revert)

@@ -4,10 +4,11 @@ from pydantic import ValidationError
 
 from tenure import Host, InputError
 from tenure.packs.soc.section import Section
+from tenure.packs.soc.targets import Response
 
 
 class Options(Section):
-    pass
+    response: Response = Response()
 
 
 def of(host: Host) -> Options:

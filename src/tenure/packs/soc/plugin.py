@@ -5,9 +5,10 @@ from typing import Any
 
 from tenure import Context, Decision, Effects, Host, Plugin
 from tenure.events import Event, Intervened
+from tenure.packs.soc import responding
 from tenure.packs.soc.options import Options
 
-PARTS: tuple[Callable[[Host, Options], Plugin], ...] = ()
+PARTS: tuple[Callable[[Host, Options], Plugin], ...] = (responding.part,)
 
 
 def plugin(host: Host) -> Plugin:

@@ -167,4 +167,6 @@ def _dry(text: str, role: str, **more: Any) -> ToolResult:
 
 
 def _done(action: Action, text: str, failed: bool = False) -> ToolResult:
-    return ToolResult(text.strip(), {"action": action.as_json(), "note": f"{action.id} {action.state}"}, is_error=failed)
+    return ToolResult(
+        text.strip(), {"action": action.as_json(), "note": f"{action.id} {action.state}"}, is_error=failed
+    )

@@ -11,8 +11,9 @@ from tenure.packs.soc.targets import Address, Network, address_of
 
 BLOCKS, ISOLATION = "tenure", "tenure_isolation"
 _HOOKS = ("input", "forward", "output")
-# The reset that refuses a connection must itself get through.
-_REFUSE = "chain refuse { tcp flags & rst == rst accept; meta l4proto tcp reject with tcp reset; drop; }"
+# The reset that refuses a connection must itself get through, and so must what IPv6 has in place of ARP.
+_REFUSE = """chain refuse { tcp flags & rst == rst accept; icmpv6 type { 135, 136 } accept;
+                 meta l4proto tcp reject with tcp reset; drop; }"""
 
 
 def block(address: Address, seconds: int) -> Step:

@@ -1,6 +1,5 @@
 """What was done to which machine. A machine is everybody's, so the home has one ledger. All of it blocks."""
 
-import fcntl
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from typing import Any, Literal
 
 from tenure import Host, InputError
 from tenure.packs.soc import ocsf, siem
+from tenure.packs.soc.locking import turn
 from tenure.packs.soc.targets import quoted
 
 Kind = Literal["block", "lock", "isolate"]
@@ -81,20 +81,16 @@ class Ledger:
         return action
 
     def report(self, action: Action) -> Action:
-        """Tell the SIEM, then store: a crash in between repeats an event, under the same id, and loses none."""
-        try:
-            for user in filter(None, (self._user, self._user.server)):
-                siem.push(user, [_event(action)])
-        finally:
-            self.put(action)
-        return action
+        """The SIEM's event is queued first: a crash in between repeats it, under the same id, and never loses it."""
+        siem.enqueue(self._user, [_event(action)])
+        return self.put(action)
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        """One change at a time, so that what was looked at is what is changed. A crash lets go."""
-        with (self._owner.home / "soc-response.lock").open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+        """One change at a time, so that what was looked at is what is changed. A slow SIEM holds up no other."""
+        with turn(self._owner, "response"):
             yield
+        siem.flush(self._user)
 
 
 def _action(row: Mapping[str, Any]) -> Action:
@@ -108,7 +104,7 @@ def _event(action: Action) -> dict[str, Any]:
     named = ("kind", "target", "host", "place", "finding", "state", "by", "run", "approved_by", "expires")
     named += ("revert_by", "revert_approved_by")
     return ocsf.event(
-        7001,
+        ocsf.REMEDIATION,
         activity=(3, "Restore") if undoing else doing,
         uid=f"{action.id}-{'revert-failed' if undoing and failed else action.state}",
         at=time.time(),
@@ -117,6 +113,6 @@ def _event(action: Action) -> dict[str, Any]:
         command_uid=action.id,
         status_id=2 if failed else 1,
         status="Failure" if failed else "Success",
-        unmapped={name: value for name in named if (value := getattr(action, name))},
-        **({"status_detail": action.error} if action.error else {}),
+        unmapped={name: getattr(action, name) for name in named},
+        status_detail=action.error,
     )
