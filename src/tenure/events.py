@@ -3,6 +3,7 @@
 from tenure.core.events import (
     ApprovalAnswered,
     ApprovalRequested,
+    Attached,
     CallFinished,
     CallStarted,
     Checked,
@@ -26,6 +27,7 @@ from tenure.core.progress import FromChild, Notice, Retrying, TextDelta, Thinkin
 __all__ = [
     "ApprovalAnswered",
     "ApprovalRequested",
+    "Attached",
     "CallFinished",
     "CallStarted",
     "Checked",

@@ -379,7 +379,6 @@ class System:
             redact=self.redact,
             open_canvas=lambda *given: resolve_name("tenure.app.canvas.for_plugins:open_canvas")(self, *given),
             add_case=lambda *given, **named: resolve_name("tenure.app.learning.casebook:add")(self, *given, **named),
-            model=self.config.model or ("custom" if self.config.base_url else ""),
             ssh_hosts=lambda: resolve_name("tenure.app.hosts:listed")(self),
             ssh=lambda *given, **named: resolve_name("tenure.app.hosts:execute")(self, *given, **named),
         )

@@ -1,6 +1,6 @@
-"""A command that is one call to a tool."""
+"""A command that is one call to a tool, or one task."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,6 +35,38 @@ def call_and_exit(tool: str, arguments: Mapping[str, object], *, title: str = ""
                 roles = "".join(f" --approves {each}" for each in (*system.account.approves, role))
                 advice = f"An admin can give it, as in: tenure users change {system.account.name}{roles}"
                 err(paint(f"Nobody has the role {role}. {advice}", "yellow"))
+        return exit_code(result)
+
+    with_system(work)
+
+
+def run_and_exit(
+    task: str,
+    *,
+    agent: str | None = None,
+    budget: float | None = None,
+    show: Callable[[str], str] = str,
+    as_json: bool = False,
+) -> None:
+    """Run a task and end the command as `tenure run` would. `show` words the answer of a run that is done."""
+    from tenure.app import launch, preparing
+    from tenure.cli import view
+    from tenure.cli.front import Plain, stopped_by_signals
+
+    async def work(system: "System") -> int:
+        preparing.check_task(system, task, None)
+        settings = await preparing.prepare(system, Path.cwd(), agent=agent, task=task, budget=budget)
+        front, terms = Plain(as_json), preparing.with_inputs(None, settings, ())
+        launched = await launch.start(system, front.surface, task, settings, None, (), None, terms=terms)
+        with stopped_by_signals(launched):
+            result = await launched.done
+        if as_json:
+            out_json(result)
+        elif result.status == "done":
+            out(inert(show(result.output)))
+        for line in view.outcome(result, f"tenure resume {result.run}"):
+            front.say(line)
+        front.say(paint(f"run {result.run} · session {result.session} · {view.spend(result.usage)}", "dim"))
         return exit_code(result)
 
     with_system(work)

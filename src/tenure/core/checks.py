@@ -1,9 +1,12 @@
 """What judges a task."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from tenure.core.events import Event
 
 TRIAL = "trial"  # the `no_credit` of a run that tries out skills, and says nothing of the agent as it is
 
@@ -34,6 +37,7 @@ class Submission:
     workspace: Path  # where the agent worked
     inputs: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # as they were before the task
     expected: str | None = field(default=None, repr=False)
+    events: Sequence["Event"] = field(default=(), repr=False)  # the conversation so far
 
 
 @dataclass(frozen=True)

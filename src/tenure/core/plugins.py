@@ -154,7 +154,6 @@ class Host:
     # Begins a conversation with this title and these blocks, and returns its address in the web UI. Blocks.
     open_canvas: Callable[[str, Mapping[str, Mapping[str, Any]]], str] = _no_home
     add_case: AddCase = _no_home
-    model: str = ""  # the default, if the user has named one or its server; not one that Tenure would pick
     active: bool = True  # False in the command of a pack that is not added
     ssh_hosts: Callable[[], Mapping[str, str]] = dict  # the user's, as [USER@]ADDRESS[:PORT] by name. Blocks.
     ssh: Ssh = _no_ssh

@@ -108,7 +108,12 @@ class Examiner:
 async def submitted(system: System, run: Run, answer: str, expected: str | None = None) -> Submission:
     given = await asyncio.to_thread(inputs.load, inputs_folder(system, run.context.run) / GIVEN)
     return Submission(
-        task=run.state.task, answer=answer, workspace=run.context.workspace, inputs=given, expected=expected
+        task=run.state.task,
+        answer=answer,
+        workspace=run.context.workspace,
+        inputs=given,
+        expected=expected,
+        events=tuple(run.context.events),
     )
 
 

@@ -3,6 +3,7 @@
 import typer
 
 from tenure.packs.soc import response_commands, triaging
+from tenure.packs.soc.team import commands as team_commands
 from tenure.packs.soc.watch import commands as watch_commands
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -14,6 +15,11 @@ def soc() -> None:
 
 
 app.command()(triaging.triage)
+app.command()(team_commands.findings)
+app.command()(team_commands.verdict)
+app.command()(team_commands.profile)
+app.command()(team_commands.investigate)
+app.command()(team_commands.incidents)
 app.command()(watch_commands.init)
 app.command()(watch_commands.scan)
 app.command()(watch_commands.sweep)

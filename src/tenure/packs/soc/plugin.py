@@ -6,13 +6,14 @@ from typing import Any
 from tenure import Context, Decision, Effects, Host, Plugin
 from tenure.events import Event, Intervened
 from tenure.packs.soc import responding
-from tenure.packs.soc.options import Options
+from tenure.packs.soc.options import Options, of
+from tenure.packs.soc.team import tools
 
-PARTS: tuple[Callable[[Host, Options], Plugin], ...] = (responding.part,)
+PARTS: tuple[Callable[[Host, Options], Plugin], ...] = (tools.part, responding.part)
 
 
 def plugin(host: Host) -> Plugin:
-    options = Options.model_validate(host.options)
+    options = of(host)
     parts = [part(host, options) for part in PARTS]
 
     def guard(context: Context, tool: str, arguments: Mapping[str, Any], effects: Effects) -> Decision | None:
@@ -27,4 +28,15 @@ def plugin(host: Host) -> Plugin:
             if part.listener:
                 await part.listener(context, event)
 
-    return Plugin(tools=[each for part in parts for each in part.tools], guard=guard, vet=vet, listener=listener)
+    def sections(context: Context) -> dict[str, Any]:
+        return {name: text for part in parts if part.sections for name, text in part.sections(context).items()}
+
+    return Plugin(
+        tools=[each for part in parts for each in part.tools],
+        sections=sections,
+        guard=guard,
+        vet=vet,
+        listener=listener,
+        checks={name: each for part in parts for name, each in part.checks.items()},
+        forms={id: each for part in parts for id, each in part.forms.items()},
+    )

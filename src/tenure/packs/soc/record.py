@@ -1,12 +1,14 @@
 """The findings that a user has stored, and what people have said of them."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from tenure import Host, InputError
-from tenure.packs.soc.findings import Finding
+from tenure.packs.soc.findings import SEVERITIES, Finding
 
 Verdict = Literal["malicious", "benign", "false-positive"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
@@ -19,7 +21,7 @@ class Stored:
     by_agent: bool = False  # a model chose the log, and may have written it
     verdict: Verdict | Literal[""] = ""  # only a person gives one
     reason: str = ""
-    folder: str = ""  # where the finding's file names count from
+    logs: tuple[str, ...] = ()  # the real paths of its files, when it was found
 
     def as_json(self) -> dict[str, Any]:
         return self.finding.as_json() | {"by_agent": self.by_agent, "verdict": self.verdict, "reason": self.reason}
@@ -34,9 +36,14 @@ def store(host: Host, findings: Iterable[Finding], by_agent: bool = False, folde
             continue
         if not old or old["by_agent"] != by_agent or Finding.from_json(old["finding"]) != finding:
             changed.append(finding)
-    about_them = {"by_agent": by_agent, "folder": str(folder or Path.cwd())}
+    real = cache(lambda name: os.path.realpath((folder or Path.cwd()) / name))
+
+    def row(finding: Finding) -> dict[str, Any]:
+        logs = [real(name) for name in (finding.file, *finding.other_files) if name not in ("", "stdin")]
+        return {"finding": finding.as_json(), "by_agent": by_agent, "logs": logs}
+
     host.records(BY_SOURCE).put_all({key_of(each.source) + each.id: each.id for each in changed})
-    kept.put_all({each.id: about_them | {"finding": each.as_json()} for each in changed})
+    kept.put_all({each.id: row(each) for each in changed})
     return changed
 
 
@@ -61,6 +68,10 @@ def latest(host: Host, limit: int | None = None) -> list[Stored]:
     return [_stored(host, row) for row in host.records(FINDINGS).items(limit=limit).values()]
 
 
+def gravest(found: Iterable[Stored]) -> list[Stored]:
+    return sorted(found, key=lambda e: (-SEVERITIES.index(e.finding.severity), -e.finding.count, e.finding.id))
+
+
 def key_of(source: str) -> str:
     """A source may hold any character, and no key may begin with another source's."""
     return ascii(source.strip().lower()[:80]) + " "
@@ -69,4 +80,4 @@ def key_of(source: str) -> str:
 def _stored(host: Host, row: Mapping[str, Any]) -> Stored:
     said = host.records(JUDGED).get(row["finding"]["id"]) or {}
     finding = Finding.from_json(row["finding"])
-    return Stored(finding, row["by_agent"], said.get("verdict", ""), said.get("reason", ""), row["folder"])
+    return Stored(finding, row["by_agent"], said.get("verdict", ""), said.get("reason", ""), tuple(row["logs"]))

@@ -28,10 +28,16 @@ def triage(
     tz: Annotated[str | None, typer.Option(metavar="ZONE", help="Of stamps with no zone. Default: yours.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="List every finding, with its evidence.")] = False,
     sample: Annotated[bool, typer.Option("--sample", help="Read a small example log.")] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report with a timeline.")] = None,
+    ocsf: Annotated[Path | None, typer.Option(metavar="FILE", help="Write OCSF findings, one a line.")] = None,
+    canvas: Annotated[bool, typer.Option("--canvas", help="Put the result on a canvas in the web UI.")] = False,
+    narrative: Annotated[bool, typer.Option("--narrative", help="Send the findings to your model, to retell.")] = False,
+    no_store: Annotated[bool, typer.Option("--no-store", help="Don't keep the findings.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Find attacks in logs. It needs no model."""
     from tenure.packs.soc.logs.clock import zone_named
+    from tenure.packs.soc.reports import outputs
     from tenure.packs.soc.scanning import Settings, scan
     from tenure.packs.soc.summary import summary
 
@@ -46,15 +52,18 @@ def triage(
         year=year,
         zone=zone_named(tz) if tz else None,
     )
+    wanted = outputs.Wanted(html=html, ocsf=ocsf, canvas=canvas, narrative=narrative, store=not no_store)
+    wanted.check()
     if settings.sigma:
         require_extra("sigma", announce)
     result = scan(paths, settings)
     if not result.lines_read and (result.lines_unread or result.warnings):
         problem = "No line is in a known format: syslog, the journal's, a web server's or JSON lines."
         raise InputError("\n".join([problem, *result.warnings]))
-    if as_json:
-        out_json(result.as_json())
-        return
-    for warning in result.warnings:
-        err(paint(warning, "yellow"))
-    out(summary(result, settings.zone, everything))
+    if not as_json:
+        for warning in result.warnings:
+            err(paint(warning, "yellow"))
+        out(summary(result, settings.zone, everything))
+    delivered = outputs.deliver(result, settings.zone, wanted)
+    out_json(result.as_json() | delivered.as_json()) if as_json else delivered.show()
+    raise typer.Exit(delivered.exit_code())

@@ -1,0 +1,1 @@
+"""What a triage is turned into, beside the summary in the terminal."""

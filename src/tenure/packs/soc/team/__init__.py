@@ -1,0 +1,1 @@
+"""The four specialists' tools, checks and records."""
