@@ -7,7 +7,8 @@ import pytest
 from tenure import InputError, Tenure, flows
 from tenure.app.system import System
 from tenure.app.users import accounts
-from tenure.packs.soc import options, record, responding
+from tenure.packs.soc import options, record, responding, siem
+from tenure.packs.soc.remedies import planning
 from tenure.testing import call
 from tests.soc.enclosed import rig
 from tests.soc.enclosed.rig import ADMIN, ATTACKER, GATE, RESOLVER, ROUTER, WEB1, Person, tenure
@@ -69,6 +70,11 @@ async def test_no_mode_rule_tier_or_way_in_spares_the_question(model, autonomous
             await agent.approve(asked[1].id)
         assert (person.asked, rig.state()) == ([], before)
 
+    write_home("policy.yaml", json.dumps([{"ask": "soc_block", "role": "admin"}]))
+    async with Person() as admin:
+        assert "different approvers" in await admin.is_refused("block", **block)
+
+    write_home("policy.yaml", "[]")
     async with Person(mode="plan") as planner:
         assert "plan mode" in await planner.is_refused("block", **block)
         assert ATTACKER in (await planner.does("block", **block, dry_run=True))["commands"]
@@ -99,10 +105,21 @@ async def test_only_a_stored_finding_that_names_the_target_and_passes_the_gate_w
         made_up = {"address": ATTACKER, "finding": person.finding(by_agent=True)}
         assert "an agent chose" in await person.is_refused("block", **made_up)
         verdicts = person.host.records(record.JUDGED)
-        verdicts.put(made_up["finding"], {"verdict": "malicious"})
+        for doubted in (weak, made_up):
+            verdicts.put(doubted["finding"], {"verdict": "malicious"})
+            assert "judged malicious" in (await person.agent.call("soc_block", doubted | {"dry_run": True})).output
         person.meanwhile = lambda: verdicts.put(made_up["finding"], {"verdict": "benign"})
         assert "judged benign" in (await person.agent.call("soc_block", made_up)).error
         assert (len(person.asked), person.states()) == (1, [])
+
+
+async def test_a_lock_rests_on_the_login_rather_than_on_the_guesses_before_it():
+    async with Person() as person:
+        guesses = person.finding(kind="brute_force", users=("ann",), confidence=0.99)
+        dry = await person.agent.call("soc_lock", {"account": "ann", "finding": guesses, "dry_run": True})
+        assert "only attempts" in dry.output
+        login, request = person.finding(users=("ann",), confidence=0.7), planning.Request("lock", "ann", "")
+        assert planning.surest(person.host, options.of(person.host).response, request) == login
 
 
 async def test_protected_assets_are_refused_though_a_finding_names_them(monkeypatch):
@@ -117,7 +134,8 @@ async def test_protected_assets_are_refused_though_a_finding_names_them(monkeypa
     names = {"root": "root", "toor": "root", "temp": "listed", "ann": "Tenure itself", "nobody": "no local account"}
     names |= dict.fromkeys(["-R", "--help", "0", "ann\n", "a b", "$(true)", "ann:x", "../ann"], "well-formed")
     async with Person() as person:
-        before = rig.state()
+        before, addresses[WEB1] = rig.state(), "the SIEM"
+        siem.point_at(person.host, siem.sink_of(person.host, "tcp://web1.example:514"))
         for address, why in addresses.items():
             assert why in await person.is_refused("block", address=address, finding=person.finding(address))
         finding = person.finding(users=tuple(names), hosts=("gate",))

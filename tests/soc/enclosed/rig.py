@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import io
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -169,9 +170,16 @@ def tenure(*arguments, code=0):
     """Returns all that the command prints. It runs in this process, to spare a second start-up of everything."""
     said = io.TextIOWrapper(io.BytesIO(), write_through=True)
     given = mock.patch.multiple(sys, argv=["tenure", *map(str, arguments)], stdin=io.TextIOWrapper(io.BytesIO()))
-    with given, redirect_stdout(said), redirect_stderr(said), pytest.raises(SystemExit) as ended:
+    with (
+        given,
+        mock.patch.dict(os.environ),
+        redirect_stdout(said),
+        redirect_stderr(said),
+        pytest.raises(SystemExit) as ended,
+    ):
         main()
     text = said.buffer.getvalue().decode()
+    print("$ tenure", *arguments, f"\n{text}")  # shown if the test fails
     assert (ended.value.code or 0) == code, text
     return text
 

@@ -54,7 +54,7 @@ async def run(options: Response, probe: Probe) -> ToolResult:
 
 
 async def _resolved(options: Response, name: str) -> Address:
-    """Whoever controls a listed name must not thereby reach this machine, or a cloud's metadata service."""
+    """Whoever controls a listed name must not thereby reach loopback, or link-local services such as a cloud's."""
     looking = asyncio.get_running_loop().getaddrinfo(name, None, type=socket.SOCK_STREAM)
     try:
         address = address_of(str((await asyncio.wait_for(looking, RESOLVING_SECONDS))[0][4][0]))

@@ -56,8 +56,8 @@ def _probe(host: Host, options: Response) -> Tool:
 def _remedies(user: Host, options: Response) -> list[Tool]:
     def effects(request: Request, dry_run: bool) -> Effects:
         def assess() -> Effects:
-            action, finding = planning.admit(user, options, request)
-            why = planning.grounds(action, finding)
+            action, stored = planning.admit(user, options, request)
+            why = planning.grounds(action, stored)
             return _effects(str(action), why, lambda: planning.plan(user, options, request), dry_run, bool(action.host))
 
         return _unless_refused(user, options, assess)

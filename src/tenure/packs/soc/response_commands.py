@@ -94,6 +94,8 @@ def actions(
         out(table(header, [[each[key] for key in keys] for each in shown]) if found else "No action has been taken.")
     if not check and any(each["state"] in ("started", "reverting") for each in found):
         err(paint("Some are under way, or were cut short. --check sees how they came out.", "yellow"))
+    elif not (check or as_json) and any(each["state"] == "active" for each in found):
+        err(paint("These are as last seen. A restart ends a block or an isolation: --check looks again.", "dim"))
     for fault in faults:
         err(paint(fault, "red"))
     raise typer.Exit(bool(faults))

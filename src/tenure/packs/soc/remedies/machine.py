@@ -106,6 +106,7 @@ class Machine:
             cause = " ".join(done.stderr.split())[:300].rstrip(".") or f"exit code {done.returncode}"
             denied = re.search(r"(?i)not permitted|permission denied|password is required|not allowed", cause)
             advice = " It needs root, or sudo with no password for nft, usermod and getent." if denied else ""
+            advice += " It needs Linux with iproute2, nftables and usermod." if done.returncode == 127 else ""
             raise ToolError(f"A command failed on {self}: {cause}.{advice}")
         return done.stdout
 

@@ -16,7 +16,7 @@ from tenure.packs.soc.targets import RefusedError, Response, address_of, network
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 LONGEST = 365 * _UNITS["d"]
-_ONLY_FAILURES = ("brute_force", "password_spray", "login_probing")
+_ONLY_ATTEMPTS = ("brute_force", "password_spray", "login_probing", "web_scan", "web_attack")
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,14 @@ class Plan:
         return f"{self.heading}\n{self.mark} runs{f':{chr(10)}{self.commands}' if self.steps else ' nothing.'}"
 
 
-def admit(host: Host, options: Response, request: Request) -> tuple[Action, Finding]:
+def admit(host: Host, options: Response, request: Request) -> tuple[Action, record.Stored]:
     """All that can be judged with no look at the machine."""
     seconds, machine, target = _seconds(request.duration), Machine(host, request.host), target_of(options, request)
     stored = record.find(host, request.finding)
     if request.kind != "isolate" and not names(stored.finding, request.kind, target):
         raise RefusedError(f"the finding {stored.finding.id} does not name {target}")
-    check_confidence(options, stored)
+    if doubt := _doubt(options, stored):
+        raise RefusedError(f"the finding {stored.finding.id} {doubt}")
     action = Action(
         kind=request.kind,
         target=target or machine.name or machine.place,
@@ -65,7 +66,7 @@ def admit(host: Host, options: Response, request: Request) -> tuple[Action, Find
         finding=stored.finding.id,
         seconds=seconds,
     )
-    return action, stored.finding
+    return action, stored
 
 
 def target_of(options: Response, request: Request) -> str:
@@ -95,21 +96,24 @@ def names_machine(finding: Finding, machine: Machine) -> bool:
     return protection.is_named(machine, [*finding.hosts, *source])
 
 
-def check_confidence(options: Response, stored: record.Stored) -> None:
+def _doubt(options: Response, stored: record.Stored) -> str:
+    """The confidence gate. It reads what a detection's rule and a person have said, and nothing that a model has."""
     finding = stored.finding
-    if doubt := _doubt(stored):
-        raise RefusedError(f"the finding {finding.id} {doubt}")
-    if not finding.confidence >= options.min_confidence:
-        raise RefusedError(
-            f"the finding {finding.id} has a confidence of {finding.confidence:g}, "
-            f"and `plugins.soc.response.min_confidence` is {options.min_confidence:g}"
-        )
-
-
-def _doubt(stored: record.Stored) -> str:
     if stored.verdict:
         return "" if stored.verdict == "malicious" else f"was judged {stored.verdict}"
-    return "comes from a log that an agent chose, and no person has judged it malicious" if stored.by_agent else ""
+    if stored.by_agent:
+        why = "comes from a log that an agent chose"
+    elif finding.confidence >= options.min_confidence:
+        return ""
+    else:
+        why = f"has a confidence of {finding.confidence:g}, and `plugins.soc.response.min_confidence` is "
+        why += f"{options.min_confidence:g}"
+    return f"{why}. A person who has checked it can say so: tenure soc verdict {finding.id} malicious"
+
+
+def _is_beside_the_point(kind: Kind, finding: Finding) -> bool:
+    """Its confidence is that there was an attack, not that the account or the host fell to it."""
+    return kind != "block" and finding.kind in _ONLY_ATTEMPTS
 
 
 def surest(host: Host, options: Response, request: Request) -> str:
@@ -122,19 +126,29 @@ def surest(host: Host, options: Response, request: Request) -> str:
     ]
     if not found:
         raise RefusedError(f"no stored finding names {target or machine}. `tenure soc findings` lists them")
-    return max(found, key=lambda each: (not _doubt(each), each.finding.confidence, each.finding.count)).finding.id
+
+    def weight(each: record.Stored) -> tuple[float, ...]:
+        apt = not _is_beside_the_point(request.kind, each.finding)
+        return apt, not _doubt(options, each), each.finding.confidence, each.finding.count
+
+    return max(found, key=weight).finding.id
 
 
-def grounds(action: Action, finding: Finding) -> str:
-    said = f"the finding {finding.id} is the reason: {finding.title.rstrip('.')} "
-    said += f"(count {finding.count:,}, confidence {finding.confidence:g}, in {quoted(finding.file[-80:])})"
-    if action.kind == "lock" and finding.kind in _ONLY_FAILURES:
-        said += ". It shows only failed attempts, which anybody can make on any account"
+def grounds(action: Action, stored: record.Stored) -> str:
+    finding = stored.finding
+    facts = [f"count {finding.count:,}", f"confidence {finding.confidence:g}"]
+    facts += ["judged malicious"] * bool(stored.verdict)
+    facts += [f"last seen {finding.last:%F %R}"] if finding.last else []
+    facts += [f"logged by {' and '.join(map(quoted, finding.hosts[:3]))}"] if finding.hosts else []
+    facts += [f"in {quoted(finding.file[-80:])}"]
+    said = f"the finding {finding.id} is the reason: {finding.title.rstrip('.')} ({', '.join(facts)})"
+    if _is_beside_the_point(action.kind, finding):
+        said += ". It shows only attempts, which anybody can make on any account or host"
     return said
 
 
 def plan(host: Host, options: Response, request: Request) -> Plan:
-    action, finding = admit(host, options, request)
+    action, stored = admit(host, options, request)
     machine = Machine(host, request.host)
     if (earlier := Ledger(host).open_like(action)) and holds(machine, earlier):
         raise ToolError(f"That is already in force, as the action {earlier.id}.")
@@ -150,9 +164,10 @@ def plan(host: Host, options: Response, request: Request) -> Plan:
         action = replace(action, changed=changed)
     else:
         protection.check_host(options, machine)
-        if not names_machine(finding, machine):
-            raise RefusedError(f"the finding {finding.id} does not name {machine}")
+        if not names_machine(stored.finding, machine):
+            raise RefusedError(f"the finding {action.finding} does not name {machine}")
         heading = f"Cut {machine} off from all but its management path, {until}."
+        heading += "" if machine.name else " Tenure's own ways to a model, a SIEM and a database are cut too."
         step = firewall.isolate(options.management, protection.way_in(machine), action.seconds)
     return Plan(action, machine, heading, [step])
 

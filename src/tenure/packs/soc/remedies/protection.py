@@ -1,11 +1,13 @@
 """The assets that no remedy touches. Some are known from the config; the others only the machine can name."""
 
+import re
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from ipaddress import ip_network
 from urllib.parse import urlsplit
 
+from tenure.packs.soc import siem
 from tenure.packs.soc.remedies import accounts
 from tenure.packs.soc.remedies.machine import Machine
 from tenure.packs.soc.targets import Address, Network, RefusedError, Response, address_of, within
@@ -88,6 +90,8 @@ def _protected(options: Response, machine: Machine | None) -> Iterator[tuple[str
     if machine.name:
         yield "that of Tenure's own machine", Machine(machine.host).facts.addresses
         return
+    if sink := re.search(r"(?:https?|tcp|udp)://([^/\s]+)", siem.standing(machine.host).to):
+        yield "that of the SIEM", _resolved(_address_in(sink[1]))
     for user in filter(None, (machine.host, machine.host.server)):
         for name, place in user.ssh_hosts().items():
             yield f"that of the SSH host {name}", _resolved(_address_in(place))
