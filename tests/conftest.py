@@ -8,12 +8,14 @@ import pytest
 from hypothesis import settings
 
 from tenure.testing import ScriptedModel
+from tests import remembering
 from tests.postgres import postgres_server
 from tests.support import REAL_ENV
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 gc.set_threshold(50_000)  # as in the command; with every SDK imported, a full collection takes a second
+remembering.start()
 
 
 @pytest.fixture

@@ -43,6 +43,17 @@ def test_a_typed_function_gives_a_compact_schema():
     }
 
 
+def test_tools_that_are_nearly_alike_keep_their_own_schemas():
+    def made(hint, default):
+        def pick(choice: hint = default) -> None: ...
+
+        return tool(pick).spec.parameters["properties"]["choice"]
+
+    made(float, 1)["default"] = 2
+    assert [repr(made(float, default)["default"]) for default in (1, 1.0, True)] == ["1", "1.0", "True"]
+    assert made(list[str], ["a"])["default"] == ["a"]
+
+
 def test_a_type_that_contains_itself_keeps_its_references():
     class Tree(BaseModel):
         branches: list["Tree"]

@@ -132,14 +132,15 @@ def chat(
 
 
 def build(named: str = "") -> typer.Typer:
-    """If one command is `named`, the groups that it is not are left out: building them all slows each start."""
+    """If one command is `named`, the others are left out: building them all slows each start."""
     app = typer.Typer(
         add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
     )
     app.callback(invoke_without_command=True)(chat)
-    for each in _COMMANDS:
-        app.command()(each)
     own = {*_GROUPS, *(each.__name__ for each in _COMMANDS)}
+    for each in _COMMANDS:
+        if each.__name__ == named or named not in own:
+            app.command()(each)
     for name in _GROUPS:
         if name == named or named not in own:
             app.add_typer(import_module(f"tenure.cli.{name}{'_' * iskeyword(name)}").app, name=name)

@@ -1,8 +1,9 @@
 """A function's parameters as a JSON Schema and a validator."""
 
-import inspect
+import copy
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
+from inspect import Parameter, signature
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -16,7 +17,7 @@ from tenure.core.errors import ToolError
 class Signature:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._hints = get_type_hints(function, include_extras=True)
-        parameters = inspect.signature(function).parameters
+        parameters = signature(function).parameters
         for parameter in parameters.values():
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise TypeError(f"{function.__name__}: a tool takes named parameters only, not `{parameter}`")
@@ -25,24 +26,15 @@ class Signature:
 
     @cached_property
     def _model(self) -> type[BaseModel]:
-        # Aliases let a parameter be called `schema` or `copy` without hiding BaseModel's own.
-        fields: dict[str, Any] = {
-            f"p{index}": (
-                Annotated[_described(self._hints.get(name, Any)), Field(alias=name)],
-                ... if parameter.default is parameter.empty else parameter.default,
-            )
-            for index, (name, parameter) in enumerate(self._parameters.items())
-        }
-        return create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+        fields = tuple((name, self._hints.get(name, Any), each.default) for name, each in self._parameters.items())
+        try:
+            hash(fields)
+        except TypeError:  # as with a list for a default
+            return _model_of.__wrapped__(fields, "")
+        return _model_of(fields, repr(fields))
 
     def schema(self) -> dict[str, Any]:
-        schema = self._model.model_json_schema(schema_generator=_Compact)
-        del schema["additionalProperties"]
-        try:
-            inlined: dict[str, Any] = _inlined(schema, schema.get("$defs", {}))
-        except RecursionError:  # a type that contains itself needs its references
-            return schema
-        return inlined
+        return copy.deepcopy(_schema_of(self._model))
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
         # Models send null for "not given".
@@ -58,6 +50,28 @@ class Signature:
 
     def bind(self, context: Context, arguments: dict[str, Any]) -> dict[str, Any]:
         return {name: arguments[name] for name in self._parameters} | dict.fromkeys(self._contexts, context)
+
+
+@lru_cache(512)  # plugins make their tools anew for each user, and a model takes milliseconds to build
+def _model_of(fields: tuple[tuple[str, Any, Any], ...], _written: str) -> type[BaseModel]:
+    """`_written` keeps apart what only compares equal: 1 and True, or the same choices in another order."""
+    # Aliases let a parameter be called `schema` or `copy` without hiding BaseModel's own.
+    declared: dict[str, Any] = {
+        f"p{index}": (Annotated[_described(hint), Field(alias=name)], ... if default is Parameter.empty else default)
+        for index, (name, hint, default) in enumerate(fields)
+    }
+    return create_model("Arguments", __config__=ConfigDict(extra="forbid"), **declared)
+
+
+@lru_cache(512)
+def _schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    schema = model.model_json_schema(schema_generator=_Compact)
+    del schema["additionalProperties"]
+    try:
+        inlined: dict[str, Any] = _inlined(schema, schema.get("$defs", {}))
+    except RecursionError:  # a type that contains itself needs its references
+        return schema
+    return inlined
 
 
 def _inlined(part: Any, definitions: dict[str, Any]) -> Any:
