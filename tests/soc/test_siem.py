@@ -51,7 +51,7 @@ def point(system, *given):
 
 def test_a_detection_fits_the_schema_and_names_its_technique():
     event = conforms(ocsf.detection(FINDING))
-    assert (event["time"], event["type_uid"], event["finding_info"]["uid"]) == (1772355600000, 200401, "f1")
+    assert (event["end_time"], event["type_uid"], event["finding_info"]["uid"]) == (1772355600000, 200401, "f1")
     [attack], [evidence] = event["finding_info"]["attacks"], event["evidences"]
     assert [attack[part]["uid"] for part in ("tactic", "technique", "sub_technique")] == [
         "TA0006",
@@ -95,7 +95,7 @@ async def test_splunk_gets_envelopes_and_a_secret_by_name(system, server):
     system.secrets.refresh()
     assert siem.flush(host).sent == 150
     assert (server.path, server.headers["Authorization"]) == ("/services/collector/event", f"Splunk {noise(20)}")
-    assert server.events == [{"time": 1772355600.0, "source": "tenure", "event": each} for each in events]
+    assert server.events == [{"time": each["time"] / 1000, "source": "tenure", "event": each} for each in events]
 
 
 async def test_a_members_event_waits_for_the_homes_siem_and_holds_no_secret(system, server, tmp_path):

@@ -25,7 +25,9 @@ _CLASSES = {
 }
 _SEVERITIES = {"unknown": 0, "info": 1, "low": 2, "medium": 3, "high": 4, "critical": 5}
 _TACTICS = {
+    "Command and Control": "TA0011",
     "Credential Access": "TA0006",
+    "Execution": "TA0002",
     "Initial Access": "TA0001",
     "Persistence": "TA0003",
     "Privilege Escalation": "TA0004",
@@ -69,7 +71,7 @@ def detection(finding: Finding, activity: tuple[int, str] = CREATE) -> Json:
         DETECTION,
         activity=activity,
         uid=f"{finding.id}:{hashlib.sha256(state).hexdigest()[:12]}",
-        at=finding.last.timestamp() if finding.last else time.time(),
+        at=time.time(),
         severity=finding.severity,
         message=finding.title,
         status_id=1,

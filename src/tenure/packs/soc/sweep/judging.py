@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import cvss
@@ -81,7 +82,9 @@ def _in_range(version: str, events: Iterable[Mapping[str, str]], order: versions
         except ValueError:
             raise UnjudgedError(f"{text[:60]!r} is not a version of that kind") from None
 
-    steps = sorted(((key(text), kind, text) for each in events for kind, text in each.items()), key=lambda s: s[0])
+    steps = [(key(text), kind, text) for each in events for kind, text in each.items()]
+    if any(one[0] > other[0] for one, other in pairwise(steps)):
+        steps.sort()  # at one version, `fixed` ends a span before `introduced` begins the next
     own, limits = key(version), [at for at, kind, _ in steps if kind == "limit"]
     kinds, inside = [kind for _, kind, _ in steps if kind != "limit"], False
     if "introduced" not in kinds:

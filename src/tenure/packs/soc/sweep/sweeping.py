@@ -3,6 +3,7 @@
 import hashlib
 import json
 import socket
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -54,7 +55,7 @@ def sweep(host: Host, settings: Settings, notify: Notify) -> Sweep:
         raise InputError("Name a file of OSV advisories with --advisories, here or in `tenure soc init`.")
     with turn(host, "sweep"):
         kept = host.records(COLLECTION)
-        installed = inventory.take(Path(settings.root), map(Path, settings.python), settings.ecosystem)
+        installed = inventory.take(Path(settings.root), _environments(settings), settings.ecosystem)
         verdicts, unjudged = _compare(Path(settings.advisories), installed.packages)
         unjudged, last = [*installed.gaps, *unjudged], kept.get(LAST) or {"number": 0, "unjudged": []}
         known = {key: Vulnerability(**each) for key, each in kept.items(OPEN).items()}
@@ -90,6 +91,12 @@ def described(found: Vulnerability) -> str:
     where = f" in {found.place}" * (found.manager == "python")
     fix = f"fixed in {found.fixed}" if found.fixed else "no fix is known"
     return f"{found.severity}: {found.package} {found.version}{where}, {found.advisory}, {fix}"
+
+
+def _environments(settings: Settings) -> list[Path]:
+    """By default Tenure's own. The system's Python is left to its package manager, which knows what it has mended."""
+    own = [sys.prefix] * (settings.root == "/" and sys.prefix != sys.base_prefix)
+    return list(map(Path, settings.python or own))
 
 
 def _compare(path: Path, packages: list[Package]) -> tuple[dict[str, _Verdict], list[str]]:

@@ -32,8 +32,8 @@ def check(chosen: Settings, before: Settings) -> None:
     faults: list[str] = []
     with ExitStack() as closing:
         for log in (each for each in chosen.logs if each not in before.logs):
-            if not members.gather([log], (), closing, found := list[str]()):
-                faults += found or [f"There is no log at {log}."]
+            present = members.gather([log], (), closing, found := list[str]())
+            faults += [] if present and Path(log).is_dir() else [each for each in found if not present or log in each]
     if faults:
         advice = " Join the group that may read it, often adm." * any("Permission denied" in each for each in faults)
         raise InputError("\n".join(faults) + advice)

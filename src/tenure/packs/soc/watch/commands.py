@@ -24,7 +24,7 @@ def _option(metavar: str, help: str, *names: str) -> Any:
 
 Advisories = Annotated[str | None, _option("PATH", "OSV advisories: JSON, JSON lines, all.zip or a folder.")]
 Root = Annotated[str | None, _option("FOLDER", "The system to sweep, such as a mounted image. Default: /")]
-Python = Annotated[list[str] | None, _option("FOLDER", "A Python environment to sweep as well.")]
+Python = Annotated[list[str] | None, _option("FOLDER", "A Python environment. Default: Tenure's own.")]
 Ecosystem = Annotated[str | None, _option("NAME", "OSV's name for the system, such as Debian:12.")]
 
 

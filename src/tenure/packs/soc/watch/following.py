@@ -18,6 +18,7 @@ class Cursor:
     name: str
     inode: int
     head: str  # its first bytes, as Latin-1
+    watched: str = ""
     live: bool = False
     offset: int = 0  # in its bytes, once decompressed
     tail: str = ""  # a digest of those that lead up to the offset
@@ -35,15 +36,23 @@ class Cursor:
 
     def is_copied_in(self, member: Member) -> bool:
         """Whether the file holds that, or its beginning."""
+        if not (member.age or (member.name != self.name and member.name.startswith(self.name))):
+            return False
+        if not self.offset:
+            return self.head.encode("latin-1").startswith(member.head)
         return self.begins(member) and _tail(member, self.offset) in (None, self.tail)
 
 
 @dataclass
 class Pairing:
-    cursors: list[Cursor]  # all that are worth keeping
+    cursors: list[Cursor]
     pairs: list[tuple[Member, Cursor]]  # in the order in which they were written
     renamed: dict[str, str]
     lost: list[str]  # live files that have gone with no copy
+
+    def to_keep(self) -> list[Cursor]:
+        """Once the files are read."""
+        return [each for each in self.cursors if each.offset]
 
 
 def pair(members: list[Member], cursors: list[Cursor]) -> Pairing:
@@ -51,30 +60,33 @@ def pair(members: list[Member], cursors: list[Cursor]) -> Pairing:
     free = sorted(members, key=lambda each: (not each.age, each.compressed))
     furthest = sorted(cursors, key=lambda each: (bool(each.gone), -each.offset))
     for same_inode in (True, False):
-        for member in list(free):
+        for member in [each for each in free if each.head and (same_inode or not each.stray)]:
             fitting = (each for each in furthest if each not in held and (each.inode == member.inode) == same_inode)
             if cursor := next((each for each in fitting if each.is_in(member)), None):
                 held[cursor] = member
                 free.remove(member)
     copies: dict[Cursor, Member] = {}  # which are being made, or were made before the last lines were written
-    for member in sorted(free, key=lambda each: (bool(each.age), each.compressed)):
-        originals = (each for each in [*held, *furthest] if member.age and each.is_copied_in(member))
+    for member in sorted(free, key=lambda each: (bool(each.age), each.compressed, len(each.name))):
+        if member.stray or not member.head:
+            continue
+        originals = (each for each in [*held, *furthest] if each.is_copied_in(member))
         if original := next(originals, None):
             copies[original] = member
-        elif member.head:
+        else:
             held[Cursor(member.name, member.inode, member.head.decode("latin-1"), tail=_digest(b""))] = member
     renamed, lost, now = {}, [], time.time()
     for cursor in dict.fromkeys([*cursors, *held]):
         was, place = cursor.name, held.get(cursor) or copies.get(cursor)
         if place:
             cursor.name, cursor.inode, cursor.live, cursor.gone = place.name, place.inode, not place.age, 0
+            cursor.watched = place.watched
         elif not cursor.gone:
             lost += [was] * cursor.live
             cursor.name, cursor.gone = f"{files.family(was)} (gone, {_digest(cursor.head.encode())[:6]})", now
         if cursor.name != was:
             renamed[was] = cursor.name
     # One that has gone is kept for a while: its disk may come back, or it was missed in the middle of a rename.
-    gone = sorted((each for each in cursors if each.gone and each.offset), key=lambda each: -each.gone)
+    gone = sorted((each for each in cursors if each.gone), key=lambda each: -each.gone)
     pairs = sorted(((member, cursor) for cursor, member in held.items()), key=lambda each: -each[0].age)
     return Pairing([*(held | copies), *gone[:MOST_GONE]], pairs, renamed, lost)
 

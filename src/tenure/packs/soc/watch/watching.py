@@ -16,6 +16,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from tenure import Host, InputError
 from tenure.packs.soc import ocsf, record, scanning, siem
 from tenure.packs.soc.findings import SEVERITIES, Finding
@@ -111,6 +113,9 @@ class _Round:
         while True:
             try:
                 return scanning.Scanner(chosen, self.counts["scanner"])
+            except ValidationError:
+                self.scan.warnings.append("The stored counts could not be read, so counting starts anew.")
+                self.counts.update(scanner=None, lines=(0, 0))
             except InputError as error:
                 if not (chosen.indicators or chosen.sigma):
                     raise
@@ -122,7 +127,7 @@ class _Round:
     def _read(self, places: dict[str, Any]) -> dict[str, Any]:
         warnings, cursors = self.scan.warnings, [Cursor(**each) for each in places["cursors"]]
         with ExitStack() as closing:
-            known = {each.inode for each in cursors if not each.gone}
+            known = {each.inode for each in cursors if not each.gone and each.watched in self.settings.logs}
             present = members.gather(self.settings.logs, known, closing, warnings)
             pairing = following.pair(present, cursors)
             if pairing.renamed:
@@ -139,7 +144,7 @@ class _Round:
                 for lines, number in following.unread(member, cursor, warnings):
                     if not is_history:
                         self.scanner.feed(lines, member.name, number, clock)
-        return {"watched": self.settings.logs, "cursors": [asdict(each) for each in pairing.cursors]}
+        return {"watched": self.settings.logs, "cursors": [asdict(each) for each in pairing.to_keep()]}
 
     def _weigh(self, owed: dict[str, Any], alarming: list[Finding]) -> str:
         """Compares the findings with what has been told of them, and returns the counts to store."""
@@ -147,8 +152,8 @@ class _Round:
         read, unread = self.counts.get("lines", (0, 0))
         scan.lines_read, scan.lines_unread = result.lines_read - read, result.lines_unread - unread
         self.of_rules = [*(self.of_rules or ()), *self.scanner.warnings]
-        if scan.lines_unread and not scan.lines_read:
-            self.of_rules.append("The latest lines are in no known format.")
+        if result.lines_unread and not result.lines_read:
+            self.of_rules.append("No line so far is in a known format: syslog, the journal's, a web server's or JSON.")
         if len(result.warnings) > len(self.scanner.warnings):
             self.of_rules.append("There were too many sources to keep, so some counts may be too low.")
         for finding in result.findings:
