@@ -4,12 +4,14 @@ import multiprocessing.forkserver
 import os
 import sys
 import tempfile
+import threading
 from contextlib import chdir
 from functools import cache
 from pathlib import Path
 from unittest import mock
 
 ROOT = Path(__file__).parents[1]
+_starting = threading.Lock()
 
 
 @cache
@@ -25,8 +27,11 @@ def _context():
 
 def fork(function, *arguments):
     """Start a module-level function in a child, with this test's environment and working directory."""
-    process = _context().Process(target=_child, args=(dict(os.environ), function, arguments))
+    with _starting:
+        process = _context().Process(target=_child, args=(dict(os.environ), function, arguments))
     process.start()
+    # Or a fork in another thread would poll it too, and whichever came second would read 255 for its exit code.
+    multiprocessing.process._children.discard(process)
     return process
 
 

@@ -41,9 +41,9 @@ def tenure_json(*arguments, code=0):
 
 
 @contextmanager
-def started(*arguments):
+def started(*arguments, stderr=os.devnull):
     """A command at work in a forked process, which is killed at the end."""
-    process = forks.fork(forks.command, list(arguments), [Path(os.devnull)] * 3)
+    process = forks.fork(forks.command, list(map(str, arguments)), [Path(os.devnull), Path(os.devnull), Path(stderr)])
     try:
         yield process
     finally:

@@ -1,8 +1,8 @@
 import asyncio
 import datetime
 import json
-import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -15,7 +15,8 @@ from tenure.app.system import System
 from tenure.core.model import Usage
 from tenure.store.spending import Account
 from tenure.testing import ScriptedModel, call
-from tests.support import TENURE, tenure, tenure_json, until, write_home
+from tests.inside import started
+from tests.support import tenure, tenure_json, until, write_home
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -71,11 +72,8 @@ async def test_each_budget_stops_a_run_short_of_its_limit(greedy, scope, unit, l
 
 def test_parallel_processes_cannot_overshoot_together(greedy, database_url):
     configure(day={"usd": 0.2})
-    processes = [subprocess.Popen([TENURE, "run", "go", "--json"], stdout=subprocess.PIPE) for _ in range(4)]
-    ends = [json.loads(process.communicate()[0]) for process in processes]
-    assert {(process.returncode, end["stop_reason"]) for process, end in zip(processes, ends, strict=True)} == {
-        (4, "budget")
-    }
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: tenure_json("run", "go", code=4)["stop_reason"], range(4))) == ["budget"] * 4
     assert 0.17 < greedy.usd <= 0.2
     report = tenure_json("usage")
     assert report["cost_usd"] == report["budgets"][0]["used_usd"] == pytest.approx(greedy.usd, rel=0.01)
@@ -117,10 +115,8 @@ def test_what_a_killed_call_may_have_cost_stays_spent(model):
     configure(day={"usd": 0.1})
     release = threading.Event()
     model.add(lambda _: release.wait(60) and "late")
-    process = subprocess.Popen([TENURE, "run", "go"], stderr=subprocess.DEVNULL)
-    until(lambda: model.requests)
-    process.kill()
-    process.wait()
+    with started("run", "go"):
+        until(lambda: model.requests)
     release.set()
     assert tenure_json("resume", code=4)["stop_reason"] == "budget"
 
@@ -194,7 +190,7 @@ async def test_a_reply_that_breaks_off_in_a_calls_arguments_is_charged_and_tried
 
     configure(run={"usd": 1})
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         async with Tenure(model="custom:scripted", base_url=f"http://127.0.0.1:{server.server_port}") as embedded:
             result = await embedded.run("go")
         server.shutdown()

@@ -50,7 +50,7 @@ def install(tmp_path, monkeypatch):
         (info / "METADATA").write_text("Metadata-Version: 2.1\nName: greeter\nVersion: 1\n")
         (info / "entry_points.txt").write_text("[tenure.plugins]\ngreeter = greeter:plugin\n")
         (site / "greeter.py").write_text(source)
-        monkeypatch.setenv("PYTHONPATH", str(site))
+        monkeypatch.syspath_prepend(site)
 
     return install
 

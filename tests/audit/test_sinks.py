@@ -3,7 +3,6 @@ import os
 import re
 import socket
 import socketserver
-import subprocess
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,8 +12,9 @@ import pytest
 import tenure as api
 from tenure.audit import ocsf
 from tenure.testing import call
+from tests.inside import started
 from tests.secrets.fakes import noise
-from tests.support import TENURE, tenure, tenure_json, until, write_home
+from tests.support import tenure, tenure_json, until, write_home
 
 SYSLOG = r"<1(?:0[789]|10)>1 \d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}\+00:00 [!-~]+ tenure - [a-z_]+ - (\{.*\})"
 
@@ -152,9 +152,8 @@ async def test_events_go_out_during_the_run_and_after_a_kill(system, siem, model
         return call("read_file", path="missing")
 
     model.add(refuse_from_now_on, lambda _: (reached.set(), release.wait(60), "Late.")[-1], "Done.")
-    with subprocess.Popen([TENURE, "run", "hello"], stderr=subprocess.DEVNULL) as process:
+    with started("run", "hello"):
         assert reached.wait(60)
-        process.kill()
     release.set()
     assert 0 < len(siem.got) < len(everything(system))
     assert "HTTP 503" in tenure_json("audit", "flush", code=1)[0]["error"]

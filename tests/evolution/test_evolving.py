@@ -1,5 +1,4 @@
 import random
-import subprocess
 import threading
 import time
 from dataclasses import replace
@@ -17,7 +16,8 @@ from tenure.core.errors import InputError, StopError
 from tenure.learning import betting
 from tenure.learning.evolution import population
 from tenure.testing import ScriptedModel, fail
-from tests.support import TENURE, program, tenure, tenure_json
+from tests.inside import started
+from tests.support import program, tenure, tenure_json
 from tests.trials.making import SHOUT, cases, hire, in_use, obedient, prose, script, settings_of, shelve
 
 
@@ -126,7 +126,6 @@ async def test_a_budget_holds_and_a_larger_one_carries_on(database_url, system, 
 async def test_it_carries_on_after_a_kill_without_paying_again(system, breeder):
     shelve(system, prose("Repeat the word."))
     breeder.replies, reached = [appending(SHOUT)], threading.Event()
-    process = subprocess.Popen([TENURE, "evolve", "style", "--variants", "1", "-j", "1"], stderr=subprocess.DEVNULL)
 
     def kill():
         if len(breeder.worked) == 5 and not reached.is_set():
@@ -134,7 +133,9 @@ async def test_it_carries_on_after_a_kill_without_paying_again(system, breeder):
             reached.set()
 
     breeder.before = kill
-    assert process.wait(120) == -9
+    with started("evolve", "style", "--variants", "1", "-j", "1") as process:
+        process.join(120)
+        assert process.exitcode == -9
     done = tenure_json("evolve", "crier")
     assert (done["resumed"], done["winner"], done["front"], done["verdict"]) == (True, 1, [1], "undecided")
     assert (len(breeder.asked), len(breeder.worked)) == (1, 8 + 1)  # the one that was under way

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tenure.testing import ScriptedModel, call
+from tests.inside import started
 from tests.support import TENURE, program, tenure
 from tests.undo.trees import picture, plant, stored
 
@@ -110,14 +111,11 @@ def test_what_the_user_does_while_a_run_is_parked_is_theirs(model, workspace):
 def test_a_live_run_is_refused_and_a_killed_one_is_undone(model, workspace):
     plant(workspace, {"a": "old", "notes": "old"})
     model.add(script(workspace, "echo run > a; touch made; sleep 20"))
-    with subprocess.Popen([TENURE, "run", "Tidy up"], stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            while not (workspace / "made").exists():
-                assert process.poll() is None
-                time.sleep(0.02)
-            refused = tenure("undo")
-        finally:
-            process.kill()
+    with started("run", "Tidy up") as process:
+        while not (workspace / "made").exists():
+            assert process.is_alive()
+            time.sleep(0.02)
+        refused = tenure("undo")
     assert refused.returncode == 2 and "is at work" in refused.stderr
     time.sleep(1)  # what follows a kill at once cannot be told from the command's own work
     plant(workspace, {"notes": "mine"})
@@ -131,10 +129,9 @@ def test_a_kill_during_a_checkpoint_leaves_a_store_that_two_runs_can_share(model
     plant(workspace, {f"many/{number}": str(number) for number in range(3000)})
     step, before = script(workspace, "rm -r many"), picture(workspace)
     model.add(step)
-    with subprocess.Popen([TENURE, "run", "Tidy up"], stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None and not any(home.glob("undo/v1/*/objects/*")):
+    with started("run", "Tidy up") as process:
+        while process.is_alive() and not any(home.glob("undo/v1/*/objects/*")):
             time.sleep(0.002)
-        process.kill()
 
     model.add(step)
     with ScriptedModel(write("other"), "Done.") as second:
