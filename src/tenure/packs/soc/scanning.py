@@ -22,6 +22,7 @@ from tenure.packs.soc.detections.web import Web
 from tenure.packs.soc.findings import SEVERITIES, Finding, Triage
 from tenure.packs.soc.logs import files, web
 from tenure.packs.soc.logs.clock import Clock
+from tenure.packs.soc.logs.overlap import Overlap
 from tenure.packs.soc.logs.parsing import parse
 from tenure.packs.soc.logs.reading import LONGEST_LINE, DamagedError, batches, decompressed, opened
 from tenure.packs.soc.logs.record import Record, address_of
@@ -83,7 +84,14 @@ class Scanner:
         self._lists = Indicators(map(Path, settings.indicators), self.warnings) if settings.indicators else None
         self._ignored = [_network_or_name(each) for each in settings.ignore]
 
-    def feed(self, lines: Iterable[str], file: str, start: int = 1, clock: Clock | None = None) -> None:
+    def feed(
+        self,
+        lines: Iterable[str],
+        file: str,
+        start: int = 1,
+        clock: Clock | None = None,
+        overlap: Overlap | None = None,
+    ) -> None:
         """`start` is the number of the first line. With no `clock`, lines with no year are from the last 12 months."""
         state, clock = self._state, clock or Clock(self.settings.zone, time.time())
         if file not in state.files:
@@ -91,21 +99,24 @@ class Scanner:
         previous = state.previous.setdefault(files.family(file), {})
         first, last, read = state.first or float("inf"), state.last, 0
         for number, line in enumerate(lines, start):
+            if not line:
+                continue
             if len(line) > LONGEST_LINE or not (record := parse(line, clock)):
                 self._not_read(line, file, number, previous)
                 continue
             read += 1
             record.file, record.number, record.line = file, number, line
-            if record.time > last:
-                last = record.time
-            if 0 < record.time < first:
-                first = record.time
-            if record.message.startswith(("message r", "last m", "--- l", "[ID ", " ")):
+            if (now := record.time) > last:
+                last = now
+            if now < first and now:
+                first = now
+            if record.message[:1] in "ml-[ ":  # how "message repeated" and its like start
                 record = _unwrapped(record, previous)
-            if record.host not in previous and len(previous) >= _MOST_HOSTS:
+            if len(previous) >= _MOST_HOSTS and record.host not in previous:
                 previous.clear()
             previous[record.host] = record
-            self._detect(record, clock)
+            if not (overlap and _is_counted(record) and overlap.is_copy(record)):
+                self._detect(record, clock)
         state.first, state.last, state.lines_read = first if last else 0.0, last, state.lines_read + read
 
     def _not_read(self, line: str, file: str, number: int, previous: dict[str, Record]) -> None:
@@ -119,7 +130,7 @@ class Scanner:
         state, program = self._state, record.program
         if record.request:
             state.web.see(record, record.request, state.logins.timeline)
-        elif is_sshd(program):
+        elif program == "sshd" or is_sshd(program):
             state.logins.see_sshd(record)
         elif program in PROGRAMS:
             state.accounts.see(record)
@@ -203,7 +214,7 @@ class Scanner:
 
 def scan(paths: Iterable[Path | str], settings: Settings | None = None) -> Triage:
     """Files, folders, and `-` for the standard input."""
-    scanner = Scanner(settings)
+    scanner, overlap = Scanner(settings), Overlap()
     zone = scanner.settings.zone
     for log in files.in_order(map(Path, paths), zone, scanner.settings.year, scanner.warnings):
         piped = str(log.path) == files.STDIN
@@ -213,11 +224,19 @@ def scan(paths: Iterable[Path | str], settings: Settings | None = None) -> Triag
         with nullcontext(_stdin()) if piped else opened(log.path) as stream:
             try:
                 for lines, _ in batches(stream):
-                    scanner.feed(lines, name, number, clock)
+                    scanner.feed(lines, name, number, clock, overlap if log.overlaps else None)
                     number += len(lines)
             except DamagedError as error:
                 scanner.warnings.append(f"{name} is damaged after {counted(number - 1, 'line')}: {error}")
+    scanner.warnings += overlap.warnings()
     return scanner.result()
+
+
+def _is_counted(record: Record) -> bool:
+    """Roughly, by a built-in detection. The room for comparing logs is kept for these."""
+    if request := record.request:
+        return not 0 < request.status < 400
+    return is_sshd(record.program) or record.program in PROGRAMS or "auth" in record.message
 
 
 def _stdin() -> Any:

@@ -7,10 +7,12 @@ from typing import Any
 
 from tenure.packs.soc.detections.tally import NAME_LENGTH, Table, Tally, counted
 from tenure.packs.soc.findings import Finding
+from tenure.packs.soc.logs.clock import DAY
 from tenure.packs.soc.logs.record import Record
 
 _SPRAYED_ACCOUNTS = 5
 _MOST_NAMES = 50
+_MISDATED = 270 * DAY  # a pipe's years are guessed as it goes, so its clock may fall back by most of one
 
 
 @dataclass(slots=True)
@@ -45,7 +47,8 @@ class Guessing:
     def succeeded(self, record: Record, source: str, user: str, method: str) -> None:
         user = user[:NAME_LENGTH]
         if failures := self.failures.rows.get(source):
-            if failures.streak >= self.threshold and not (0 < record.time < failures.first):
+            earlier = record.time and 0 < failures.first - record.time < _MISDATED
+            if failures.streak >= self.threshold and not earlier:
                 self._breached(record, source, user, method, failures)
             _excuse(failures, user)
         if refusals := self.refusals.rows.get(source):

@@ -178,7 +178,8 @@ def _networks(text: str) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
     try:
         if "-" not in text:
             return [ipaddress.ip_network(text, strict=False)]
-        first, last = (ipaddress.ip_address(each.strip()) for each in text.split("-"))
+        kind = ipaddress.IPv6Address if ":" in text else ipaddress.IPv4Address
+        first, last = (kind(each.strip()) for each in text.split("-"))
         return list(ipaddress.summarize_address_range(first, last))
-    except (ValueError, TypeError):
+    except ValueError:
         return []

@@ -6,43 +6,48 @@ the end that the name cannot reach.
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 from tenure.packs.soc.detections.guessing import Guessing
 from tenure.packs.soc.detections.timeline import FAILURES, LOGINS, Timeline
 from tenure.packs.soc.logs.record import Record, is_address, source_of
+from tenure.packs.soc.logs.structured import first_of
 
 _GRACE = 600  # seconds for which a connection is remembered
 _MOST_CONNECTIONS = 2000
 
 _UNKNOWN = r"(?:(?:invalid|illegal) user )?"
 _FAILED = re.compile(
-    rf"Failed (password|keyboard-interactive\S*|challenge-response) for {_UNKNOWN}(.*) from (\S+) port \d+(?: ssh\d?)?"
-    r"(?: \[preauth\])?\s*",
+    rf"Failed (password|keyboard-interactive\S*|challenge-response) for {_UNKNOWN}(.*) from (\S+)"
+    r"(?: port \d+)?(?: ssh\d?)?(?: \[preauth\])?\s*",
     re.DOTALL,
 ).fullmatch
 _PAM_ERROR = re.compile(
-    r"error: PAM: (?:Authentication (?:failure|failed|error)|authentication error|User not known to the underlying "
+    r"error: PAM: (?:[Aa]uthentication (?:failure|failed|error)|User not known to the underlying "
     rf"authentication module) for {_UNKNOWN}(.*) from (\S+)(?: via \S+)?\s*",
     re.DOTALL,
 ).fullmatch
 # Here the name is a real account's, and the client's text, a certificate's id, comes last.
 _ACCEPTED = re.compile(r"Accepted (\S+) for (.*?) from (\S+) port \d").match
 _INVALID = re.compile(r"(?:Invalid|Illegal) user (.*) from (\S+)(?: port \d+)?\s*", re.DOTALL).fullmatch
+# After "Disconnecting" comes a reason, which may quote the client.
 _GAVE_UP = re.compile(
-    r"(?:Connection (?:closed|reset) by|Disconnected from|Disconnecting) authenticating user (\S+) (\S+) port \d"
+    r"(?:Connection (?:closed|reset) by|Disconnected from|Disconnecting(?= \S+ \S+ \S+ \S+ port \d+:))"
+    r" authenticating user ([^:]*) (\S+) port \d"
 ).match
 _NOT_ALLOWED = re.compile(r"User (\S+) from (\S+) not allowed because ").match
 _REFUSALS = {"Inva": _INVALID, "Ille": _INVALID, "Conn": _GAVE_UP, "Disc": _GAVE_UP, "User": _NOT_ALLOWED}
 _PAM = re.compile(
-    r"(?:(pam_\w+)\([^\s:]+:auth\): |\(pam_unix\) |PAM )?(?:(\d{1,6}) more )?authentication failures?; logname=(.*)",
+    r"(?:(pam_\w+)(?:\((?:[^\s:]+:)?auth\))?: |\(pam_unix\) |PAM )?(?:(\d{1,6}) more )?"
+    r"authentication failures?; logname=(.*)",
     re.DOTALL,
 ).match
-_FIRST_RHOST = re.compile(r".*? rhost=(\S*)(?: +user=(.*))?", re.DOTALL).match
+_FIRST_RHOST = re.compile(r"(?:\S*+ )+?rhost=(\S*)(?: +user=(.*))?", re.DOTALL).match
 _LAST_RHOST = re.compile(r"(?>.*? ruser=)(.*) rhost=(\S*)(?: +user=(.*))?", re.DOTALL).match
 _SESSION = re.compile(r"(?:pam_unix\(\S+:session\): |\(pam_unix\) )?session opened for user ([^\s(]+)").match
 _OTHER_FAILURES = {
     "dropbear": re.compile(
-        r"(?:Bad (?:PAM )?password attempt for '(?P<user>.*)'|Login attempt for nonexistent user)"
+        r"(?:[Bb]ad (?:PAM )?password attempt for '(?P<user>.*)'|[Ll]ogin attempt for nonexistent user)"
         r" from <?(?P<source>\S+):\d+>?\s*"
     ).fullmatch,
     "dovecot": re.compile(
@@ -105,7 +110,7 @@ class Logins:
             if found := _FAILED(message):
                 method, user, source = found.groups()
                 self._failed(record, source_of(source), user, "" if method == "password" else "failures")
-        elif start in ("pam_", "PAM ", "auth", "(pam", "sess") or " more a" in message[:12]:
+        elif start in {"pam_", "PAM ", "auth", "(pam", "sess"} or " more a" in message[:12]:
             self.see_pam(record, True)
         elif start == "Acce":
             if found := _ACCEPTED(message):
@@ -121,11 +126,23 @@ class Logins:
         if server in _OTHER_FAILURES and len(record.message) < 2000:
             if found := _OTHER_FAILURES[server](record.message):
                 source, count = source_of(found["source"]), int(found.groupdict().get("count", 1))
+                self._expire(record.time)
                 self._note(f"{record.host} {source} other", record.time)
                 self._count(record, source, found["user"] or "", count * record.times)
             elif found := _OTHER_LOGINS[server](record.message):
                 self._log_in(record, source_of(found["source"]), found["user"], found["method"])
+        elif record.fields and "event.outcome" in record.fields and not _PAM(record.message):
+            self._see_ecs(record, record.fields)
         self.see_pam(record, False)
+
+    def _see_ecs(self, record: Record, fields: dict[str, Any]) -> None:
+        """A login in the Elastic Common Schema, as shippers write them for Windows and for applications."""
+        source, user = source_of(first_of(fields, ("source.ip", "client.ip"))), first_of(fields, ("user.name",))
+        if source and "authentication" in str(fields.get("event.category")):
+            if fields["event.outcome"] == "failure":
+                self._count(record, source, user, 1)
+            elif fields["event.outcome"] == "success":
+                self._log_in(record, source, user, "password")
 
     def see_pam(self, record: Record, ssh: bool) -> None:
         if found := _PAM(record.message):
@@ -145,6 +162,8 @@ class Logins:
 
     def _failed(self, record: Record, source: str, user: str, prompt: str) -> None:
         count, connection = record.times, _connection(record)
+        if self.held:
+            self._expire(record.time)  # while `spoke` still says what was told near their time
         if prompt:
             if not (seen := self.prompts.get(key := connection if record.pid else f"{connection} {source}")) or (
                 seen.source != source and is_address(seen.source) and is_address(source)
@@ -155,7 +174,7 @@ class Logins:
             setattr(seen, prompt, getattr(seen, prompt) + count)
             self._note(f"{record.host} {source}", record.time)  # PAM may know it by this name
             source, count = seen.source, max(seen.errors, seen.failures) - before
-        if held := self.held.get(connection):
+        if self.held and (held := self.held.get(connection)):
             held[:] = [each for each in held if each.source != source and is_address(each.source)]
             if not held:
                 del self.held[connection]
@@ -190,9 +209,12 @@ class Logins:
         held.append(new)
         if len(held) > 20:  # no connection has so many: the process serves them all
             self._settle(connection)
+        self._expire(new.record.time)
+
+    def _expire(self, now: float) -> None:
         while self.held:
             oldest = next(iter(self.held))
-            if len(self.held) <= _MOST_CONNECTIONS and abs(new.record.time - self.held[oldest][0].record.time) < _GRACE:
+            if len(self.held) <= _MOST_CONNECTIONS and abs(now - self.held[oldest][0].record.time) < _GRACE:
                 break
             self._settle(oldest)
 

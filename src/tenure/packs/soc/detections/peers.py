@@ -14,6 +14,7 @@ _ENDS_WITH_THE_PEER = re.compile(
     r"Failed (?:password|none|keyboard)|I(?:nvalid|llegal) user |Connection (?:closed|reset) by |Disconnected from "
     r"|Bad protocol version |error: (?:maximum authentication attempts|PAM: .* from )"
 ).match
+_CUT_AT = 490  # sshd cuts a message at 500 characters, and then it may end in the client's text
 _END = re.compile(r" (\S+)(?: port \d+)?(?: ssh\d)?(?: \[preauth\])?\s*\Z").search
 
 
@@ -23,5 +24,6 @@ def peer(record: Record) -> str:
     if not is_sshd(record.program):
         return ""
     message = record.message
-    found = _BEFORE_THEIR_TEXT(message) or (_ENDS_WITH_THE_PEER(message) and _END(message[-400:]))
+    whole = len(message) < _CUT_AT
+    found = _BEFORE_THEIR_TEXT(message) or (whole and _ENDS_WITH_THE_PEER(message) and _END(message))
     return source_of(found[found.lastindex or 1]) if found else ""

@@ -68,11 +68,16 @@ class Table(Generic[T]):
 
     def open(self, key: str, tally: T) -> T:
         if len(self.rows) >= CAPACITY:
-            lightest = sorted(self.rows, key=lambda key: self.rows[key].weight())[: CAPACITY // 2]
-            self.dropped += len(lightest)
-            self.heaviest_dropped = max(self.heaviest_dropped, *(self.remove(key).count for key in lightest))
+            self._halve()
         self.rows[key] = tally
         return tally
+
+    def _halve(self) -> None:
+        weights = {key: tally.weight() for key, tally in self.rows.items()}
+        lightest = [self.rows.pop(key) for key in sorted(weights, key=weights.__getitem__)[: CAPACITY // 2]]
+        self.dropped += len(lightest)
+        self.heaviest_dropped = max(self.heaviest_dropped, *[each.count for each in lightest])
+        self.shared -= sum(each.cited - _OWN_LINES for each in lightest if each.cited > _OWN_LINES)
 
     def add(self, tally: T, record: Record, user: str, count: int) -> None:
         tally.count += count
@@ -106,7 +111,7 @@ class Table(Generic[T]):
 
 
 def quote(record: Record) -> str:
-    line = record.line
+    line = record.line.rstrip()
     if len(line) > _QUOTE_LENGTH and record.fields and record.program and record.message:
         line = f"{record.host} {record.program}[{record.pid}]: {record.message}"  # JSON may hold it anywhere
     return line if len(line) <= _QUOTE_LENGTH else line[: _QUOTE_LENGTH - 1] + "…"

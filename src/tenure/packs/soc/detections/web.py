@@ -53,7 +53,8 @@ _MISSING = re.compile(
 _MISSING_SCRIPT = re.compile(r"script '(.*)' not found or unable to stat").match
 _NGINX_MISSING = ('open() "', '"/', "access forbidden by rule", "directory index of ", 'FastCGI sent in stderr: "Prim')
 _WRONG_PASSWORD = re.compile(
-    r'(?:AH\d+: )?user "?(.{0,256}?)"?(?::? authentication failure for "|:? password mismatch| (?:was )?not found)'
+    r'(?:AH\d+: |Digest: )?user "?(.{0,256}?)"?'
+    r'(?::? authentication failure for "|:? password mismatch| (?:was )?not found)'
 ).match
 
 

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from tenure import InputError
 
 DAY = 86_400
+AHEAD = 2 * DAY  # that a log's clock may be of its file's, by its zone or by mistake
 _LATEST = 7_258_118_400  # the year 2200
 _BACKWARDS = 90 * DAY  # a longer step back is taken for a step forward into the next year
 _SPELLINGS = (  # journalctl writes months in the user's language
@@ -35,7 +36,7 @@ class Clock:
     """
 
     def __init__(self, zone: tzinfo | None, until: float, year: int | None = None) -> None:
-        self._zone, self._until, self._given = zone, until + 2 * DAY, year
+        self._zone, self._until, self._given = zone, until + AHEAD, year
         self.year, self.minute, self._time = 0, "", 0.0  # of the latest line that had no year
         self._web_minute, self._web_time = "", 0.0
 
@@ -98,10 +99,9 @@ def month_of(name: str) -> int:
 def unix(stamp: str | float) -> float:
     """Seconds, milliseconds, microseconds or nanoseconds since 1970."""
     time = float(stamp)
-    for _ in range(4):
-        if 0 <= time < _LATEST:
-            return time
-        time /= 1000
+    for unit in (1, 1e3, 1e6, 1e9):
+        if 0 <= time / unit < _LATEST:
+            return time / unit
     raise ValueError(stamp)
 
 

@@ -17,9 +17,10 @@ def _pattern(text: str) -> Callable[[str], re.Match[str] | None]:
     return re.compile(text, re.DOTALL).match
 
 
-# The two commonest spellings take one step. `_HEADS` has them too, with their variants.
+# The commonest spellings take one step. `_text` reads them too, with their variants.
 _CLASSIC = _pattern(rf"([A-Z][a-z][a-z] [ \d]\d \d\d:\d\d):(\d\d) ([\w.-]++) {_TAG}")
 _MODERN = _pattern(rf"(\d{{4}}-\d\d-\d\dT[\d:.+Z-]++) ([\w.-]++) {_TAG}")
+_PLAIN_5424 = _pattern(r"<\d{1,3}>1 (\d\S++) (\w\S*+) (\w\S*+) (\d++) \S++ - (\w.*)")
 _REST = _pattern(rf"(?:{_FACILITY} )?(?:(?!{_FACILITY} )(\S*[^\s:]) )?(?:{_FACILITY} )?(?:{_TAG}|(.*))")
 _PRIORITY = _pattern(r"(?:\d{1,5} )?<\d{1,3}>")
 _RFC_5424 = _pattern(
@@ -65,14 +66,14 @@ _HEADS: tuple[tuple[Callable[[str], re.Match[str] | None], Callable[[Clock, re.M
 def parse(line: str, clock: Clock) -> Record | None:
     """None if the line is in no known format."""
     try:
+        if line[:1] in "{\x1e \t" and (bare := line.lstrip("\x1e \t"))[:1] == "{":
+            return structured.parse(bare, clock, _text)
         if found := _CLASSIC(line):
             minute, second, host, program, pid, message = found.groups("")
             return Record(clock.yearless(minute) + int(second), host, program, pid, message)
-        if found := _MODERN(line):
+        if found := _MODERN(line) if line[4:5] == "-" else line[:1] == "<" and _PLAIN_5424(line):
             stamp, host, program, pid, message = found.groups("")
             return Record(clock.iso(stamp), host, program, pid, message)
-        if line.startswith(("{", "\x1e{")):
-            return structured.parse(line.lstrip("\x1e"), clock, _text)
         return _text(line, clock)
     except (ValueError, OverflowError):
         return None

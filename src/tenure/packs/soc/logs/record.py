@@ -38,6 +38,8 @@ class Record:
 
 def source_of(text: str) -> str:
     """An address or a host's name in one spelling, or nothing if it is neither."""
+    if _WELL_FORMED(text) and text[-1] != ".":
+        return text
     if ":" not in text:
         return name if _WELL_FORMED(name := text.lower().rstrip(".")) else ""
     try:

@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from pydantic_core import from_json
+
 from tenure.packs.soc.logs.clock import Clock, unix
 from tenure.packs.soc.logs.record import Record, Request, source_of
 from tenure.packs.soc.logs.web import split_request
@@ -27,19 +29,22 @@ _REFERRER = ("http_referer", "http_referrer", "referer", "request.headers.Refere
 
 def parse(line: str, clock: Clock, parse_text: Callable[[str, Clock], Record | None]) -> Record | None:
     try:
-        fields = json.loads(line, strict=False)
-    except RecursionError:
-        return None
+        fields = from_json(line, cache_strings="keys")  # several times as fast
+    except ValueError:  # a raw control character, or half of a character
+        try:
+            fields = json.loads(line, strict=False)
+        except RecursionError:
+            return None
     if "__REALTIME_TIMESTAMP" in fields or "SYSLOG_IDENTIFIER" in fields or "_COMM" in fields:
         return _journal(fields)
     fields = flat(fields)
-    message, program = _first(fields, _MESSAGE).rstrip("\r\n"), _first(fields, _PROGRAM)
+    message, program = first_of(fields, _MESSAGE).rstrip("\r\n"), first_of(fields, _PROGRAM)
     request = _request(fields)
     # A shipper may wrap a whole line of another format.
     record = None if program or request else parse_text(message, clock)
-    record = record or Record(0.0, "", program, _first(fields, _PID), message.lstrip(" "), request)
-    record.time = record.time or _time(_first(fields, _TIME), clock)
-    record.host = record.host or ("" if request else _first(fields, _HOST))
+    record = record or Record(0.0, "", program, first_of(fields, _PID), message.lstrip(" "), request)
+    record.time = record.time or _time(first_of(fields, _TIME), clock)
+    record.host = record.host or ("" if request else first_of(fields, _HOST))
     record.fields = fields
     return record
 
@@ -56,19 +61,25 @@ def flat(fields: Fields, prefix: str = "", depth: int = 6) -> Fields:
 
 
 def _journal(fields: Fields) -> Record:
-    get = fields.get
-    time = unix(_text(get("__REALTIME_TIMESTAMP")) or 0)
+    get: Callable[[str], Any] = fields.get
+    stamp, host, message = get("__REALTIME_TIMESTAMP"), get("_HOSTNAME"), get("MESSAGE")
     program, pid = get("SYSLOG_IDENTIFIER") or get("_COMM"), get("SYSLOG_PID") or get("_PID")
-    return Record(time, _text(get("_HOSTNAME")), _text(program), _text(pid), _text(get("MESSAGE")), None, fields)
+    try:
+        plain = (stamp + host + program + pid + message).isascii()
+    except (TypeError, AttributeError):
+        plain = False
+    if not plain:
+        stamp, host, program, pid, message = map(_text, (stamp, host, program, pid, message))
+    return Record(unix(stamp or 0), host, program, pid, message, None, fields)
 
 
 def _request(fields: Fields) -> Request | None:
-    status = _first(fields, _STATUS)
-    if not (len(status) == 3 and status.isdecimal() and (client := _first(fields, _CLIENT + _CLIENT_TOO))):
+    status = first_of(fields, _STATUS)
+    if not (len(status) == 3 and status.isdecimal() and (client := first_of(fields, _CLIENT + _CLIENT_TOO))):
         return None
-    method, target = split_request(asked := _first(fields, ("request",)))
-    method, target = (method, target) if target else (_first(fields, _METHOD), _first(fields, _TARGET) or asked)
-    user, referrer, agent = (_first(fields, names) for names in (_USER, _REFERRER, _AGENT))
+    method, target = split_request(asked := first_of(fields, ("request",)))
+    method, target = (method, target) if target else (first_of(fields, _METHOD), first_of(fields, _TARGET) or asked)
+    user, referrer, agent = (first_of(fields, names) for names in (_USER, _REFERRER, _AGENT))
     return Request(source_of(client), "" if user == "-" else user, method, target, int(status), referrer, agent)
 
 
@@ -81,7 +92,7 @@ def _time(stamp: str, clock: Clock) -> float:
         return 0.0
 
 
-def _first(fields: Fields, names: tuple[str, ...]) -> str:
+def first_of(fields: Fields, names: tuple[str, ...]) -> str:
     for name in names:
         if name in fields and (text := _text(fields[name])):
             return text

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
 from sigma.collection import SigmaCollection
 from sigma.filters import SigmaFilter
 from sigma.rule import SigmaRule
@@ -19,6 +20,7 @@ from tenure.packs.soc.logs.reading import read_text
 from tenure.packs.soc.logs.record import Record, source_of
 
 _MOST_BYTES = 2**20
+_MOST_ALIASES = 20  # which multiply when they are nested
 _SEVERITIES: dict[str, Severity] = {"informational": "info", "low": "low", "high": "high", "critical": "critical"}
 _CONFIDENCES = {"stable": 0.8, "test": 0.7}
 _TECHNIQUE = re.compile(r"attack\.(t\d{4}(?:\.\d{3})?)", re.IGNORECASE).fullmatch
@@ -59,6 +61,8 @@ class Rules:
             for path in sorted(inside) if given.is_dir() else [given]:
                 try:
                     text = "\n".join(read_text(path, _MOST_BYTES))
+                    if "&" in text and sum(type(each) is yaml.AliasToken for each in yaml.scan(text)) > _MOST_ALIASES:
+                        raise UnsupportedError(f"it has more than {_MOST_ALIASES} YAML aliases")
                     yield path, SigmaCollection.from_yaml(text, collect_filters=True, resolve_references=False)
                 except Exception as error:
                     self._refuse(path, error)
