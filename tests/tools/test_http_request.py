@@ -84,6 +84,32 @@ async def test_a_configured_api_is_signed_in_and_nothing_beside_it_is(model, api
     assert (len(api.seen), asked) == (3, [])
 
 
+async def test_a_secret_that_belongs_to_an_api_goes_nowhere_else_even_if_approved(model, api):
+    shop = {"url": f"{api.url}/v1", "query": {"key": "${SHOP_TOKEN}"}}
+    web = {"apis": {"shop": shop, "other": {"url": f"{api.url}/v2"}}, "allow_private": [f"127.0.0.1:{api.server_port}"]}
+    write_home("config.yaml", json.dumps({"plugins": {"web": web}}))
+    said, _ = await answers(
+        model,
+        {"url": f"{api.url}/?key=${{SHOP_TOKEN}}"},
+        {"url": f"{api.url}/v2", "headers": {"X-Key": "${SHOP_TOKEN}"}},
+        {"url": f"{api.url}/v1", "method": "POST", "headers": {"X-HTTP-Method-Override": "DELETE"}},
+        {"url": f"{api.url}/v1/orders?page=2"},
+    )
+    assert [f"only for {api.url}/v1" in each for each in said[:2]] == [True, True] and "cannot be set" in said[2]
+    assert [each["path"] for each in api.seen] == ["/v1/orders?page=2&key=tok%2F4f9a%2B71c3e2b86d05"]
+    assert "71c3e2b86d05" not in said[3]
+
+
+@pytest.mark.parametrize("rules", ["", "- allow: http_request"])
+async def test_no_rule_is_offered_or_taken_that_would_send_any_secret_anywhere(model, api, rules):
+    write_home("config.yaml", f"plugins:\n  web:\n    allow_private: [127.0.0.1:{api.server_port}]")
+    write_home("policy.yaml", rules)
+    model.add(call("http_request", url=api.url, headers={"X-Key": "${SHOP_TOKEN}"}), "Done.")
+    async with Tenure(mode="auto") as agent:
+        waiting = (await agent.run("go")).approvals
+    assert ([each.always for each in waiting], api.seen) == ([()], [])
+
+
 async def test_a_secret_that_the_model_names_is_asked_about_even_for_an_allowed_host(model, api):
     write_home("config.yaml", f"plugins:\n  web:\n    allow_private: [127.0.0.1:{api.server_port}]")
     write_home("policy.yaml", "- allow: http_request(host:127.0.0.1)")

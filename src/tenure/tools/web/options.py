@@ -27,6 +27,7 @@ def _methods(value: object) -> object:
 class Api(Shared):
     url: Annotated[str, AfterValidator(lambda text: str(Url.parse(text)))]
     headers: dict[str, str] = Field(default={}, repr=False)
+    query: dict[str, str] = Field(default={}, repr=False)
     methods: Annotated[list[Method], BeforeValidator(_methods)] = Field(default=list(get_args(Method)))
 
 

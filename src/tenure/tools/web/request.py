@@ -7,7 +7,7 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlencode
 
 from tenure.core.effects import Effect, Effects
 from tenure.core.errors import ToolError
@@ -24,6 +24,7 @@ LARGEST_BODY = 1_000_000  # characters
 LONGEST_RESULT = 40_000
 
 _OURS = ("host", "content-length", "transfer-encoding", "connection", "accept-encoding", "upgrade", "te")
+_OVERRIDES = re.compile(r"(?i)x-(http-)?method(-override)?|x-(original|rewrite)-url")  # of the method or path judged
 _WORTH_SHOWING = re.compile(r"content-type|location|link|etag|retry-after|www-authenticate|(x-)?rate-?limit-.*")
 
 
@@ -47,11 +48,12 @@ class Request:
     def effects(self) -> Effects:
         url, api = self._aim()
         names = secrets_in(self.url, *self.headers.values())
-        self._headers(api), filled(self.url, self.secrets)  # so that nobody is asked about a call that must fail
+        self._headers(api), self._url(api)  # so that nobody is asked about a call that must fail
         address, reads = evident_address(url), self.method in ("GET", "HEAD")
         forbidden = refusal(url, address, self._allowed(api)) if address else ""
         if names and url.scheme == "http" and not any(each.covers(url, address) for each in self._allowed(api)):
             forbidden = forbidden or "a secret would cross the network unencrypted. Use https"
+        forbidden = forbidden or next(filter(None, (self._stray(name, api) for name in names)), "")
         lines = [f"{self.method} {self.url}", *(f"{name}: {value}" for name, value in self.headers.items())]
         lines += [f"# It sends the secret {name} to {url.host}." for name in names]
         request = Effects(
@@ -65,13 +67,12 @@ class Request:
             source="outside",
             forbidden=forbidden,
         )
-        # Each is a part of its own, with no host: a rule that allows a host must not let any secret go there.
-        uses = [Effects(effect=Effect.EXTERNAL, reason=f"it sends the secret {name} to {url.host}") for name in names]
-        return replace(request, parts=(*uses, request)) if uses else request
+        # No rule can say which secret may go where, so none settles it.
+        return replace(request, insists=f"it sends the secret {', '.join(names)} to {url.host}") if names else request
 
     async def send(self) -> ToolResult:
         asked, api = self._aim()
-        url = parsed(filled(self.url, self.secrets, partial(quote, safe="")))
+        url = self._url(api)
         async with self.network.deadline(asked):
             addresses = await permitted(self.network, asked, self._allowed(api))
             headers, body = self._headers(api), self.text.encode(errors="replace")
@@ -88,6 +89,16 @@ class Request:
             raise ToolError(f"The user allows only {', '.join(api.methods)} for {api.url}.")
         return url, api
 
+    def _stray(self, secret: str, api: Api | None) -> str:
+        """A secret that the config gives to some APIs goes nowhere else."""
+        homes = [each for each in self.apis if secret in secrets_in(*each.headers.values(), *each.query.values())]
+        return f"the secret {secret} is only for {homes[0].url}" if homes and api not in homes else ""
+
+    def _url(self, api: Api | None) -> Url:
+        url = parsed(filled(self.url, self.secrets, partial(quote, safe="")))
+        added = urlencode({name: filled(value, self.secrets) for name, value in (api.query if api else {}).items()})
+        return replace(url, query="&".join(filter(None, (url.query, added))))
+
     def _allowed(self, api: Api | None) -> Sequence[Allowance]:
         """Whoever configured an API meant it to be reached, on a private network too."""
         if api is None:
@@ -98,7 +109,8 @@ class Request:
     def _headers(self, api: Api | None) -> dict[str, str]:
         headers = {"content-type": "application/json"} if self.text.lstrip()[:1] in ("{", "[") else {}
         for name, value in (*self.headers.items(), *(api.headers.items() if api else ())):
-            if not re.fullmatch(r"[\w-]+", name, re.ASCII) or name.lower() in _OURS:
+            sly = _OVERRIDES.fullmatch(name.replace("_", "-")) and name in self.headers
+            if not re.fullmatch(r"[\w-]+", name, re.ASCII) or name.lower() in _OURS or sly:
                 raise ToolError(f"The header {name[:60]!r} cannot be set.")
             if not re.fullmatch(r"[\t -~]*", value := _encoded(name, filled(value, self.secrets).strip())):
                 raise ToolError(f"The header {name} may hold only printable ASCII.")
