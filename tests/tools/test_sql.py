@@ -80,12 +80,30 @@ async def test_a_query_changes_nothing_however_it_is_put(model, shop, tmp_path):
     ]
     refused = [query(each, "till") for each in attempts] + [call("sql_change", database="shop", statement=attempts[0])]
     *said, left = await answers(model, refused, query("SELECT count(*) AS n FROM stock"), mode="auto")
-    assert [each for each in said if each.startswith("[")] == []
+    assert [each for each in said if each.startswith("[")] == [] and "only reads" in said[0]
     assert ("shop is read-only" in said[-1], left, (tmp_path / "copy").exists()) == (
         True,
         '["n"]\n[2]\n[1 row.]',
         False,
     )
+
+
+async def test_a_query_calls_no_function_that_acts_outside_its_transaction(new_postgres_database):
+    from tenure.tools.sql import postgres
+
+    with psycopg.connect(url := new_postgres_database(), autocommit=True) as other:
+        pid = other.info.backend_pid
+        for each in (
+            f"SELECT PG_Terminate_Backend /* now */ ({pid})",
+            f"SELECT ({pid}).pg_terminate_backend",
+            f'EXPLAIN ANALYZE SELECT U&"pg\\005Fterminate\\005Fbackend"({pid})',
+            f"SELECT query_to_xml('SELECT pg_term' || 'inate_backend({pid})', true, true, '')",
+            "SELECT pg_stat_reset()",
+        ):
+            assert "read-only" in (await postgres.run(url, each, [], False))["error"]
+        assert other.execute("SELECT 1").fetchone() == (1,)
+    fine = "SELECT random() < 2 AS system, pg_relation_size('pg_class') > 0, clock_timestamp() >= now() FROM pg_config"
+    assert (await postgres.run(url, fine, [], False))["rows"][0] == [True] * 3
 
 
 async def test_a_change_is_asked_about_even_in_auto_mode(model, shop):
