@@ -1,6 +1,7 @@
 """Stand-in servers, and short ways to use them."""
 
 import base64
+import gzip
 import hashlib
 import json
 import secrets
@@ -133,6 +134,8 @@ class _Web(BaseHTTPRequestHandler):
 
     def send(self, status, body, **headers):
         data = b"" if body is None else json.dumps(body).encode()
+        if self.server.compresses:
+            data, headers["Content-Encoding"] = gzip.compress(data), "gzip"
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **headers}.items():
             self.send_header(name, str(value))
@@ -148,7 +151,7 @@ def on_the_web(stand_in):
     with ThreadingHTTPServer(("127.0.0.1", 0), _Web) as web:
         web.origin = f"http://127.0.0.1:{web.server_port}"
         web.url, web.path, web.sessions, web.grants, web.asked = f"{web.origin}/mcp", stand_in.path, [], [], {}
-        web.oauth = web.forgetful = web.refusal = False
+        web.oauth = web.compresses = web.forgetful = web.refusal = False
         web.access, web.refresh, web.client_secret = (secrets.token_hex(12) for _ in range(3))
         threading.Thread(target=web.serve_forever, args=(0.01,), daemon=True).start()
         try:

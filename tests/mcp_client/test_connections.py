@@ -14,7 +14,7 @@ import pytest
 from tenure.app.live import Surface
 from tenure.app.mcp import managing
 from tenure.core.errors import ToolError
-from tenure.mcp import connection, stdio
+from tenure.mcp import connection, link, stdio
 from tenure.mcp.catalogue import Listed, named
 from tests.mcp_client.rig import ANY, configure, listed, opened, use
 from tests.support import until
@@ -187,6 +187,15 @@ async def test_banners_floods_and_long_lines_do_not_disturb_it(server, monkeypat
         assert "sent a message of more than" in (await use(system, "echo", text=long)).text
         assert (await use(system, "echo")).outcome == "ok"
     assert not caplog.records
+
+
+@pytest.mark.parametrize("compresses", [False, True])
+async def test_a_reply_over_http_has_the_same_limit(web, monkeypatch, compresses):
+    monkeypatch.setattr(link, "LARGEST_MESSAGE", 50_000)
+    web.compresses = compresses
+    async with opened() as system:
+        assert "sent a message of more than" in (await use(system, "echo", text="a " * 25_000)).text
+        assert (await use(system, "echo")).outcome == "ok"
 
 
 async def test_pages_are_followed_until_a_cursor_repeats(server, workspace):

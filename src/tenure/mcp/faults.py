@@ -7,7 +7,7 @@ from mcp_types import URL_ELICITATION_REQUIRED
 from pydantic import ValidationError
 
 from tenure.core.errors import describe
-from tenure.mcp.link import Address
+from tenure.mcp.link import Address, TooLargeError
 from tenure.mcp.stdio import Child
 
 UNKNOWN = "The call may have had all, some or none of its effect. Check before you repeat it."
@@ -44,6 +44,8 @@ def explain(
     if child and isinstance(error, OSError):
         return f"{subject} did not start: {error.filename or server.command}: {error.strerror or error}."
     network = error.__cause__ if isinstance(error, ConnectionClosedError) and error.__cause__ else error
+    if isinstance(network, TooLargeError):
+        return f"{subject} {network}, which is the limit."
     if isinstance(network, httpx2.HTTPStatusError):  # whose message has the whole URL
         return _of_status(subject, network.response.status_code, "", starting)
     if isinstance(network, httpx2.HTTPError):

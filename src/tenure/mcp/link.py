@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -32,6 +32,28 @@ class Address:
     server: ServerConfig  # filled in
     folder: Path  # in which a command starts
     environ: Mapping[str, str]
+
+
+class TooLargeError(httpx2.RequestError):
+    pass
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    """A reply's body, counted once it is decompressed."""
+
+    def __init__(self, response: httpx2.Response) -> None:
+        self._whole = httpx2.Response(response.status_code, headers=response.headers.copy(), stream=response.stream)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        room = LARGEST_MESSAGE
+        async with aclosing(self._whole.aiter_bytes()) as chunks:
+            async for chunk in chunks:
+                if (room := room - len(chunk)) < 0:
+                    raise TooLargeError(f"sent a message of more than {LARGEST_MESSAGE // 10**6} MB")
+                yield chunk
+
+    async def aclose(self) -> None:
+        await self._whole.aclose()
 
 
 class Link:
@@ -123,12 +145,20 @@ class Link:
         server = self._address.server
         patience = httpx2.Timeout(server.connect_timeout, read=None)  # each request has its own clock
         return httpx2.AsyncClient(
-            headers=server.headers, auth=self._auth, timeout=patience, event_hooks={"response": [note]}
+            headers=server.headers, auth=self._auth, timeout=patience, event_hooks={"response": [_bound, note]}
         )
 
     async def _hear(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self._on_change()
+
+
+async def _bound(response: httpx2.Response) -> None:
+    """The SDK bounds each event of a stream, but reads any other reply whole."""
+    ours, theirs = response.request.headers.get("accept", ""), response.headers.get("content-type", "").lower()
+    if not (response.is_success and "text/event-stream" in ours and theirs.startswith("text/event-stream")):
+        response.stream = _Bounded(response)
+        response.headers.pop("content-encoding", None)
 
 
 async def _session_is_gone(response: httpx2.Response) -> bool:
