@@ -2,12 +2,12 @@
 
 import asyncio
 import datetime
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+import inspect
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from functools import wraps
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import acp
 from acp import RequestError, schema
@@ -17,12 +17,9 @@ from tenure.app import conversations
 from tenure.app.conversations import Conversation
 from tenure.app.mcp.reading import server_of
 from tenure.app.system import System
-from tenure.core.errors import InputError, NotFoundError, TenureError
+from tenure.core.errors import InputError, NotFoundError, TenureError, translated
 from tenure.core.runs import ASSISTANT, Mode
 from tenure.mcp.config import ServerConfig
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 PAGE = 50
 MODES = {
@@ -33,20 +30,6 @@ MODES = {
 }
 _STOPS: dict[object, Any] = {"interrupted": "cancelled", "context_full": "max_tokens", "refused": "refusal"}
 _STOPS |= dict.fromkeys(("max_steps", "budget", "repeating"), "max_turn_requests")
-
-
-def _explained(method: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """Editors show an error's message, and the library would put "Internal error" there."""
-
-    @wraps(method)
-    async def explained(*arguments: P.args, **named: P.kwargs) -> T:
-        try:
-            return await method(*arguments, **named)
-        except TenureError as error:
-            code = -32002 if isinstance(error, NotFoundError) else -32602 if isinstance(error, InputError) else -32603
-            raise RequestError(code, cast(Editor, arguments[0]).system.redact(str(error))) from None
-
-    return explained
 
 
 async def serve(system: System, agent: str | None) -> None:
@@ -61,6 +44,8 @@ class Editor:
         self._agent = agent
         self._opened = opened
         self._sessions: dict[str, Session] = {}
+        for name, method in inspect.getmembers(self, inspect.iscoroutinefunction):
+            setattr(self, name, translated(method, self._refusal))
 
     def on_connect(self, client: acp.Client) -> None:
         self._client = client
@@ -77,7 +62,6 @@ class Editor:
             protocol_version=acp.PROTOCOL_VERSION, agent_capabilities=capabilities, agent_info=about
         )
 
-    @_explained
     async def new_session(
         self, cwd: str, mcp_servers: Sequence[object] | None = None, **_: Any
     ) -> schema.NewSessionResponse:
@@ -87,7 +71,6 @@ class Editor:
         modes, options = await asyncio.to_thread(self._choices, session)
         return schema.NewSessionResponse(session_id=begun.id, modes=modes, config_options=options)
 
-    @_explained
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: Sequence[object] | None = None, **_: Any
     ) -> schema.LoadSessionResponse:
@@ -97,7 +80,6 @@ class Editor:
         modes, options = await asyncio.to_thread(self._choices, session)
         return schema.LoadSessionResponse(modes=modes, config_options=options)
 
-    @_explained
     async def list_sessions(
         self, cwd: str | None = None, cursor: str | None = None, **_: Any
     ) -> schema.ListSessionsResponse:
@@ -110,12 +92,10 @@ class Editor:
         onward = repr(page[-1].updated) if len(page) == PAGE else None
         return schema.ListSessionsResponse(sessions=found, next_cursor=onward)
 
-    @_explained
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> schema.SetSessionModeResponse:
         await self.set_config_option("mode", session_id, mode_id)
         return schema.SetSessionModeResponse()
 
-    @_explained
     async def set_config_option(
         self, config_id: str, session_id: str, value: str | bool, **_: Any
     ) -> schema.SetSessionConfigOptionResponse:
@@ -129,7 +109,6 @@ class Editor:
             config_options=(await asyncio.to_thread(self._choices, session))[1]
         )
 
-    @_explained
     async def prompt(self, session_id: str, prompt: Sequence[object], **_: Any) -> schema.PromptResponse:
         result = await self._session(session_id).turn(prompt)
         if result.stop_reason in ("model_error", "internal_error"):
@@ -139,6 +118,10 @@ class Editor:
     async def cancel(self, session_id: str, **_: Any) -> None:
         if session := self._sessions.get(session_id):
             session.cancel()
+
+    def _refusal(self, error: TenureError) -> RequestError:
+        code = -32002 if isinstance(error, NotFoundError) else -32602 if isinstance(error, InputError) else -32603
+        return RequestError(code, self.system.redact(str(error)))
 
     def _open(self, id: str, workspace: Path, servers: Sequence[object]) -> Session:
         if servers:

@@ -1,8 +1,13 @@
 """Errors meant for people. Each message names the cause and the next step."""
 
-from typing import Literal
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import wraps
+from typing import Any, Literal, ParamSpec, TypeVar
 
 from tenure.core.runs import StopReason
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class TenureError(Exception):
@@ -65,3 +70,18 @@ class ModelError(TenureError):
 
 def describe(error: BaseException) -> str:
     return str(error) if isinstance(error, TenureError) else f"{type(error).__name__}: {error}"
+
+
+def translated(
+    function: Callable[P, Awaitable[T]], translate: Callable[[TenureError], Exception]
+) -> Callable[P, Coroutine[Any, Any, T]]:
+    """For a protocol's library, which shows the message only of its own kind of error."""
+
+    @wraps(function)
+    async def translating(*arguments: P.args, **named: P.kwargs) -> T:
+        try:
+            return await function(*arguments, **named)
+        except TenureError as error:
+            raise translate(error) from None
+
+    return translating

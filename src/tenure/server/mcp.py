@@ -1,12 +1,11 @@
 """Offers specialists, memory and workflows to other agents, as MCP tools. None of them answers an approval."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Coroutine
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import wraps
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any, ParamSpec, TypeVar
+from typing import Annotated, Any
 
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -21,12 +20,10 @@ from tenure.app.services.workflows.driving import Driver
 from tenure.app.system import System
 from tenure.core import events as ev
 from tenure.core.effects import Effect
-from tenure.core.errors import TenureError
+from tenure.core.errors import TenureError, translated
 from tenure.core.progress import Progress
 from tenure.core.runs import ASSISTANT
 
-P = ParamSpec("P")
-T = TypeVar("T")
 Shown = dict[str, Any]
 
 OFFERS = {
@@ -47,19 +44,9 @@ def build(system: System, workspace: Path, offers: Collection[str], trusted: boo
     tools = Tools(system, workspace, trusted)
     for name in dict.fromkeys(name for offer in offers for name in OFFERS[offer]):
         hints = ToolAnnotations(read_only_hint=name not in _CHANGE)
-        server.add_tool(_explained(getattr(tools, name), system.redact), annotations=hints)
+        tool = translated(getattr(tools, name), lambda error: ToolError(system.redact(str(error))))
+        server.add_tool(tool, annotations=hints)
     return server
-
-
-def _explained(tool: Callable[P, Awaitable[T]], redact: Callable[[str], str]) -> Callable[P, Coroutine[Any, Any, T]]:
-    @wraps(tool)
-    async def explained(*arguments: P.args, **named: P.kwargs) -> T:
-        try:
-            return await tool(*arguments, **named)
-        except TenureError as error:
-            raise ToolError(redact(str(error))) from None
-
-    return explained
 
 
 @dataclass(frozen=True)
