@@ -10,6 +10,7 @@ import pytest
 from tenure.gateways import GatewayError, Outgoing, Place, Setup, kinds
 from tenure.gateways.platforms import mail as email
 from tests.gateways import discord, mail, slack, telegram
+from tests.gateways.standins import RefusedError
 from tests.support import program, until
 
 
@@ -71,12 +72,33 @@ async def test_slack_acknowledges_only_what_is_stored_and_warns_of_another_conne
     assert inbox.warnings[0].startswith("Conflict")
 
 
-async def test_discord_gives_up_a_silent_socket_and_spares_its_last_logins():
+@pytest.mark.parametrize(
+    ("error", "fault"),
+    [("ratelimited", "later"), ("rate_limited", "later"), ("fatal_error", "unknown"), ("is_archived", "refused")],
+)
+async def test_slacks_errors_are_sorted_by_what_became_of_the_send(error, fault):
+    def refuse(_):
+        raise RefusedError(200, {"ok": False, "error": error})
+
+    with closing(slack.Slack()) as platform:
+        platform.on_request = refuse
+        async with opened("slack", platform) as gateway:
+            with pytest.raises(GatewayError, match=error) as raised:
+                await gateway.send(Outgoing(id="0", place=Place("D1"), text="Hello"))
+    assert raised.value.fault == fault
+
+
+async def test_discord_gives_up_a_silent_socket_and_spares_its_last_logins(monkeypatch):
     with closing(discord.Discord()) as platform:
         platform.answers_heartbeats, platform.heartbeat_ms = False, 20
         async with opened("discord", platform) as gateway:
             with pytest.raises(GatewayError, match="heartbeats"):
                 await gateway.listen(Inbox())
+            monkeypatch.setattr("tenure.gateways.platforms.discord.INTENTS", discord.PRIVILEGED)
+            platform.heartbeat_ms = 41_250
+            with pytest.raises(GatewayError, match="no longer takes") as raised:
+                await gateway.listen(Inbox())
+            assert raised.value.retry_after == 900
             platform.logins = 999
             with pytest.raises(GatewayError, match="logins"):
                 await gateway.listen(Inbox())

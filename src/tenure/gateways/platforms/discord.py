@@ -22,13 +22,14 @@ BUTTON_PRESS, DEFERRED_UPDATE = 3, 6
 PAGE, MOST_PAGES = 100, 10
 _SPOKEN = (0, 19)  # a message, and a reply
 _FATAL = {4004: "Discord does not know that token", 4011: "the bot is in too many servers for one socket"}
+_FATAL |= dict.fromkeys((4010, 4012, 4013, 4014), "Discord no longer takes this way of connecting. Upgrade Tenure")
 
 
 class Discord(HttpGateway):
     secrets: ClassVar = {"token": "the bot's token"}
     options: ClassVar = {"api": "https://discord.com/api/v10"}
     longest = 2000
-    largest_file = 10 * 2**20
+    largest_file = 20 * 2**20
     buttons = edits = True
 
     def __init__(self, setup: Setup) -> None:

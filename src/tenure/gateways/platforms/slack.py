@@ -15,8 +15,8 @@ from tenure.gateways.platforms.wire import HttpGateway, Json, Marks, body_of, so
 MOST_PAGES = 10  # of what was said in one place while the bot was away
 _SPOKEN = (None, "file_share", "thread_broadcast")  # other subtypes are edits, joins and the like
 _BAD_BLOCKS = re.compile("invalid_blocks|msg_blocks_too_long")
-_LATER = ("ratelimited", "service_unavailable", "invalid_auth", "token_revoked", "token_expired", "account_inactive")
-_FAULTS: dict[str, Fault] = dict.fromkeys(_LATER, "later")
+_FAULTS: dict[str, Fault] = dict.fromkeys(("ratelimited", "rate_limited", "service_unavailable"), "later")
+_FAULTS |= dict.fromkeys(("invalid_auth", "token_revoked", "token_expired", "account_inactive"), "later")
 _FAULTS |= dict.fromkeys(("internal_error", "fatal_error", "request_timeout"), "unknown")
 
 
