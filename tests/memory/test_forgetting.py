@@ -59,6 +59,36 @@ def test_nothing_is_left_of_a_forgotten_fact_and_the_journal_still_verifies(say,
     assert ("window seats" in sent(later["requests"][0]), CODE in json.dumps(later["requests"])) == (True, False)
 
 
+async def test_it_reaches_the_users_messages_sent_or_waiting_and_nobody_elses(home, workspace, database_url):
+    from tenure.app.services import notifying
+    from tenure.app.users import accounts
+    from tenure.gateways import Incoming, Place, line, managing, pairing, posting
+    from tenure.store.gateways import Gateways
+    from tenure.store.mail import Letter
+
+    async with System(announce=print) as system:
+        draft = managing.draft(system, "discord", None, {"api": "http://127.0.0.1"})
+        await managing.add(system, draft, {"token": "made-up-Hs73kP"}, check=False)
+        accounts.add(system, "ann")
+        for user, said in (("owner", FACT), ("ann", FACT.replace(".", ", says Ann."))):
+            pairing.pair_sender(system, "discord", user, user)
+            box = posting.Mailbox(system, Gateways(system.database).find("discord"), user, Place(user))
+            box.say("short", f"Hello. {said}", title=said)
+            line.arrive(box.post, [Incoming(id=user, sender=user, place=Place(user), text=said, quote=said)])
+        box = posting.Mailbox(system, box.record, "owner", Place("owner"))
+        box.say("long", "A line.\n" * 2000 + FACT)
+        system.mail.send(Letter("some run", FACT))
+        await notifying.notify(system, "key", FACT, FACT, "")
+
+        await asyncio.to_thread(lambda: memory("forget", memory("add", FACT)["id"]))
+
+        assert posting.outgoing(box.post.pieces(owner="owner")[0]).text == "Hello. [forgotten]"
+        assert box.post.data(box.post.pieces(owner="owner")[1]).endswith(b"A line.\n[forgotten]")
+        assert "says Ann" in box.post.pieces(owner="ann")[0].body
+        assert ["says Ann" in box.post.arrival(each).body for each in box.post.waiting()] == [False, True]
+    assert f"{CODE}.".lower().encode() not in await asyncio.to_thread(everything, home)
+
+
 def test_a_database_too_large_to_rewrite_is_cleared_too_while_another_process_has_it_open(home, workspace, monkeypatch):
     from tenure.memory import forgetting
 

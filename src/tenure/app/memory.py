@@ -37,6 +37,7 @@ def keeper(system: "System") -> Keeper:
         from tenure.app.canvas import board
         from tenure.app.learning.bank import erase_in_cases
         from tenure.app.services.workflows.records import erase_in_runs
+        from tenure.store.messages_erasing import erase_in_messages
 
         def rewritten(text: str) -> str:
             return "\n".join(f"+{erase(line[1:])}" if line.startswith("+") else line for line in text.split("\n"))
@@ -45,6 +46,7 @@ def keeper(system: "System") -> Keeper:
             atomic.rewrite(system.home / TYPED, rewritten, largest=10**8)
         erase_in_cases(system, erase)
         erase_in_runs(system, erase)
+        erase_in_messages(system.database, system.principal.user, erase)
         board.erase(system, erase)
 
     return Keeper(

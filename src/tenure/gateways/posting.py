@@ -12,12 +12,11 @@ from tenure.gateways.contract import Button, File, Gateway, Outgoing, Place
 from tenure.gateways.remarks import say
 from tenure.gateways.splitting import split
 from tenure.store.gateways import Chat, Chats, Record
-from tenure.store.gateways_post import Piece, Post
+from tenure.store.gateways_post import LONG_TEXT, Piece, Post
 
 SAY, NOTICE = "say", "notice"
 MARGIN = 100  # of each piece, left for the mark of a repeat, or for an approval's verdict
 MOST_PIECES = 8  # a longer text goes as a file
-WHOLE = "message.md"
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,8 @@ class Mailbox:
         texts, files = split(text, kind.longest - MARGIN), []
         if len(texts) > MOST_PIECES and len(text.encode()) <= kind.largest_file:
             start = split(text, kind.longest - 2 * MARGIN)[0] if kind.longest > 4 * MARGIN else ""
-            texts, files = [f"{start}\n\n{say('whole_in_file', name=WHOLE)}".strip()], [File(WHOLE, text.encode())]
+            texts = [f"{start}\n\n{say('whole_in_file', name=LONG_TEXT)}".strip()]
+            files = [File(LONG_TEXT, text.encode())]
         bodies = [{"text": each, "title": title} for each in texts]
         if bodies and buttons:
             bodies[-1]["buttons"] = json.dumps([[each.label, each.command] for each in buttons])

@@ -64,7 +64,7 @@ async def _work(line: Line, queue: Sequence[tuple[str, Incoming]]) -> None:
         command = commands.command_in(message)
         if "waits" in left.values() and not command:
             left[id] = "waits"
-        elif (outcome := await _handle(line, id, message, command, list(left))) == "done":
+        elif (outcome := await _handle(line, id, command, list(left))) == "done":
             await asyncio.to_thread(line.post.settle, id)
         else:
             left[id] = outcome
@@ -73,11 +73,10 @@ async def _work(line: Line, queue: Sequence[tuple[str, Incoming]]) -> None:
     line.bell.set()
 
 
-async def _handle(
-    line: Line, id: str, message: Incoming, command: tuple[str, str] | None, before: list[str]
-) -> Outcome:
+async def _handle(line: Line, id: str, command: tuple[str, str] | None, before: list[str]) -> Outcome:
     if not (arrival := await asyncio.to_thread(line.post.arrival, id)):
         return "done"
+    message = incoming(arrival.body)  # afresh, since words of it may have been forgotten while it waited
     if not (turn := await asyncio.to_thread(_admit, line, id, message)):
         return "done"
     try:

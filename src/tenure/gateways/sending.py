@@ -57,10 +57,8 @@ async def _attempt(line: Line, waiting: Piece) -> None:
         )
         await _failed(line, piece, known)
     else:
-        body = piece.body if piece.owner else "{}"  # a stranger's holds a code
-        await asyncio.to_thread(
-            line.post.move, piece, state="sent", remote=remote, due=time.time(), error="", body=body
-        )
+        blank = {} if piece.owner else {"body": "{}"}  # a stranger's holds a code
+        await asyncio.to_thread(line.post.move, piece, state="sent", remote=remote, due=time.time(), error="", **blank)
 
 
 async def _is_away(line: Line) -> GatewayError | None:

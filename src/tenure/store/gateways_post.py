@@ -13,6 +13,7 @@ from tenure.store.database import Database
 from tenure.store.schema.gateways import gateways, inbox, outbox
 
 UNSENT = ("pending", "sending")
+LONG_TEXT = "message.md"  # the file that a text too long for messages goes in
 
 
 @dataclass(frozen=True)
