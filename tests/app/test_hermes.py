@@ -24,6 +24,7 @@ command_allowlist: [git push]
 mcp_servers:
   charts:
     command: charts-server
+    args: [charts.py, --all]
     env: {{CHARTS_TOKEN: "${{CHARTS_TOKEN}}", PORT: Horta}}
     sampling: {{enabled: false}}
   broken: {{args: [x]}}
@@ -32,7 +33,7 @@ _config_version: 33
 JOBS = [
     {"id": "a1", "name": "Tide table", "prompt": "List tides.", "skills": ["mooring"], "deliver": "telegram"}
     | {"schedule": {"kind": "cron", "expr": "0 6 * * 1"}, "enabled": True},
-    {"id": "a2", "name": "Tide table", "prompt": "Check the pump.", "schedule": {"kind": "interval", "minutes": 90}},
+    {"id": "a2", "name": "Tide table", "prompt": "Check the pump.", "schedule": {"kind": "interval", "minutes": 90.0}},
     {
         "id": "a3",
         "name": "haul out",
@@ -150,6 +151,7 @@ def test_everything_arrives_once_and_the_source_stays_as_it_was(hermes, home, da
     assert (config.fallback, config.max_steps) == (["anthropic:claude-haiku-4-5"], 40)
     assert dict(system.secrets) == {"TENURE_API_KEY": KEY, "CHARTS_TOKEN": SERVER_KEY}
     assert config.mcp_servers["charts"].env == {"CHARTS_TOKEN": "${CHARTS_TOKEN}", "PORT": "Horta"}
+    assert ["give charts.py its full path" in e["note"] for e in done["imported"] if e["name"] == "charts"] == [True]
     assert not any(each in json.dumps(done) + (home / "config.yaml").read_text() for each in (KEY, SERVER_KEY))
     with system.memory.memories.reading() as shelf:
         kept = [(each.folder, each.text) for top in ("/user", "/agents") for each in shelf.under(top)]
@@ -203,6 +205,24 @@ def test_history_has_each_turn_once_and_can_be_searched_and_forgotten(hermes, mo
     assert "locker" not in str(turns())
 
 
+def test_what_was_removed_in_between_stays_away_until_it_is_restored(hermes, home):
+    tenure_json("import", "hermes", hermes)
+    tenure_json("memory", "forget", "-r", "/user/imported", "/sessions/assistant/hermes-s_1")
+    tenure_json("cron", "remove", "haul-out")
+    system = System(announce=print)
+    system.vault.remove("CHARTS_TOKEN")
+    for name in ("config.yaml", "persona.md"):
+        (home / name).unlink()
+    (hermes / "memories/USER.md").write_text("Sails from São Jorge.\n§\nRows well.")
+
+    again = tenure_json("import", "hermes", hermes)
+    assert ([each["name"] for each in again["imported"]], turns()) == (["Rows well."], [])
+    away = [(each["kind"], each["name"]) for each in again["skipped"] if "--restore" in each["note"]]
+    assert {kind for kind, _ in away} == {"setting", "persona", "memory", "mcp_server", "secret", "schedule"}
+    restored = tenure_json("import", "hermes", hermes, "--restore")["imported"]
+    assert ([(e["kind"], e["name"]) for e in restored if e["kind"] != "history"], len(turns())) == (away, 7)
+
+
 @pytest.mark.parametrize("copied", [False, True], ids=["live", "copied"])
 def test_rows_that_are_still_in_the_log_are_added_to_an_earlier_import(hermes, tmp_path, copied):
     tenure_json("import", "hermes", hermes)
@@ -239,11 +259,11 @@ def test_files_as_windows_saves_them_read_the_same(hermes):
 
 
 def test_a_damaged_file_is_named_and_the_rest_arrives(hermes):
-    for name in ("config.yaml", "cron/jobs.json", "state.db"):
+    for name in (damaged := ["config.yaml", "skills/.usage.json", "cron/jobs.json", "state.db"]):
         (hermes / name).write_text("{[: not what it should be" * 50)
     done = tenure_json("import", "hermes", hermes, code=1)
-    assert names(done["failed"], "file") == ["config.yaml", "cron/jobs.json", "state.db"]
-    assert names(done["imported"], "skill") == ["mooring", "reefing"]
+    assert names(done["failed"], "file") == damaged
+    assert names(done["imported"], "skill") == ["old", "mooring", "reefing"]
 
 
 def test_a_folder_that_is_no_home_is_refused(workspace):

@@ -25,6 +25,7 @@ def several() -> None:  # without one, Typer would make a lone command the group
 def hermes(
     folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: $HERMES_HOME or ~/.hermes.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be imported.")] = False,
+    restore: Annotated[bool, typer.Option("--restore", help="Also what you removed after an earlier import.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Import a Hermes Agent home: model, persona, memories, skills, schedules, MCP servers, history and profiles."""
@@ -32,9 +33,8 @@ def hermes(
     from tenure.cli.memory.changing import warn_of_overflow
 
     with open_system() as system:
-        report = import_home(
-            system, folder or Path(os.environ.get("HERMES_HOME") or "~/.hermes"), Path.cwd(), dry_run=dry_run
-        )
+        folder = folder or Path(os.environ.get("HERMES_HOME") or "~/.hermes")
+        report = import_home(system, folder, Path.cwd(), dry_run=dry_run, restore=restore)
         warn_of_overflow(system)
     out_json(report) if as_json else out(_written(report))
     raise typer.Exit(FAILED if report.failed else 0)

@@ -38,5 +38,9 @@ class Chain:
         """Shows whether the latest runs were removed whole."""
         return self._mac("owner", owner, runs)
 
+    def fingerprint(self, *parts: str) -> str:
+        """By which something is known again, without being kept."""
+        return self._mac("fingerprint", *parts)[:32]
+
     def _mac(self, *parts: str | int) -> str:
         return hmac.digest(self.key, json.dumps(parts, default=repr).encode(), "sha256").hex()

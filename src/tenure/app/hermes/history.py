@@ -45,7 +45,7 @@ def carry(source: Source) -> None:
         _store(source, waiting)
         if sessions:
             name = f"{grown or len(sessions):,} conversation{'s' * ((grown or len(sessions)) != 1)}"
-            source.takes("history", name, f"{new:,} turns, without the tools' output", present=not new)
+            source.tell("history", name, f"{new:,} turns, without the tools' output", present=not new)
 
 
 @contextmanager
@@ -95,6 +95,8 @@ def _turns(source: Source, session: Row, rows: Sequence[Row]) -> Iterator[Memory
     folder = f"{paths.SESSIONS}/{source.agent}/{thread}"
     with source.system.memory.memories.reading() as shelf:
         had = max((int(each.name.rpartition("-")[2].partition(".")[0]) for each in shelf.inside(folder)), default=0)
+    had = max(had, source.ledger.had(folder))
+    source.ledger.note(folder, upto=rows[-1]["id"] if rows else 0)
     tainted = session.get("chat_type") not in (None, "", "dm", "private")  # others spoke there too
     for row in rows:
         calls, by_user = _calls(row), row["role"] == "user"

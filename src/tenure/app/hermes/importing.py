@@ -9,6 +9,7 @@ from tenure.app.agents import hiring
 from tenure.app.agents.positionfile import Given
 from tenure.app.direct import note_change
 from tenure.app.hermes import history, knowledge, models, schedules, servers
+from tenure.app.hermes.ledger import Ledger
 from tenure.app.hermes.source import Report, Source, mapping
 from tenure.app.system import System
 from tenure.core.errors import ForbiddenError, InputError
@@ -31,8 +32,8 @@ _FILES = {
 }
 
 
-def import_home(system: System, folder: Path, workspace: Path, *, dry_run: bool) -> Report:
-    """`workspace` is where the schedules that name no folder will work."""
+def import_home(system: System, folder: Path, workspace: Path, *, dry_run: bool, restore: bool = False) -> Report:
+    """`workspace` is where the schedules that name no folder will work. `restore` brings back what was removed."""
     if system is not system.server:
         raise ForbiddenError("Only the owner imports a home, since that sets the server's model and MCP servers.")
     folder = folder.expanduser().resolve()
@@ -41,13 +42,15 @@ def import_home(system: System, folder: Path, workspace: Path, *, dry_run: bool)
     if system.home.is_relative_to(folder):
         raise InputError(f"Tenure's home lies in {folder}, which must not change. Set TENURE_HOME to another folder.")
     system.secrets.refresh()
-    root = Source(system, Report(str(folder), dry_run), folder)
+    root = Source(system, Report(str(folder), dry_run), Ledger(system, restore=restore), folder)
     models.carry(root)
     knowledge.persona(root)
     _belongings(root, workspace)
     for each in sorted(each for each in (folder / "profiles").glob("[!.]*") if each.is_dir()):
         if profile := _hired(root, each):
             _belongings(profile, workspace)
+    if not dry_run:
+        root.ledger.save()
     if root.report.imported and not dry_run:
         note_change(system, "imported from Hermes", f"{len(root.report.imported)} things from {folder}")
     return root.report
@@ -67,7 +70,7 @@ def _hired(root: Source, folder: Path) -> Source | None:
     system, name = root.system, re.sub(r"[^a-z0-9]+", "-", folder.name.lower())[:LONGEST_NAME].strip("-")
     with root.trying("specialist", folder.name):
         name = checked_name(f"hermes-{name}" if name in RESERVED else name)
-        source = Source(system, root.report, folder, name, root, {"model", "agent.max_turns"})
+        source = Source(system, root.report, root.ledger, folder, name, root, {"model", "agent.max_turns"})
         about, soul = "", knowledge.soul(source)
         with source.reading("profile.yaml"):
             about = str(mapping(yamlfile.load(folder / "profile.yaml").data).get("description") or "")

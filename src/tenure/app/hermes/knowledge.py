@@ -38,7 +38,7 @@ def persona(source: Source) -> None:
     path = source.system.home / PERSONA
     if (had := (yamlfile.read_text(path) or "").strip()) and had != text:
         source.skip("persona", "SOUL.md", f"You have written {path}, which stays.")
-    elif source.takes("persona", "SOUL.md", f"as {path}", present=had):
+    elif source.takes("persona", "SOUL.md", f"as {path}", present=had, key=text):
         atomic.rewrite(path, lambda _: f"{text}\n")
 
 
@@ -52,7 +52,7 @@ def memories(source: Source) -> None:
             for text in dict.fromkeys(map(source.redact, filter(None, entries))):
                 with keeper.memories.reading() as shelf:  # a version that has since been corrected counts too
                     present = any(space_of(each.folder) == space_of(folder) for each in shelf.saying([text]))
-                if source.takes("memory", one_line(text, 70), f"in {folder}", present=present):
+                if source.takes("memory", one_line(text, 70), f"in {folder}", present=present, key=text):
                     drafts.append(Memory(folder=folder, name="", text=text, created=now, used=now, author=author))
     keeper.added |= bool(importing.store(keeper.memories, drafts)["added"])
 
@@ -84,11 +84,12 @@ def own_skills(source: Source) -> None:
 
 def _labels(source: Source) -> tuple[set[str], set[str]]:
     """The skills that came with Hermes, and those that it has archived."""
-    with source.reading("skills/.usage.json"):
+    bundled, usage = set(), {}
+    with source.reading("skills/.bundled_manifest"):
         bundled = {slug(line.partition(":")[0]) for line in source.text("skills/.bundled_manifest").split()}
+    with source.reading("skills/.usage.json"):
         usage = mapping(parsed(source, "skills/.usage.json"))
-        return bundled, {slug(name) for name, each in usage.items() if mapping(each).get("state") == "archived"}
-    return set(), set()
+    return bundled, {slug(name) for name, each in usage.items() if mapping(each).get("state") == "archived"}
 
 
 def _other_skills(source: Source, shipped: list[str]) -> None:

@@ -106,7 +106,8 @@ def _set(source: Source, values: dict[str, Any], *also: str) -> None:
     present = getattr(load_config(yamlfile.load(path), {}, {}), first) == values[first]
     if not present:
         extended(yamlfile.read_text(path) or "")
-    if source.takes("setting", first, ", ".join(f"{key}: {it}" for key, it in values.items()), present=present):
+    note = ", ".join(f"{key}: {it}" for key, it in values.items())
+    if source.takes("setting", first, note, present=present, key=note):
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
         atomic.rewrite(path, extended)
 

@@ -4,6 +4,7 @@ import datetime
 import hashlib
 import re
 import time
+import unicodedata
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -24,7 +25,8 @@ def carry(source: Source, workspace: Path) -> None:
     with source.reading("cron/jobs.json"):
         found = parsed(source, "cron/jobs.json")
         for job in map(mapping, found if isinstance(found, list) else listed(mapping(found).get("jobs"))):
-            name = re.sub(r"[^\w.]+", "-", str(job.get("name") or job.get("id")).lower())[:56].strip("-.") or "job"
+            called = unicodedata.normalize("NFC", str(job.get("name") or job.get("id")).lower())
+            name = re.sub(r"[^\w.]+", "-", called)[:56].strip("-.") or "job"
             with source.trying("schedule", name):
                 _one(source, job, name, workspace, str(zone) if zone else None)
 
@@ -34,7 +36,7 @@ def _one(source: Source, job: dict[str, Any], name: str, workspace: Path, zone: 
     id = hashlib.sha256(ascii(("hermes", source.agent, job.get("id") or name)).encode()).hexdigest()[:8]
     had = keeping.store(system).find()
     if same := [each for each in had if each.id == id]:
-        source.takes("schedule", same[0].name, present=True)
+        source.takes("schedule", same[0].name, present=True, key=id)
         return
     if job.get("script") or job.get("no_agent"):
         raise InputError("It runs a script outside any sandbox. Write it as a workflow with a shell task.")
@@ -55,14 +57,15 @@ def _one(source: Source, job: dict[str, Any], name: str, workspace: Path, zone: 
         model=_model(source, job, notes),
     )
     new = keeping.draft(system, wishes, folder.resolve(), time.time())
-    if source.takes("schedule", name, "; ".join([f"{new.plan.when}, paused", *notes, *_losses(job)])):
+    if source.takes("schedule", name, "; ".join([f"{new.plan.when}, paused", *notes, *_losses(job)]), key=id):
         why = "It came from Hermes. Pause it there before you resume it here."
         keeping.add(system, replace(new, id=id, state="paused", next=None, why=why))
 
 
 def _when(schedule: dict[str, Any]) -> str:
     match schedule:
-        case {"kind": "interval", "minutes": int(minutes)}:
+        case {"kind": "interval", "minutes": given} if whole := re.fullmatch(r"(\d{1,9})(\.0+)?", str(given)):
+            minutes = int(whole[1])
             return f"every {minutes // 60}h" if minutes % 60 == 0 else f"every {minutes}m"
         case {"kind": "cron", "expr": str(expression)}:
             fields = expression.split()

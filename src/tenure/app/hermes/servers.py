@@ -1,5 +1,6 @@
 """Hermes's MCP servers."""
 
+import re
 from typing import Any
 
 from tenure.app import yamlfile
@@ -10,6 +11,7 @@ from tenure.core.errors import InputError
 from tenure.tools.named import secrets_in
 
 _SAME = ("command", "args", "env", "cwd", "url", "headers", "transport", "enabled", "timeout", "connect_timeout")
+_NEARBY = re.compile(r"\.\.?/.*|\w[\w./-]*\.(py|[cm]?js|ts|sh|jar)")  # a file, by a relative path
 
 
 def carry(source: Source) -> None:
@@ -33,7 +35,10 @@ def _one(source: Source, name: str, given: dict[str, Any]) -> None:
     for each in wanted:
         check_name(each)
     dropped = sorted(given.keys() - {*_SAME, "sampling", "tools"})
-    if source.takes("mcp_server", name, f"without {', '.join(dropped)}" * bool(dropped), present=had):
+    notes = [f"without {', '.join(dropped)}"] * bool(dropped)
+    for each in filter(_NEARBY.fullmatch, () if server.cwd else server.command_line):
+        notes.append(f"it starts in an empty folder, so give {each} its full path in config.yaml")
+    if source.takes("mcp_server", name, "; ".join(notes), present=had):
         editing.add(system, name, server)
     for each in wanted:
         if stored.get(each, source.env[each]) != source.env[each]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tenure.app import yamlfile
+from tenure.app.hermes.ledger import Ledger
 from tenure.app.system import System
 from tenure.core.errors import InputError
 from tenure.core.runs import ASSISTANT
@@ -42,6 +43,7 @@ class Source:
 
     system: System
     report: Report
+    ledger: Ledger
     folder: Path
     agent: str = ASSISTANT
     root: "Source | None" = None  # of a profile
@@ -83,10 +85,18 @@ class Source:
     def redact(self, text: str) -> str:
         return (self.root or self.system).redact(self._redactor(text))
 
-    def takes(self, kind: str, name: str, note: str = "", *, present: object = False) -> bool:
-        """Records it, and says whether to store it now."""
-        self._add(self.report.present if present else self.report.imported, kind, name, "" if present else note)
+    def takes(self, kind: str, name: str, note: str = "", *, present: object = False, key: str = "") -> bool:
+        """Records it, and says whether to store it now. A later import knows it by its `key`, or else its name."""
+        thing = ("" if kind in ("secret", "mcp_server") else self.agent, kind, key or name)  # profiles share those
+        if not present and self.ledger.had(*thing):
+            self.skip(kind, name, "You have removed it since it was imported. --restore brings it back.")
+            return False
+        self.ledger.note(*thing)
+        self.tell(kind, name, note, present=present)
         return not (present or self.report.dry_run)
+
+    def tell(self, kind: str, name: str, note: str, *, present: object) -> None:
+        self._add(self.report.present if present else self.report.imported, kind, name, "" if present else note)
 
     def skip(self, kind: str, name: str, why: str) -> None:
         self._add(self.report.skipped, kind, name, why)
@@ -94,19 +104,21 @@ class Source:
     @contextmanager
     def trying(self, kind: str, name: str) -> Iterator[None]:
         """What Tenure refuses is skipped, with the reason."""
-        had = len(self.report.imported)
+        had, noted = len(self.report.imported), len(self.ledger.noted)
         try:
             yield
         except InputError as error:
-            del self.report.imported[had:]
+            del self.report.imported[had:], self.ledger.noted[noted:]
             self.skip(kind, name, str(error))
 
     @contextmanager
     def reading(self, name: str) -> Iterator[None]:
         """One damaged file does not stop the rest."""
+        noted = len(self.ledger.noted)
         try:
             yield
         except InputError as error:
+            del self.ledger.noted[noted:]
             self.report.failed.append(Item("file", name, self.system.redact(str(error)), self.agent))
 
     def _add(self, items: list[Item], kind: str, name: str, note: str) -> None:
