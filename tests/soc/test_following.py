@@ -13,6 +13,8 @@ import pytest
 
 from tenure.packs.soc.watch import following, members
 
+ROUNDS = 8
+
 
 class Reader:
     def __init__(self, *watched):
@@ -86,7 +88,7 @@ def rotating(log, chance, written):
 
 @pytest.mark.parametrize("often", [0.03, 0.3, 1])
 def test_no_line_is_lost_or_read_twice_wherever_the_scans_fall(tmp_path, often):
-    for seed in range(int(os.environ.get("ROUNDS", 8))):
+    for seed in range(ROUNDS):
         (folder := tmp_path / str(seed)).mkdir()
         chance, log, written = random.Random(seed), folder / "auth.log", []
         read = Reader(chance.choice([log, folder, folder / "*.log*"]))
