@@ -73,6 +73,16 @@ def test_a_log_watched_in_pieces_gives_the_findings_of_a_triage(watch):
     assert stored == {each.id: each for each in scanning.scan([watch.log]).findings} != {}
 
 
+def test_an_event_in_two_logs_counts_once_but_its_like_across_a_rotation_does_not(watch):
+    def scan():
+        return watching.scan(watch.host, Settings(logs=[str(watch.log.parent)]), watch.notify)
+
+    scan()
+    for name, ports in (("auth.log.1", [1, 2, 3]), ("auth.log", [3, 4]), ("syslog", [4, 2])):
+        append(watch.log.with_name(name), failures(ports))
+    assert scan().new[0].count == 5
+
+
 def test_rotated_copies_that_were_there_at_first_are_history(watch):
     Path(f"{watch.log}.1").write_text(failures(range(9), "198.51.100.1"))
     assert (watch(failures([1])).lines_read, watch().lines_read) == (1, 0)

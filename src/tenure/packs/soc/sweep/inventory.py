@@ -10,6 +10,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from tenure import InputError
+
 _DEBIAN_TESTING = {"trixie": "13", "forky": "14", "duke": "15"}  # os-release has no number until the release
 _RPM_DATABASES = ("usr/lib/sysimage/rpm", "var/lib/rpm")
 _RPM_FIELDS = r"%{NAME}\t%{EPOCHNUM}:%{VERSION}-%{RELEASE}\t%{SOURCERPM}\n"
@@ -53,6 +55,11 @@ class Inventory:
         self.whole.add(str(place))
         for (source, version), names in sorted(binaries.items()):
             self.packages.append(Package(str(place), manager, ecosystem, source, version, tuple(sorted(names))))
+
+
+def check(folders: Iterable[str]) -> None:
+    if missing := next((each for each in folders if not Path(each).is_dir()), None):
+        raise InputError(f"There is no folder {missing}.")
 
 
 def take(root: Path, environments: Iterable[Path], ecosystem: str = "") -> Inventory:

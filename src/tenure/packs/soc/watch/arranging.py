@@ -9,7 +9,7 @@ from typing import Any
 
 from tenure import Host, InputError, Tenure
 from tenure.packs.soc import scanning
-from tenure.packs.soc.sweep import advisories
+from tenure.packs.soc.sweep import advisories, inventory
 from tenure.packs.soc.watch import members, settings, watching
 from tenure.packs.soc.watch.settings import Settings
 
@@ -26,7 +26,7 @@ class Arranged:
 
 def check(chosen: Settings, before: Settings) -> None:
     """A log that is watched already may be missing for now."""
-    if not (chosen.logs or chosen.advisories):
+    if not (chosen.logs or chosen.advisories or before.logs or before.advisories):
         usual = " ".join(filter(os.path.exists, USUAL_LOGS)) or "LOG..."
         raise InputError(f"Name the logs to watch: tenure soc init {usual}")
     faults: list[str] = []
@@ -40,29 +40,34 @@ def check(chosen: Settings, before: Settings) -> None:
     scanning.Scanner(watching.detecting(chosen))
     if chosen.advisories and not next(advisories.read(Path(chosen.advisories), lambda _: None), None):
         raise InputError(f"{chosen.advisories} holds no OSV advisory.")
-    for folder in (chosen.root, *chosen.python):
-        if not Path(folder).is_dir():
-            raise InputError(f"There is no folder {folder}.")
+    inventory.check([chosen.root, *chosen.python])
 
 
-async def arrange(host: Host, chosen: Settings) -> Arranged:
-    done = Arranged()
-    wanted = {SCAN: chosen.logs and chosen.every, SWEEP: chosen.advisories and chosen.sweep_at}
+async def arrange(host: Host, chosen: Settings, before: Settings) -> Arranged:
     # The tasks use no workspace, and this one is always there.
     async with Tenure(workspace="/", user=host.user) as tenure:
-        done.added = await tenure.add_pack("soc")
-        for name, when in wanted.items():
-            if not when:
-                await tenure.unschedule(name)
-                continue
-            grant = [f"task__{name.replace('-', '_')}"]
-            done.schedules[name] = made = await tenure.schedule(
-                name, when, workflow=name, mode="default", allow=grant, missed="run", deliver=chosen.deliver
-            )
-            chosen = replace(chosen, deliver=made["deliver"] or "")
-        await asyncio.to_thread(settings.save, host, chosen)
-        done.worker = await tenure.has_worker()
-    return done
+        added = await tenure.add_pack("soc")
+        try:
+            schedules = await _schedule(tenure, chosen)
+        except InputError:
+            await _schedule(tenure, before)
+            raise
+        deliver = next((each["deliver"] for each in schedules.values()), chosen.deliver)  # as it was checked
+        await asyncio.to_thread(settings.save, host, replace(chosen, deliver=deliver))
+        return Arranged(added, schedules, await tenure.has_worker())
+
+
+async def _schedule(tenure: Tenure, chosen: Settings) -> dict[str, dict[str, Any]]:
+    made = {}
+    for name, wanted, when in (SCAN, chosen.logs, chosen.every), (SWEEP, chosen.advisories, chosen.sweep_at):
+        if not wanted:
+            await tenure.unschedule(name)
+            continue
+        grant = [f"task__{name.replace('-', '_')}"]
+        made[name] = await tenure.schedule(
+            name, when, workflow=name, mode="default", allow=grant, missed="run", deliver=chosen.deliver
+        )
+    return made
 
 
 async def standing(host: Host) -> Arranged:

@@ -73,7 +73,7 @@ def init(
             require_extra("sigma", announce)
         arranging.check(chosen, before)
         sink = None if address in (None, NONE) else siem.sink_of(host, address or "", siem_secret, siem_header or ())
-        arranged = asyncio.run(arranging.arrange(host, chosen))
+        arranged = asyncio.run(arranging.arrange(host, chosen, before))
         if address is not None:
             siem.point_at(host, sink)
         first = asyncio.run(notices.in_thread(host, watching.scan)) if chosen.logs else None
@@ -106,12 +106,13 @@ def sweep(
     """Compare the installed packages with OSV advisories, now."""
     import asyncio
 
-    from tenure.packs.soc.sweep import sweeping
+    from tenure.packs.soc.sweep import inventory, sweeping
     from tenure.packs.soc.watch import notices, settings, telling
 
     with open_host("soc") as host:
         paths = {"advisories": advisories, "root": root, "python": python}
         chosen = _changed(settings.load(host), paths, ecosystem=ecosystem)
+        inventory.check([chosen.root, *(chosen.python if python else ())])
         done = asyncio.run(notices.in_thread(host, sweeping.sweep, chosen))
     out_json(asdict(done)) if as_json else telling.swept(done, everything)
 

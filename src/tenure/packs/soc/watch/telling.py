@@ -1,5 +1,6 @@
 """What the watch's commands print."""
 
+import re
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
@@ -74,7 +75,8 @@ def set_up(state: dict[str, Any], added: list[str], first: watching.Scan | None)
     steps += ["tenure soc sweep       the first sweep, now"] * bool(
         state["settings"]["advisories"] and not state["last_sweep"]
     )
-    out("\nNext:\n" + "\n".join(f"  {each}" for each in steps))
+    if state["schedules"]:
+        out("\nNext:\n" + "\n".join(f"  {each}" for each in steps))
     _warn(state["warnings"])
 
 
@@ -118,7 +120,7 @@ def _warn(warnings: list[str]) -> None:
 
 
 def _every(when: str) -> str:
-    return f"every {when}" if when[0].isdigit() and " " not in when else when
+    return f"every {when}" if re.fullmatch(r"(\d+ ?[a-z]+ ?)+", when) else when
 
 
 def _last(at: str | None) -> str:

@@ -24,6 +24,8 @@ from tenure.packs.soc.findings import SEVERITIES, Finding
 from tenure.packs.soc.locking import turn
 from tenure.packs.soc.logs import files
 from tenure.packs.soc.logs.clock import Clock, zone_named
+from tenure.packs.soc.logs.overlap import Overlap
+from tenure.packs.soc.logs.record import Record
 from tenure.packs.soc.watch import following, members
 from tenure.packs.soc.watch.following import Cursor
 from tenure.packs.soc.watch.members import Member
@@ -72,6 +74,13 @@ def scan(host: Host, settings: Settings, notify: Notify) -> Scan:
         text = f"{pushed.to}: {pushed.error}. Events are kept, and each scan tries again."
         notify(f"soc-siem:{pushed.failing_since}", "The SIEM cannot be reached", text)
     return replace(current.scan, pushed=pushed)
+
+
+class _AcrossLogs(Overlap):
+    """A log and its rotated copy never tell of the same event, however alike their lines."""
+
+    def is_copy(self, record: Record) -> bool:
+        return super().is_copy(replace(record, file=files.family(record.file)))
 
 
 class _Round:
@@ -138,12 +147,13 @@ class _Round:
                 for name in pairing.lost
                 if name in names
             ]
+            overlap = _AcrossLogs() if len(set(map(files.family, names))) > 1 else None
             for member, cursor in pairing.pairs:
                 is_history = member.watched not in places["watched"] and not cursor.offset and _is_old(member, present)
                 clock = Clock(self.detecting.zone, member.status.st_mtime)
                 for lines, number in following.unread(member, cursor, warnings):
                     if not is_history:
-                        self.scanner.feed(lines, member.name, number, clock)
+                        self.scanner.feed(lines, member.name, number, clock, overlap)
         return {"watched": self.settings.logs, "cursors": [asdict(each) for each in pairing.to_keep()]}
 
     def _weigh(self, owed: dict[str, Any], alarming: list[Finding]) -> str:
