@@ -1,6 +1,7 @@
 import gc
 import logging
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -49,6 +50,7 @@ def empty_environment(tmp_path_factory, monkeypatch):
             monkeypatch.setenv(name, str(value))
         monkeypatch.setattr(tempfile, "tempdir", temp)
         yield
+    shutil.rmtree(user_home, ignore_errors=True)  # Landlock needs a rule for each folder beside a later test's
 
 
 @pytest.fixture(autouse=True)
@@ -92,9 +94,9 @@ def new_postgres_database():
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database_url(request, monkeypatch):
-    """Runs a test on each database. None stands for SQLite."""
+    """Runs a test on each database. None stands for SQLite. PostgreSQL's has its tables, unless `empty_database`."""
     if request.param == "sqlite":
         return None
-    url = request.getfixturevalue("new_postgres_database")()
+    url = request.getfixturevalue("new_postgres_database")(ready=not request.node.get_closest_marker("empty_database"))
     monkeypatch.setenv("TENURE_DATABASE_URL", url)
     return url

@@ -8,16 +8,24 @@ import subprocess
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import psycopg
 
+from tenure.store.database import Database
 from tests.support import REAL_ENV, lacking
+
+# Autovacuum would visit the database of every past test once a minute.
+SETTINGS = "-c fsync=off -c autovacuum=off"
 
 
 @contextmanager
 def postgres_server():
-    """Yields a function that creates an empty database and returns its URL. Its `restart` crashes the server."""
+    """Yields a function that creates a database and returns its URL. Its `restart` crashes the server.
+
+    The database is empty, unless `ready`: then it is a copy of one that Tenure has opened.
+    """
     on_path = shutil.which("initdb", path=REAL_ENV["PATH"])
     initdb = on_path or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     if not initdb:
@@ -34,15 +42,21 @@ def postgres_server():
             subprocess.run(command, user=user, cwd=data, env={}, check=True, stdout=subprocess.DEVNULL)
 
         control("initdb", "--username=tenure", "--auth=trust", "--encoding=UTF8", "--no-sync")
-        start = ("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {data} -c fsync=off")
+        start = ("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {data} {SETTINGS}")
         control(*start)
         server, numbers = f"postgresql://tenure@127.0.0.1:{port}", itertools.count()
 
-        def create():
-            name = f"test{next(numbers)}"
+        def create(ready=False):
+            name, template = f"test{next(numbers)}", opened() if ready else "template1"
             with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-                connection.execute(f"CREATE DATABASE {name}")
+                quickly = "STRATEGY file_copy" if connection.info.server_version >= 150000 else ""
+                connection.execute(f"CREATE DATABASE {name} TEMPLATE {template} {quickly}")
             return f"{server}/{name}"
+
+        @cache
+        def opened():
+            Database(url := create()).close()
+            return url.rpartition("/")[2]
 
         def restart(seconds=0):
             control("pg_ctl", "stop", "--mode=immediate")

@@ -139,6 +139,7 @@ def test_every_table_has_an_owner():
 
 
 @pytest.mark.parametrize(("tables", "number"), [("0017", "0022"), ("0022", "0022")])
+@pytest.mark.empty_database
 def test_the_migrations_arrive_at_the_schema(place, tables, number):
     url = make_url(place).set(drivername="postgresql+psycopg") if isinstance(place, str) else f"sqlite:///{place}"
     engine = create_engine(url)
@@ -191,6 +192,7 @@ for run in range(10):
 """
 
 
+@pytest.mark.empty_database
 def test_processes_that_create_check_and_write_one_database_at_once_lose_no_row(place):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     writers = [subprocess.Popen([sys.executable, "-c", WRITER, str(place), str(n)], **pipes) for n in range(4)]
