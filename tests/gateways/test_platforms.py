@@ -45,14 +45,16 @@ async def test_telegram_keeps_an_update_that_could_not_be_stored():
     with closing(telegram.Telegram()) as platform:
         platform.say("1", "Mine", group="-5", sender_chat={"id": -5}, reply_to_message={"from": telegram.ME})
         platform.say("1", "/approve x", forward_origin={"type": "hidden_user"})
+        platform.say("1", "Read this", entities=[{"type": "text_link", "offset": 5, "length": 4, "url": platform.url}])
         platform.say("1", "@tenure_test_bot Hi", group="-5", message_thread_id=7, is_topic_message=True)
         async with opened("telegram", platform) as gateway:
             for inbox in (Inbox(), Inbox()):
                 with pytest.raises(FullError):
                     await gateway.listen(inbox)
-                forwarded, in_topic = inbox.offered
+                forwarded, linked, in_topic = inbox.offered
             await gateway.send(Outgoing(id="0", place=in_topic.place, text="Hello"))
     assert (forwarded.text, forwarded.quote, in_topic.text) == ("", "/approve x", "Hi")
+    assert linked.text == f"Read this\n{platform.url}"
     assert [each.thread for each in platform.posted("-5")] == ["7"]
 
 

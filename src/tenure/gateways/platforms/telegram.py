@@ -130,7 +130,10 @@ def _incoming(update: Json, me: Json) -> Incoming | None:
 
 
 def _words(message: Json) -> str:
-    return str(message.get("text") or message.get("caption") or "")
+    """The address behind a link's words is no part of the text."""
+    entities = message.get("entities") or message.get("caption_entities") or ()
+    links = (each["url"] for each in entities if each.get("type") == "text_link")
+    return "\n".join([str(message.get("text") or message.get("caption") or ""), *links])
 
 
 def _attachments(message: Json) -> tuple[Attachment, ...]:
