@@ -131,6 +131,14 @@ def test_a_stream_ends_when_its_token_is_revoked_or_its_user_is_disabled(server,
     assert [list(each) for each in streams] == [[], []]
 
 
+def test_a_token_that_expires_makes_nothing_that_outlasts_it(server, client):
+    lent = {"Authorization": f"Bearer {tokens.issue(server.system, expires_in=600).secret}"}
+    ok(client.get("/api/users/me", headers=lent))
+    for path, body in (("/me/tokens", {}), ("/me/link", {}), ("", {"name": "eve"})):
+        ok(client.post(f"/api/users{path}", json=body, headers=lent), 403)
+    ok(client.put("/api/users/me/password", json={"password": "a long password"}, headers=lent), 403)
+
+
 def test_metrics_are_for_admins_and_name_nobody(client, client_for, model):
     model.add("Done.")
     run = ok(client_for("ann").post("/api/runs", json={"task": "Go", "wait": True}))["run"]

@@ -24,6 +24,7 @@ from tenure.core.sandbox import Command
 from tenure.skills.bundle import File
 from tenure.skills.drafts import prepare
 from tenure.testing import call, fail
+from tenure.tools.sql.options import Database
 from tests.support import program, write_home
 from tests.users.acting import run, skill, told, user, yes
 
@@ -259,6 +260,9 @@ async def test_a_member_sets_up_nothing_that_leaves_the_sandbox(model, open_serv
         (ann.home / "hooks.yaml").write_text(f"- {hook}")
         with pytest.raises(ForbiddenError, match="is refused"):
             ann.hooks.runtime.book.of_home()
+    (ann.home / "hooks.yaml").write_text("- on: file_changed\n  notify: x")
+    assert [each.workspace for each in ann.hooks.runtime.book.of_home()] == [ann.workspace]
+    (ann.home / "hooks.yaml").unlink()
     (ann.workspace / ".tenure").mkdir()
     (ann.workspace / ".tenure/config.yaml").write_text("mode: auto")
     assert trusting.to_approve(ann, ann.workspace) is None
@@ -306,3 +310,13 @@ async def test_an_admin_opens_further_folders_to_members(model, open_server, tmp
     write_home("config.yaml", json.dumps(places))
     ann = user(open_server(), "ann")
     assert await told(ann, model, call("shell", command=f"cat {tmp_path}/*/notes.txt")) == ["in for-all"]
+
+
+@pytest.mark.parametrize(
+    "url", ["${DB}", "postgresql://me@${HOST}/db", "postgresql://db/${NAME}", "postgres://db?host=${AT}"]
+)
+def test_a_members_secret_cannot_choose_where_a_database_is(url):
+    assert Database(url=url).url == url
+    assert Database(url="postgresql://${ME}:${WORD}@db/shop?password=${WORD}", users="all").users == ["all"]
+    with pytest.raises(ValueError, match="only for the user name or the password"):
+        Database(url=url, users="all")

@@ -2,14 +2,16 @@ import asyncio
 
 import pytest
 
-from tenure.app import launch
+from tenure.app import launch, skills
 from tenure.app.live import Surface
 from tenure.app.users import accounts, quotas
 from tenure.app.users.accounts import Quota
 from tenure.core.errors import ForbiddenError
+from tenure.skills.bundle import File
+from tenure.skills.drafts import prepare
 from tenure.testing import call
 from tests.support import program, write_home
-from tests.users.acting import run, told, user
+from tests.users.acting import run, skill, told, user
 
 pytestmark = pytest.mark.anyio
 
@@ -61,3 +63,12 @@ async def test_past_the_storage_quota_files_can_only_be_read_and_deleted(server,
     assert [each.name for each in ann.workspace.iterdir()] == ["a"]
     with pytest.raises(ForbiddenError):
         quotas.check_storage(ann, 1_000_000)
+
+
+async def test_skills_count_against_the_storage_quota(server):
+    library = skills.library(user(server, "ann", quota=Quota(storage_mb=1)))
+    one, two = (prepare(skill(name, "Do it.") | {"a.png": File(b"\x89PNG\0" * 120_000)}) for name in ("one", "two"))
+    library.add(one)
+    with pytest.raises(ForbiddenError, match="storage quota is 1 MB"):
+        library.add(two)
+    assert library.remove("one") and library.add(two)

@@ -287,6 +287,22 @@ def test_an_approvals_link_can_be_approved_only_by_who_holds_its_role(new_page, 
     expect(asker.get_by_role("heading", name="Nothing to answer here")).to_be_visible()
 
 
+def test_errors_name_fields_and_pages_and_leave_what_was_typed(page):
+    page.goto("/runs/nothing")
+    expect(page.get_by_role("alert")).to_contain_text("There is no run 'nothing'. See Runs.")
+    said = {
+        "Only a specialist learns. Name one with --agent.": "Only a specialist learns. Name one.",
+        "--allow: 'git push --force' is not a rule.": "The allow rules: 'git push --force' is not a rule.",
+        "It needs the input `a`. Give it with --input a=VALUE.": "It needs the input `a`. Give it.",
+        "Give one, as in --tz Europe/Berlin": "Give one, as in Europe/Berlin",
+        "It isn't set. Leave out --agent and --model.": "It isn't set. Leave out the specialist and the model.",
+        "Its time has passed. Set another: tenure cron edit a --schedule ...": "Its time has passed. See Schedules.",
+        "It has expired. `tenure users link` makes another.": "It has expired. `tenure users link` makes another.",
+    }
+    advise = "async (said) => said.map((await import('/static/lib/advice.js')).advised)"
+    assert page.evaluate(advise, list(said)) == list(said.values())
+
+
 def test_delegated_work_asks_in_the_chat_and_is_steered_and_killed_as_a_process(page, model, gate):
     model.add(call("delegate", agent="self", task="Write the note"), WRITE, "At work on it now and ‖later.")
     page.goto("/chat")

@@ -69,7 +69,8 @@ def _count(system: System, name: Name, text: str) -> int:
         if MASK in system.redact(line):
             raise LineError(Path(name), number, "this holds a secret, or its mask. Store the secret, and use its name.")
     if name == "hooks.yaml":
-        check_hooks(system, hooks := read_hooks(OwnFiles(Path(), text, "", {})))
+        only = system.workspace if system.confined else None
+        check_hooks(system, hooks := read_hooks(OwnFiles(Path(), text, "", {}), only=only))
         return len(hooks)
     return len(rulebook.read_rules(yamlfile.from_text(name, text)))
 

@@ -30,7 +30,10 @@ IN_A_WORKSPACE = (".tenure", ".agents", ".claude", ".codex", ".cursor", ".gemini
 
 def library(system: "System") -> "Library":
     """The user's own skills."""
-    return _library(system, "user", [system.home / "skills"], writable=True, announce=system.announce)
+    from tenure.app.users.quotas import check_storage
+
+    own = _library(system, "user", [system.home / "skills"], writable=True, announce=system.announce)
+    return own if system is system.server else replace(own, check_room=partial(check_storage, system))
 
 
 def agent_named(system: "System", name: str | None) -> str:

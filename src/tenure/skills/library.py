@@ -3,7 +3,7 @@
 The database changes first, in one transaction, and the folders follow. If that is cut short, the next look mends it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -59,6 +59,7 @@ class Library:
     shelf: Shelf
     copies: Copies | None = None
     editor: str = ""  # the author of what is edited on disk, if not the owner
+    check_room: Callable[[int], None] | None = None  # raises if so many more bytes may not be stored
 
     def stock(self) -> Stock:
         with self._current() as stock:
@@ -99,6 +100,8 @@ class Library:
     ) -> list[Version]:
         """As `add`, with each draft's own facts, and with skills to remove in the same transaction."""
         drafts = {draft.skill.name: draft for draft, _ in writes}
+        if self.check_room and drafts:
+            self.check_room(sum(len(file.data) for draft in drafts.values() for file in draft.files.values()))
         with self._current() as stock:
             earlier = {name: self.shelf.versions(name) for name in drafts}
             with self._following(stock, drafts), self.shelf.changing() as change:

@@ -69,15 +69,9 @@ def is_full(system: "System") -> bool:
 
 def stored(system: "System") -> int:
     """The bytes in the user's workspace and, but for the owner, in what Tenure keeps in files for them. Blocks."""
-    own = [system.server.home / "workspaces" / system.principal.user]
-    return sum(
-        map(
-            _size,
-            own
-            if system is system.server
-            else [*own, *(system.home / each for each in ("uploads", "work", "batches"))],
-        )
-    )
+    kept = () if system is system.server else ("uploads", "work", "batches", "skills")
+    workspace = system.server.home / "workspaces" / system.principal.user
+    return sum(map(_size, (workspace, *(system.home / each for each in kept))))
 
 
 def why_no_room(system: "System", used: int, more: int = 0) -> str:

@@ -9,6 +9,7 @@ from pydantic import Field, SecretStr
 from tenure.app.users import accounts, passwords, quotas, tokens
 from tenure.app.users.accounts import Account, Quota, Role
 from tenure.app.users.tokens import Token
+from tenure.core.errors import ForbiddenError
 from tenure.server.access import Admin, Credential, Here, Me
 from tenure.server.shapes import Body, Name
 
@@ -19,6 +20,13 @@ async def _named(me: Me, user: str) -> str:
     return me.principal.user if user == "me" else accounts.plain(user)
 
 
+async def _lasting(caller: Credential) -> None:
+    """Or whoever was lent a token for a day could keep the account."""
+    if caller.token.kind == "api" and caller.token.expires:
+        raise ForbiddenError("A token that expires cannot make other ways to sign in. Use a link or a password first.")
+
+
+MAKES_CREDENTIALS = [Depends(_lasting)]
 Whose = Annotated[str, Depends(_named)]
 Approves = Annotated[tuple[Name, ...], Field(max_length=accounts.MOST_ROLES, description="Named roles, such as ciso.")]
 
@@ -119,7 +127,7 @@ def list_users(me: Admin) -> list[Account]:
     return accounts.listed(me)
 
 
-@router.post("", status_code=201)
+@router.post("", status_code=201, dependencies=MAKES_CREDENTIALS)
 def add_user(me: Admin, body: NewUser) -> AddedUser:
     account = accounts.add(me, body.name, body.role, body.approves, Quota(**body.quota.model_dump()))
     first = tokens.issue(me, "first", user=account.name).secret if body.token else None
@@ -150,7 +158,7 @@ def remove_user(
     return RemovedUser(whose, erase)
 
 
-@router.put("/{user}/password")
+@router.put("/{user}/password", dependencies=MAKES_CREDENTIALS)
 def set_password(me: Me, caller: Credential, whose: Whose, body: NewPassword) -> PasswordState:
     """The user's other sessions end."""
     new = None if body.password is None else body.password.get_secret_value()
@@ -165,7 +173,7 @@ def list_tokens(me: Me, caller: Credential, whose: Whose) -> list[ListedToken]:
     return [ListedToken(**vars(each), current=each.id == caller.token.id) for each in tokens.listed(me, whose)]
 
 
-@router.post("/{user}/tokens", status_code=201)
+@router.post("/{user}/tokens", status_code=201, dependencies=MAKES_CREDENTIALS)
 def issue_token(me: Me, whose: Whose, body: NewToken) -> IssuedToken:
     issued = tokens.issue(me, body.name, user=whose, expires_in=body.expires_in)
     return IssuedToken(whose, issued.secret, issued.token.id, issued.token.expires)
@@ -177,7 +185,7 @@ def revoke_token(me: Me, whose: Whose, token: str) -> RevokedToken:
     return RevokedToken(tokens.revoke(me, token, user=whose).id)
 
 
-@router.post("/{user}/link", status_code=201)
+@router.post("/{user}/link", status_code=201, dependencies=MAKES_CREDENTIALS)
 def issue_link(me: Me, site: Here, request: Request, whose: Whose, body: NewLink) -> SignInLink:
     """A link that signs the user in, once."""
     code = tokens.link_code(me, whose, expires_in=body.expires_in)

@@ -2,11 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from tenure.tools.named import Shared
+from tenure.tools.named import Shared, secrets_in
+
+_LOGIN = re.compile(r"^postgres(ql)?://[^/?@]*@|[?&]password=[^&]*")
 
 
 def _url(text: str) -> str:
@@ -20,6 +22,13 @@ def _url(text: str) -> str:
 class Database(Shared):
     url: Annotated[str, AfterValidator(_url)] = Field(repr=False)
     writable: bool = False
+
+    @model_validator(mode="after")
+    def _leads_to_one_place(self) -> Self:
+        """Each user fills in secrets of their own, so a member could point the server at any host or socket."""
+        if self.users and secrets_in(_LOGIN.sub("", self.url)):
+            raise ValueError("with `users`, a secret may stand only for the user name or the password in `url`")
+        return self
 
     @property
     def kind(self) -> str:

@@ -34,6 +34,7 @@ class Book:
         if not files:
             return []
         if workspace not in self._read or self._read[workspace][0] != files:
-            check_hooks(self._system, hooks := read_hooks(files, workspace))
+            only = self._system.workspace if self._system.confined else None
+            check_hooks(self._system, hooks := read_hooks(files, workspace, only))
             self._read[workspace] = files, [each for each in hooks if each.blocks or not files.outdated]
         return self._read[workspace][1]

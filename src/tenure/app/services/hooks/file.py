@@ -113,8 +113,8 @@ class _Entry(BaseModel):
     per_hour: int | None = Field(default=None, ge=1, le=100_000)
 
 
-def read_hooks(files: OwnFiles, workspace: Path | None = None) -> list[Hook]:
-    """Those that are enabled. `workspace` is given for a workspace's own."""
+def read_hooks(files: OwnFiles, workspace: Path | None = None, only: Path | None = None) -> list[Hook]:
+    """Those that are enabled. `workspace` is given for a workspace's own, and `only` for a user who has no other."""
     document = yamlfile.parse(files.folder / HOOKS, files.hooks)
     place: Place = ()
     entries = document.data
@@ -126,14 +126,14 @@ def read_hooks(files: OwnFiles, workspace: Path | None = None) -> list[Hook]:
         raise document.error(place, f"a file holds {MOST_HOOKS} hooks at most.")
     hooks: dict[str, Hook] = {}
     for index, given in enumerate(entries or ()):
-        if hook := _hook(document, (*place, index), given, workspace):
+        if hook := _hook(document, (*place, index), given, workspace, only):
             if hook.name in hooks:
                 raise document.error((*place, index, "name"), f"there is already a hook named `{hook.name}`.")
             hooks[hook.name] = replace(hook, scripts=files.scripts)
     return list(hooks.values())
 
 
-def _hook(document: Document, place: Place, given: object, own: Path | None) -> Hook | None:
+def _hook(document: Document, place: Place, given: object, own: Path | None, only: Path | None) -> Hook | None:
     try:
         entry = _Entry.model_validate(yamlfile.with_plain_keys(document, place, given))
     except ValidationError as error:
@@ -147,7 +147,7 @@ def _hook(document: Document, place: Place, given: object, own: Path | None) -> 
         action=action,
         what=getattr(entry, action),
         source=str(own or ""),
-        workspace=_workspace(document, place, entry, on, own),
+        workspace=_workspace(document, place, entry, on, own, only),
         calls=_patterns(document, (*place, "call"), entry.call),
         allow=tuple(map(str, _patterns(document, (*place, "allow"), entry.allow))),
         effects=tuple(entry.effect),
@@ -182,13 +182,17 @@ def _on_and_action(document: Document, place: Place, entry: _Entry) -> tuple[On,
     return on, actions[0]
 
 
-def _workspace(document: Document, place: Place, entry: _Entry, on: On, own: Path | None) -> Path | None:
+def _workspace(
+    document: Document, place: Place, entry: _Entry, on: On, own: Path | None, only: Path | None
+) -> Path | None:
     if own:
         if entry.workspace:
             raise document.error((*place, "workspace"), "a workspace's own hook holds only there. Remove this.")
         return own
     if entry.workspace is None:
         if on == "file_changed" or (on in ("timer", "tier_changed") and not entry.notify):
+            if only:
+                return only
             raise document.error(place, f"on {on}, say where it works, as in `workspace: ~/project`.")
         return None
     if not (str(entry.workspace).startswith(("/", "~/")) or str(entry.workspace) == "~"):
