@@ -1,6 +1,7 @@
 """Who may do what, and to which target."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -143,6 +144,13 @@ async def test_protected_assets_are_refused_though_a_finding_names_them(monkeypa
             assert why in await person.is_refused("lock", account=name, finding=finding)
         assert "cut your SSH session" in await person.is_refused("isolate", finding=finding)
     assert rig.state() == before
+
+
+def test_the_ssh_session_is_known_though_sudo_has_dropped_its_variable():
+    survey, session = Path(planning.__file__).with_name("survey.sh"), f"{ADMIN} 50000 {GATE} 22"
+    as_by_sudo = f"env -u SSH_CONNECTION SUDO_USER=ann sh -c 'sh {survey}; :'; :"
+    assert f"\nssh {session}\n" in rig.sh(f'SSH_CONNECTION="{session}" sh -c "{as_by_sudo}"')
+    assert "\nssh \n" in rig.sh(as_by_sudo)
 
 
 async def test_a_member_reaches_nothing_until_an_admin_says_so():

@@ -3,7 +3,12 @@ set -e
 echo "name $(uname -n)"
 echo "uid $(id -u)"
 echo "users $(id -un 2>/dev/null) ${SUDO_USER-}"
-echo "ssh ${SSH_CONNECTION-}"
+ssh=${SSH_CONNECTION-} pid=$PPID
+while [ -z "$ssh" ] && [ -n "${SUDO_USER-}" ] && [ "${pid:-0}" -gt 1 ]; do # sudo drops it, but an ancestor has it
+    ssh=$(tr '\0' '\n' 2>/dev/null <"/proc/$pid/environ" | sed -n 's/^SSH_CONNECTION=//p')
+    pid=$(sed -n 's/^PPid:[[:space:]]*//p' "/proc/$pid/status" 2>/dev/null || :)
+done
+echo "ssh $ssh"
 echo "sudo $(command -v sudo)"
 addresses=$(ip -o address)
 echo "$addresses" | sed -n 's/.* inet6\{0,1\} \([^ /]*\).*/addresses \1/p'
