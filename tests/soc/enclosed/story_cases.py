@@ -84,10 +84,12 @@ def test_a_team_goes_from_a_new_log_line_to_a_block_and_back(workspace):
     tenure("audit", "verify")
 
 
-def test_a_lone_owner_is_told_how_to_take_the_role(workspace):
+def test_a_lone_owner_is_told_each_next_step(workspace):
     rig.configure(roles=[])
-    guess(log := workspace / "auth.log", 10)
-    tenure("soc", "init", log)
+    guess(log := workspace / "auth.log", 5)
+    tenure("soc", "triage", log)
+    doubt = tenure("soc", "block", ATTACKER, code=1)
+    tenure(*re.search(r"tenure (soc verdict \w+ malicious)", doubt)[1].split())
     said = tenure("soc", "block", ATTACKER, "--for", "2 hours", code=3)
     tenure(*shlex.split(re.search(r"Nobody has the role ciso.*: tenure (.*)", said)[1]))
     tenure("approve", re.search(r"tenure approve (\S+)", said)[1])

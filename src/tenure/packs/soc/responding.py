@@ -1,6 +1,7 @@
 """The tools that probe and remediate. The commands call them too, so there is no second way to a machine."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from tenure import Context, Effect, Effects, Host, Plugin, Tool, ToolResult, tool
@@ -153,8 +154,8 @@ def _unless_refused(host: Host, options: Response, assess: Callable[[], Effects]
 
 def _effects(summary: str, why: str, plan: Callable[[], object], dry_run: bool, remote: bool) -> Effects:
     if not dry_run:
-        source = "outside" if remote else None
-        return Effects(effect=Effect.EXTERNAL, summary=summary, insists=why, preview=lambda: str(plan()), source=source)
+        asking = Effects(effect=Effect.EXTERNAL, summary=summary, insists=why, preview=lambda: str(plan()))
+        return replace(asking, source="outside") if remote else asking
     if remote:
         vouched = "it only reads the state of a registered host"
         return Effects(effect=Effect.EXTERNAL, summary=f"dry run: {summary}", vouched=vouched, source="outside")

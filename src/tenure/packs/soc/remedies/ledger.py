@@ -101,8 +101,8 @@ def _event(action: Action) -> dict[str, Any]:
     undoing = action.state not in ("active", "failed") or bool(action.revert_by)
     failed = action.state == "failed" or (undoing and action.state == "active")
     doing = (2, "Evict") if action.kind == "lock" else (1, "Isolate")
-    named = ("kind", "target", "host", "place", "finding", "state", "by", "run", "approved_by", "expires")
-    named += ("revert_by", "revert_approved_by")
+    named = ["kind", "target", "host", "place", "finding", "state", "by", "run", "approved_by", "expires"]
+    named += ["revert_by", "revert_approved_by"]
     return ocsf.event(
         ocsf.REMEDIATION,
         activity=(3, "Restore") if undoing else doing,

@@ -67,7 +67,7 @@ class Machine:
 
     @cached_property
     def facts(self) -> Facts:
-        said = defaultdict(list)
+        said: dict[str, list[str]] = defaultdict(list)
         for line in self.read("sh", "-c", Path(__file__).with_name("survey.sh").read_text()).splitlines():
             key, _, words = line.partition(" ")
             said[key] += words.split()
