@@ -19,12 +19,20 @@ from tests import remembering
 RARE = ("tenure.__main__", "tenure.providers.bridge.", "tenure.providers.embedded.", "tenure.store.migrations")
 LIBRARIES = [
     "anyio._backends._asyncio",
+    "dbos._sys_db_sqlite",
+    "genai_prices.data_snapshot",
     "httpcore",
+    "jsonschema_rs",
+    "landlockpy",
     "platformdirs",
     "psycopg",
     "pytest",  # with the module of any test that forks one of its own functions
     "sqlalchemy.dialects.postgresql",
     "sqlalchemy.dialects.sqlite",
+    "tzlocal",
+    "uvicorn.protocols.http.auto",
+    "uvicorn.protocols.websockets.auto",
+    "websockets.asyncio.client",
 ]
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tenure.agents.checks.plugins import offered
 from tenure.core.checks import Check
 from tenure.core.errors import ForbiddenError, InputError, ToolError
 from tenure.core.runs import CASE_SESSIONS, RunSettings
@@ -65,6 +64,8 @@ def check_mode(system: "System", mode: str | None) -> None:
 
 def check_checks(system: "System", checks: Iterable[Check]) -> None:
     """A loaded plugin knows whether its user is confined. A check that is only an entry point does not."""
+    from tenure.agents.checks.plugins import offered
+
     named = {each.value for each in checks if each.kind == "plugin"}
     if named and named - offered(system.plugins).keys():
         admins_only(system, "use a check from a plugin, which runs outside the sandbox")
