@@ -45,6 +45,7 @@ def run_and_exit(
     *,
     agent: str | None = None,
     budget: float | None = None,
+    here: bool = True,
     show: Callable[[str], str] = str,
     as_json: bool = False,
 ) -> None:
@@ -55,7 +56,8 @@ def run_and_exit(
 
     async def work(system: "System") -> int:
         preparing.check_task(system, task, None)
-        settings = await preparing.prepare(system, Path.cwd(), agent=agent, task=task, budget=budget)
+        workspace = Path.cwd() if here and not system.confined else system.workspace
+        settings = await preparing.prepare(system, workspace, agent=agent, task=task, budget=budget)
         front, terms = Plain(as_json), preparing.with_inputs(None, settings, ())
         launched = await launch.start(system, front.surface, task, settings, None, (), None, terms=terms)
         with stopped_by_signals(launched):

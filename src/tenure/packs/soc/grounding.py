@@ -38,7 +38,8 @@ def legible(text: str) -> str:
 
 def mentions(text: str) -> Iterator[Mention]:
     """Addresses, networks, domains, URLs, email addresses, hashes and advisories, defanged or not."""
-    return filter(None, map(_mention, _ANY.finditer(text)))
+    found = (each for each in _ANY.finditer(text) if not (each["domain"] and _in_a_path(text, each.start())))
+    return filter(None, map(_mention, found))
 
 
 def known(evidence: Iterable[str]) -> set[str]:
@@ -53,6 +54,10 @@ def lacking(text: str, evidence: Iterable[str]) -> list[str]:
     claimed = dict.fromkeys(each.value for each in mentions(legible(text)))
     held = known(evidence) if claimed else set()
     return [each for each in claimed if each not in held]
+
+
+def _in_a_path(text: str, at: int) -> bool:
+    return text.endswith("/", 0, at) and not text.endswith("//", 0, at)
 
 
 def _mention(found: re.Match[str]) -> Mention | None:

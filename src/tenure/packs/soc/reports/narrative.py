@@ -61,7 +61,7 @@ def checked(text: str, findings: tuple[Finding, ...]) -> Narrative:
     everything = grounding.legible("\n".join([*evidence, *names]))
     for found in _QUOTED.finditer(text):
         whole = re.search(rf"(?<![\w-]){re.escape(value := found[1] or found[2])}(?![\w-])", everything)
-        if not (whole or any(grounding.mentions(value))):
+        if not (whole or any(each.end - each.start == len(value) for each in grounding.mentions(value))):
             flags[found.span()] = ABSENT
     pieces, at = [], 0
     for (start, end), flag in sorted(flags.items()):

@@ -27,8 +27,8 @@ def evidence(past: Sequence[events.Event]) -> list[str]:
                 texts.append(event.text)
             case events.Attached() | events.Steered():
                 texts.append(event.text)
-            case events.RunStarted(parent=None):
-                texts.append(event.task)
+            case events.RunStarted():  # another agent's word is good only for the ids that it passes on
+                texts += re.findall(r"\b[0-9a-f]{12}\b", event.task) if event.parent else [event.task]
     return texts
 
 
@@ -68,7 +68,7 @@ def report(host: Host, work: Submission) -> CheckResult:
         return CheckResult(False, "The answer is not an incident report that matches the schema.")
     seen, judged = evidence(work.events), {each["id"]: each["verdict"] for each in told["findings"]}
     faults = list(_ungrounded("\n".join(_texts(told)), seen))
-    if unseen := [id for id in judged if id not in "".join(seen)]:
+    if unseen := [id for id in judged if id not in _ids(seen)]:
         faults.append(f"You were shown no finding {', '.join(unseen)}.")
     incident = incident_in(work.events)
     if (asked := re.search(r"\binc-[0-9a-f]{8}\b", work.task)) and asked[0] != incident.get("id"):

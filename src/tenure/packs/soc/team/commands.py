@@ -103,7 +103,7 @@ def investigate(
             return showing.report(report, _actions(host, incident)) if report else answer
 
         announce(f"Investigating {incident.id}. To see its report later: tenure soc incidents {incident.id}")
-        run_and_exit(incident.task, agent="coordinator", budget=budget, show=show, as_json=as_json)
+        run_and_exit(incident.task, agent="coordinator", budget=budget, here=False, show=show, as_json=as_json)
 
 
 def incidents(

@@ -48,12 +48,15 @@ def profile(told: Mapping[str, Any]) -> str:
 
 def report(told: Mapping[str, Any], done: Sequence[str] = ()) -> str:
     """`done` comes from the ledger, so no model can claim an action."""
+    advice = [line for each in told["actions"] for line in _advice(each)]
+    if any(each["action"] in ("block", "lock") for each in told["actions"]):
+        advice.append("Add --host NAME to act on another machine than this one.")
     lists = {
         "Summary": told["summary"].splitlines(),
         "Timeline": [f"{each['time']}  {each['event']}" for each in told["timeline"]],
         "The coordinator's verdicts": [f"{e['id']}  {e['verdict']}: {e['reason']}" for e in told["findings"]],
         "Actions on record": done or ["None."],
-        "Recommended": [line for each in told["actions"] for line in _advice(each)],
+        "Recommended": advice,
         "Open questions": told["open_questions"],
     }
     return _page(f"{told['severity']}: {told['title']}", {}, lists)

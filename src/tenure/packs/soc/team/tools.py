@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from tenure import Context, Decision, Effect, Effects, Host, Plugin, Tool, ToolError, ToolResult, events, tool
 from tenure.packs.soc import quoting, record
+from tenure.packs.soc.detections.tally import counted
 from tenure.packs.soc.findings import Finding
 from tenure.packs.soc.record import Stored
 from tenure.packs.soc.team import incidents, profiles, verdicts
@@ -68,7 +69,7 @@ def _of_logs(host: Host) -> list[Tool]:
         overview = {key: getattr(result, key) for key in ("lines_read", "lines_unread", "warnings")}
         shown = result.findings[:MOST_LISTED]
         told = [overview | {"findings": len(result.findings)}, *(quoting.brief(each, lines=1) for each in shown)]
-        return _result(told, f"{len(result.findings)} findings", _pins(context, shown))
+        return _result(told, counted(len(result.findings), "finding"), _pins(context, shown))
 
     def of_search(context: Context, finding: str) -> Effects:
         """A log that a person has triaged may lie outside the sandbox. One that an agent chose is judged anew."""
@@ -91,7 +92,8 @@ def _of_logs(host: Host) -> list[Tool]:
         from tenure.packs.soc.team import searching
 
         told = searching.search(context.effects.paths, text, from_line)
-        return _result(told, f"{sum(each.get('matching', 0) for each in told):,} lines")
+        note = counted(sum(each.get("matching", 0) for each in told), "line")
+        return _result([{"id": record.find(host, finding).finding.id}, *told], note)
 
     return [soc_triage, soc_search]
 
@@ -105,7 +107,7 @@ def _of_records(host: Host) -> list[Tool]:
         found = [record.find(host, each) for each in ids] or record.gravest(record.latest(host, 5000))
         shown = found[:MOST_LISTED]
         told = [{"findings": len(found)}, *(_told(context, each, 5 if ids else 0) for each in shown)]
-        return _result(told, f"{len(shown)} findings", _pins(context, [each.finding for each in shown]))
+        return _result(told, counted(len(shown), "finding"), _pins(context, [each.finding for each in shown]))
 
     @tool(effect=lambda: _KEEP, rare=True)
     def soc_incident(
@@ -131,7 +133,11 @@ def _of_records(host: Host) -> list[Tool]:
     def soc_profile(context: Context, name: Annotated[str, "An address, a host or an actor"]) -> ToolResult:
         """Show the profile of an attack's source or of a threat actor: past findings, incidents, verdicts, notes."""
         found = profiles.of(host, name, opinions=not context.rehearsal)
-        return _result(found, f"{found['total_findings']} findings") if found else ToolResult("Nothing is known of it.")
+        return (
+            _result(found, counted(found["total_findings"], "finding"))
+            if found
+            else ToolResult("Nothing is known of it.")
+        )
 
     @tool(effect=lambda: _KEEP, rare=True)
     def soc_note(
