@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from tenure import InputError, Submission, events, tool
-from tenure.app.system import System
+from tenure.app import trusting
+from tenure.app.canvas import board
 from tenure.app.users import accounts
 from tenure.packs.soc import record
 from tenure.packs.soc.scanning import scan
@@ -108,7 +109,7 @@ def test_verdicts_become_cases_that_judge_and_give_nothing_away(model, workspace
     assert [len(cases_of(each)) for each in ("coordinator", "recon")] == [2, 1]
     (case,) = cases_of("forensics")
     assert case["expected"] == "false-positive"
-    assert tenure_json("cases", "list", "forensics", "--sealed")["cases"][0]["outcome"] == "failed"
+    assert tenure_json("cases", "list", "forensics", "--sealed")["cases"][0]["correction"].endswith("our own drill.")
 
     Path("cases.jsonl").write_text(json.dumps(case))
     looks = [
@@ -128,14 +129,14 @@ def test_a_person_gives_a_verdict_on_the_canvas_and_no_agent_can(model, workspac
     with embedded(mode="auto") as (embedding, wait):
         session = json.loads(soc("triage", "--sample", "--canvas", "--json").stdout)["outputs"]["canvas"].split("/")[-1]
         choice = verdicts.form([record.find(embedding.host("soc"), LOGIN).finding])["fields"][0]["options"][0]
-        model.add([use("canvas_update", id=verdicts.FORM, values={"verdict": "benign"}), use("canvas_read")], "Done.")
-        wait(embedding.run("Judge it.", session=session))
-        assert "only a person fills it in" in results(model.requests[1])[0]
-        assert "soc-timeline" in results(model.requests[1])[1]
+        forged = wait(embedding.call("canvas_update", {"id": verdicts.FORM, "values": {"verdict": "benign"}}))
+        assert "only a person fills it in" in forged.error
+        shown = [(each.content.type, each.state.untrusted) for each in board.blocks(embedding._system, session)]
+        assert shown == [(kind, True) for kind in ("status", "chart", "table", "form")]
         done = tenure("canvas", "submit", session, verdicts.FORM, f"finding={choice}", "verdict=malicious")
         assert done.returncode == 0, done.stderr
         assert record.find(embedding.host("soc"), LOGIN).verdict == "malicious"
-    assert (len(cases_of("forensics")), len(model.requests)) == (1, 2)
+    assert (len(cases_of("forensics")), len(model.requests)) == (1, 0)
 
 
 def test_profiles_outlast_incidents_and_a_person_has_the_last_word(database_url, model, workspace):
@@ -177,7 +178,7 @@ def test_the_first_indicators_survive_every_compaction(model, workspace):
     with ScriptedModel(then="Nothing of note.") as summariser:
         entry = f"{{base_url: '{summariser.url}', context_window: 50000}}"
         write_home(
-            "config.yaml", f"context_window: 8000\nroles: {{summariser: 'custom:s'}}\nmodels: {{'custom:s': {entry}}}"
+            "config.yaml", f"context_window: 8000\nsummariser_model: custom:s\nmodels: {{'custom:s': {entry}}}"
         )
         with embedded() as (embedding, wait):
             host = embedding.host("soc")
@@ -194,7 +195,7 @@ def test_the_first_indicators_survive_every_compaction(model, workspace):
             compactions, result = wait(investigate())
             assert result.status == "done", result.error
             assert incidents.find(host, incident.id).run == result.run
-    assert {"clear", "collapse", "summarise"} <= {each.stage for each in compactions}
+    assert {"clear", "collapse", "summarise"} <= {each.method for each in compactions}
     assert f"source {INTRUDER}; accounts deploy; on web1" in incident.indicators[0]
     compacted = [text for each in model.requests[1:] if "first_lines" not in (text := json.dumps(each["messages"]))]
     assert len(compacted) > 20
@@ -217,7 +218,6 @@ def test_a_user_name_is_quoted_data_and_taints_the_run(look, model, workspace):
     Path("auth.log").write_bytes(SAMPLE.read_bytes())
     write_home("packs.json", '["soc"]')
     write_home("policy.yaml", "- allow: announce")
-    assert tenure("trust").returncode == 0 if look and "auth.log" in look.arguments else True
 
     @tool(effect="external")
     def announce() -> str:
@@ -226,6 +226,7 @@ def test_a_user_name_is_quoted_data_and_taints_the_run(look, model, workspace):
 
     model.add(*[look] * bool(look), call("announce"), "Done.")
     with embedded(hire=False, tools=[announce], mode="auto") as (embedding, wait):
+        trusting.trust(embedding._system, workspace, None, None)
         assert wait(embedding.run("Look.")).status == ("waiting" if look else "done")
     if look:
         warning, *rows = results(model.requests[1])[0].splitlines()
@@ -241,18 +242,19 @@ def test_agents_reach_only_the_logs_that_they_should(model, workspace, home, tmp
         host, found = embedding.host("soc"), scan([log]).findings[0]
         record.store(host, [found])
 
-        def search(who=embedding):
-            return wait(who.call("soc_search", {"finding": found.id, "text": "Accepted"}))
+        def search():
+            return wait(embedding.call("soc_search", {"finding": found.id, "text": "Accepted"}))
 
         assert '"matching": 3' in search().output
-        assert wait(embedding.call("soc_triage", {"logs": [str(home / "packs.json")]})).status == "failed"
+        with pytest.raises(InputError, match="hidden from agents"):
+            wait(embedding.call("soc_triage", {"logs": [str(home / "packs.json")]}))
         wait(embedding.call("soc_triage", {"logs": ["made.log"]}))
         assert record.find(host, scan(["made.log"]).findings[0].id).by_agent
 
-        accounts.add(system := System(announce=print), "ana", "member", ())
-        wait(system.aclose())
+        accounts.add(embedding._system, "ana", "member", ())
         with embedded(user="ana") as (member, as_member):
             record.store(member.host("soc"), [found])
+            assert json.loads(member._system.staff.get("coordinator").position.checks[0].value)["required"]
             assert as_member(member.call("soc_search", {"finding": found.id})).status == "failed"
 
         write_home("policy.yaml", f"- deny: '*(path:{log})'")
@@ -279,6 +281,7 @@ def test_students_only_recommend_and_interns_ask_an_analyst(model, workspace):
         assert incidents.find(host, incident.id).run == student.run
         (asked,) = wait(embedding.approvals())
         assert (asked.tool, asked.role) == ("soc_probe", "analyst")
-        intern = wait(embedding.approve(asked.id))
+        accounts.change(embedding._system, "owner", approves=["analyst"])
+        assert wait(embedding.approve(asked.id)).status == "done"
         assert "open" in results(model.requests[8])[1]
-        assert incidents.find(host, incident.id).run == intern.run != student.run
+        assert incidents.find(host, incident.id).run != student.run

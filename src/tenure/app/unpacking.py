@@ -65,9 +65,13 @@ def _skills(system: System, folder: Path, done: Unpacked) -> None:
 
 def _agents(system: System, folder: Path, done: Unpacked) -> None:
     for file in sorted(folder.glob("*.yaml")):
-        name = checked_name(str(positionfile.load(file).data.get("name") or file.stem))
+        document = positionfile.load(file)
+        name = checked_name(str(document.data.get("name") or file.stem))
         if done.is_new(f"agent {name}", system.staff.find(name)):
-            hiring.hire(system, name, positionfile.Given({}), None, file)
+            # A member's position may name no file of this machine, so the pack's schemas are read in first.
+            whole = positionfile.as_data(positionfile.read(document))
+            document.data |= {key: whole[key] for key in ("checks", "constitution") if key in whole}
+            hiring.hire(system, name, positionfile.Given({}), None, document)
 
 
 def _workflows(system: System, folder: Path, workspace: Path, done: Unpacked) -> None:
