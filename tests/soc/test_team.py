@@ -177,9 +177,7 @@ def test_the_first_indicators_survive_every_compaction(model, workspace):
     Path("noise.txt").write_text("nothing to see here\n" * 150)
     with ScriptedModel(then="Nothing of note.") as summariser:
         entry = f"{{base_url: '{summariser.url}', context_window: 50000}}"
-        write_home(
-            "config.yaml", f"context_window: 8000\nsummariser_model: custom:s\nmodels: {{'custom:s': {entry}}}"
-        )
+        write_home("config.yaml", f"context_window: 8000\nsummariser_model: custom:s\nmodels: {{'custom:s': {entry}}}")
         with embedded() as (embedding, wait):
             host = embedding.host("soc")
             incident = begin(host, LOGIN, SPRAY)

@@ -7,7 +7,7 @@ from tenure.agents.position import checked_name
 from tenure.app import packs, skills
 from tenure.app.agents import hiring, positionfile
 from tenure.app.direct import put_on_record
-from tenure.app.services.workflows import library, starting
+from tenure.app.services.workflows import library, reading, starting
 from tenure.app.system import System
 from tenure.app.users.confinement import admins_only
 from tenure.core.errors import InputError
@@ -76,6 +76,6 @@ def _agents(system: System, folder: Path, done: Unpacked) -> None:
 
 def _workflows(system: System, folder: Path, workspace: Path, done: Unpacked) -> None:
     for file in sorted(folder.glob("*.yaml")):
-        name = (found := starting.find(system, file, workspace)).workflow.name
+        name = (found := starting.checked(system, *reading.load(file), workspace)).workflow.name
         if done.is_new(f"workflow {name}", library.knows(system, name)):
             library.add(system, found)
