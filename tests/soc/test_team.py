@@ -253,7 +253,8 @@ def test_agents_reach_only_the_logs_that_they_should(model, workspace, home, tmp
         with embedded(user="ana") as (member, as_member):
             record.store(member.host("soc"), [found])
             assert json.loads(member._system.staff.get("coordinator").position.checks[0].value)["required"]
-            assert as_member(member.call("soc_search", {"finding": found.id})).status == "failed"
+            with pytest.raises(InputError, match="hidden from agents"):
+                as_member(member.call("soc_search", {"finding": found.id}))
 
         write_home("policy.yaml", f"- deny: '*(path:{log})'")
         assert search().status == "failed"

@@ -27,6 +27,7 @@ from tenure.providers.catalog import check_name
 from tenure.sandbox.config import SandboxConfig
 from tenure.skills.config import SkillsConfig
 
+PORT = 8365  # the server's usual one
 FROM_ENVIRONMENT = (
     "model",
     "small_model",

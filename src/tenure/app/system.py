@@ -21,7 +21,7 @@ from tenure.app.agents.staff import Staff
 from tenure.app.assistant import assistant
 from tenure.app.budgets import Meter
 from tenure.app.canvas import plugin as canvas
-from tenure.app.config import Config, cache_folder, home_folder, load_config
+from tenure.app.config import PORT, Config, cache_folder, home_folder, load_config
 from tenure.app.live import Live
 from tenure.app.models import Models
 from tenure.app.plugins import gather_tools, load_plugins
@@ -181,8 +181,6 @@ class System:
         config, noted = self.config.server, self.server.home / "server.url"
         if config.public_url or noted.exists():
             return config.public_url or noted.read_text().strip()
-        from tenure.server.hosting import PORT
-
         return f"http://{f'[{config.host}]' if ':' in config.host else config.host}:{config.port or PORT}"
 
     def flag(self, name: str) -> object:

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import uvicorn
 
+from tenure.app.config import PORT
 from tenure.app.system import System
 from tenure.core.errors import InputError
 from tenure.server.app import application
 from tenure.server.site import Site
 
-PORT = 8365
-FURTHER_PORTS = 20  # tried after that, if none was named
+FURTHER_PORTS = 20  # tried after the usual one, if none was named
 LARGEST_FRAME = 1_000_000  # bytes of one message on a WebSocket
 CLOSING_SECONDS = 2  # for answers under way
 OPEN_FILES = 10_240

@@ -9,10 +9,12 @@ from typing import Any, Literal, get_args
 
 from tenure import Host, InputError
 from tenure.packs.soc.findings import SEVERITIES, Finding
+from tenure.plugins import Records
 
 Verdict = Literal["malicious", "benign", "false-positive"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 FINDINGS, BY_SOURCE, JUDGED = "soc.findings", "soc.sightings", "soc.verdicts"
+_MANY = 200  # from here, one query for all is quicker than one for each
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,10 @@ class Stored:
 
 def store(host: Host, findings: Iterable[Finding], by_agent: bool = False, folder: Path | None = None) -> list[Finding]:
     """Returns those that are new or have changed. An agent's never replace what a person has scanned or judged."""
-    kept, changed = host.records(FINDINGS), []
+    kept, findings, changed = host.records(FINDINGS), list(findings), []
+    earlier = kept.items() if len(findings) > _MANY else kept
     for finding in findings:
-        old = kept.get(finding.id)
+        old = earlier.get(finding.id)
         if old and by_agent and (not old["by_agent"] or host.records(JUDGED).get(finding.id)):
             continue
         if not old or old["by_agent"] != by_agent or Finding.from_json(old["finding"]) != finding:
@@ -55,21 +58,26 @@ def find(host: Host, id: str) -> Stored:
         raise InputError(f"Several findings begin with {id[:40]!r}. Give more of the id.")
     if not found:
         raise InputError(f"There is no finding {id[:40]!r}. `tenure soc findings` lists them.")
-    return _stored(host, *found.values())
+    return _stored(host.records(JUDGED), *found.values())
 
 
 def about(host: Host, source: str) -> list[Stored]:
     """The latest changed first."""
     rows = map(host.records(FINDINGS).get, host.records(BY_SOURCE).items(key_of(source)).values())
-    return [_stored(host, row) for row in rows if row]
+    return [_stored(host.records(JUDGED), row) for row in rows if row]
 
 
 def latest(host: Host, limit: int | None = None) -> list[Stored]:
-    return [_stored(host, row) for row in host.records(FINDINGS).items(limit=limit).values()]
+    judged = host.records(JUDGED).items()
+    return [_stored(judged, row) for row in host.records(FINDINGS).items(limit=limit).values()]
 
 
 def gravest(found: Iterable[Stored]) -> list[Stored]:
-    return sorted(found, key=lambda e: (-SEVERITIES.index(e.finding.severity), -e.finding.count, e.finding.id))
+    return sorted(found, key=lambda each: rank(each.finding))
+
+
+def rank(finding: Finding) -> tuple[int, int, str]:
+    return -SEVERITIES.index(finding.severity), -finding.count, finding.id
 
 
 def key_of(source: str) -> str:
@@ -77,7 +85,7 @@ def key_of(source: str) -> str:
     return ascii(source.strip().lower()[:80]) + " "
 
 
-def _stored(host: Host, row: Mapping[str, Any]) -> Stored:
-    said = host.records(JUDGED).get(row["finding"]["id"]) or {}
+def _stored(judged: Records | Mapping[str, Any], row: Mapping[str, Any]) -> Stored:
+    said = judged.get(row["finding"]["id"]) or {}
     finding = Finding.from_json(row["finding"])
     return Stored(finding, row["by_agent"], said.get("verdict", ""), said.get("reason", ""), tuple(row["logs"]))

@@ -37,8 +37,8 @@ class Incident:
 
 def begin(host: Host, findings: Iterable[Finding]) -> Incident:
     """On the gravest of these stored findings. The same ones give the same incident."""
-    stored = record.gravest(record.find(host, id) for id in {each.id for each in findings})
-    if not (chosen := [each.finding for each in stored[:MOST_FINDINGS]]):
+    gravest = sorted({each.id: each for each in findings}.values(), key=record.rank)[:MOST_FINDINGS]
+    if not (chosen := [record.find(host, each.id).finding for each in gravest]):
         raise InputError("An incident needs a finding. `tenure soc triage LOG` stores some.")
     ids = [each.id for each in chosen]
     new = Incident(
