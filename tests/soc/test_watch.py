@@ -5,16 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from tenure import InputError
 from tenure.app.system import System
-from tenure.packs.soc import record, scanning, siem
+from tenure.packs.soc import commands, record, scanning, siem
 from tenure.packs.soc.triaging import SAMPLE
 from tenure.packs.soc.watch import arranging, settings, watching
 from tenure.packs.soc.watch.settings import Settings
 from tests.soc.siem import collector, conforms
 from tests.soc.test_following import append
-from tests.support import tenure, tenure_json
+from tests.support import tenure
 
 
 def failures(ports, source="203.0.113.9", day=3):
@@ -153,12 +154,20 @@ def test_init_checks_what_it_is_told(workspace, options, cause):
 
 
 def test_init_sets_up_a_schedule_that_scans_with_no_model_and_can_be_repeated(workspace):
+    def soc(*arguments):
+        return CliRunner().invoke(commands.app, arguments)
+
+    Path("osv.json").write_text('{"id": "A", "affected": []}')
     (log := workspace / "auth.log").write_text(failures([1, 2]))
-    first = tenure("soc", "init", "auth.log", "--siem", "file:events.jsonl", "--deliver", "file:told.jsonl")
-    assert first.returncode == 0 and "No worker is running" in first.stderr and "Read 2 new lines" in first.stdout
-    again = tenure_json("soc", "init", "--threshold", "3")
+    first = soc("init", "auth.log", "--siem", "file:events.jsonl", "--deliver", "file:told.jsonl")
+    assert first.exit_code == 0 and "No worker is running" in first.stderr and "Read 2 new lines" in first.stdout
+    again = json.loads(soc("init", "--threshold", "3", "--json").stdout)
     assert (again["added"], again["settings"]["logs"], again["scan"]["lines_read"]) == ([], [str(log)], 0)
     assert [(each["name"], each["enabled"]) for each in again["schedules"]] == [("soc-scan", True)]
+    assert "Hired coordinator, forensics, recon, remediation." in first.stdout
+    refused = soc("init", "--every", "1h", "--advisories", "osv.json", "--sweep-at", "at 5")
+    assert "night or afternoon" in str(refused.exception)
+    assert [each["schedule"] for each in json.loads(soc("status", "--json").stdout)["schedules"]] == ["5m"]
     append(log, failures([3]))
     assert "nothing to report" in tenure("cron", "run", "soc-scan").stderr
     assert json.loads(Path("events.jsonl").read_text())["count"] == 3

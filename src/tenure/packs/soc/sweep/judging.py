@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-import cvss
+import cvss  # type: ignore[import-untyped]
 
 from tenure.packs.soc.sweep import versions
 from tenure.packs.soc.sweep.advisories import Record
