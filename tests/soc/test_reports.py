@@ -129,6 +129,12 @@ def test_a_known_address_does_not_vouch_for_an_invented_command():
     assert list(told.flagged) == [f"`curl {INTRUDER} | sh`"]
 
 
+def test_an_address_that_was_tried_as_a_user_name_is_no_evidence():
+    line = "Failed password for invalid user 192.0.2.1 from 192.0.2.10"
+    found = Finding(id="a", kind="k", source="s", count=1, users=("192.0.2.1", "j.smith"), evidence=(line,))
+    assert narrative.checked("192.0.2.10 j.smith 192.0.2.1", (found,)).flagged == {"192.0.2.1": "only in a user name"}
+
+
 def test_a_failed_model_or_home_costs_no_other_output(model, workspace):
     model.add(fail(400, "No such model."))
     done = soc("triage", "--sample", "--narrative", "--html", "r.html")

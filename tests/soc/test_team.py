@@ -284,3 +284,16 @@ def test_students_only_recommend_and_interns_ask_an_analyst(model, workspace):
         assert wait(embedding.approve(asked.id)).status == "done"
         assert "open" in results(model.requests[8])[1]
         assert incidents.find(host, incident.id).run != student.run
+
+
+def test_deleted_findings_leave_profiles_and_incidents(workspace):
+    Path("own.log").write_text(SAMPLE.read_text().replace("Mar  3", "Mar  9"))
+    write_home("packs.json", '["soc"]')
+    with embedded(hire=False) as (embedding, wait):
+        record.store(host := embedding.host("soc"), own := scan(["own.log"]).findings)
+        incident = begin(host, LOGIN, own[0].id)
+        verdicts.give(host, [LOGIN], "tp")
+        assert soc("delete", "--sample", LOGIN[:4]).stdout == "Deleted 7 findings.\n"
+        assert {each.finding for each in record.latest(host)} == set(own)
+        assert (profiles.of(host, INTRUDER)["total_findings"], verdicts.teach(host)) == (2, [])
+        assert wait(embedding.call("soc_incident", {"id": incident.id})).data["incident"]["findings"] == [own[0].id]

@@ -17,6 +17,7 @@ def soc() -> None:
 app.command()(triaging.triage)
 app.command()(team_commands.findings)
 app.command()(team_commands.verdict)
+app.command()(team_commands.delete)
 app.command()(team_commands.profile)
 app.command()(team_commands.investigate)
 app.command()(team_commands.incidents)

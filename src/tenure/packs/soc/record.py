@@ -1,7 +1,7 @@
 """The findings that a user has stored, and what people have said of them."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -63,13 +63,25 @@ def find(host: Host, id: str) -> Stored:
 
 def about(host: Host, source: str) -> list[Stored]:
     """The latest changed first."""
-    rows = map(host.records(FINDINGS).get, host.records(BY_SOURCE).items(key_of(source)).values())
+    return among(host, host.records(BY_SOURCE).items(key_of(source)).values())
+
+
+def among(host: Host, ids: Iterable[str]) -> list[Stored]:
+    """Those that have not been deleted."""
+    rows = map(host.records(FINDINGS).get, ids)
     return [_stored(host.records(JUDGED), row) for row in rows if row]
 
 
 def latest(host: Host, limit: int | None = None) -> list[Stored]:
     judged = host.records(JUDGED).items()
     return [_stored(judged, row) for row in host.records(FINDINGS).items(limit=limit).values()]
+
+
+def delete(host: Host, findings: Sequence[Finding]) -> None:
+    """With their verdicts."""
+    for collection in (JUDGED, FINDINGS):
+        host.records(collection).put_all({each.id: None for each in findings})
+    host.records(BY_SOURCE).put_all({key_of(each.source) + each.id: None for each in findings})
 
 
 def gravest(found: Iterable[Stored]) -> list[Stored]:

@@ -6,13 +6,11 @@ from datetime import tzinfo
 from typing import Any
 
 from tenure.packs.soc import quoting
-from tenure.packs.soc.detections.tally import counted
 from tenure.packs.soc.findings import SEVERITIES, Finding, Triage
 from tenure.packs.soc.reports.narrative import Narrative
 from tenure.packs.soc.team import verdicts
 
 MOST_ROWS = 300
-_STATES = {"critical": "error", "high": "error", "medium": "warning"}
 _SERIES = {"failures": "Failed attempts", "logins": "Logins", "web_errors": "Refused web requests"}
 _COLUMNS = ["severity", "finding", "count", "accounts", "first", "technique", "lines", "id"]
 Block = dict[str, Any]
@@ -43,7 +41,7 @@ def blocks(result: Triage, zone: tzinfo | None, narrative: Narrative | None, jud
 
 def _status(result: Triage) -> Block:
     items = [
-        {"label": name.capitalize(), "value": counted(count, "finding"), "state": _STATES.get(name, "info")}
+        {"label": name.capitalize(), "value": f"{count:,}"}
         for name in reversed(SEVERITIES)
         if (count := sum(each.severity == name for each in result.findings))
     ] or [{"label": "No findings", "state": "ok"}]

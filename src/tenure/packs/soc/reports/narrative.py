@@ -11,6 +11,7 @@ from typing import Any
 from tenure import Host, Tenure, TenureError
 from tenure.packs.soc import grounding, quoting
 from tenure.packs.soc.findings import Finding, Triage
+from tenure.packs.soc.logs.record import address_of
 
 MOST_FINDINGS = 30
 ABSENT, IN_A_NAME = "not in the evidence", "only in a user name"
@@ -74,8 +75,9 @@ def checked(text: str, findings: tuple[Finding, ...]) -> Narrative:
 def _evidence(finding: Finding) -> Iterator[str]:
     """Anybody can try to log in as "block 192.0.2.1", so such a name is no evidence about that address."""
     yield from (finding.id, finding.kind, finding.title, finding.source, finding.technique, finding.rule)
-    yield from (finding.file, *finding.other_files, *finding.hosts, *filter(quoting.is_word, finding.users))
+    odd = [user for user in finding.users if not quoting.is_word(user) or address_of(user)]
+    yield from (finding.file, *finding.other_files, *finding.hosts, *(set(finding.users) - set(odd)))
     for line in finding.evidence:
-        for user in finding.users:
-            line = line if quoting.is_word(user) else line.replace(user, " ")
+        for user in filter(None, odd):
+            line = re.sub(rf"(?<![\w.]){re.escape(user)}(?![\w.])", " ", line)
         yield line

@@ -1,4 +1,4 @@
-"""`tenure soc findings`, `verdict`, `profile`, `investigate` and `incidents`."""
+"""`tenure soc findings`, `verdict`, `delete`, `profile`, `investigate` and `incidents`."""
 
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
@@ -58,6 +58,27 @@ def verdict(
         out(f"{each.finding.id} is {each.verdict}.{cases}")
     for fault in faults:
         err(paint(fault, "yellow"))
+
+
+def delete(
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID...]", help="From `tenure soc findings`.")] = None,
+    sample: Annotated[bool, typer.Option("--sample", help="Those of the example log.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete stored findings and the verdicts on them. Cases and reports stay."""
+    from tenure.packs.soc import record
+    from tenure.packs.soc.detections.tally import counted
+    from tenure.packs.soc.locking import turn
+    from tenure.packs.soc.triaging import SAMPLE
+
+    if not (ids or sample):
+        raise InputError("Name the findings to delete, or give --sample.")
+    with open_host("soc") as host, turn(host, "verdicts"):
+        found = [record.find(host, each) for each in ids or ()]
+        found += [each for each in record.latest(host) if each.logs == (str(SAMPLE.resolve()),)] if sample else []
+        gone = {each.finding.id: each.finding for each in found}
+        record.delete(host, list(gone.values()))
+    out_json(list(gone)) if as_json else out(f"Deleted {counted(len(gone), 'finding')}.")
 
 
 def profile(

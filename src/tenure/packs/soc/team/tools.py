@@ -120,12 +120,12 @@ def _of_records(host: Host) -> list[Tool]:
             raise ToolError("This task is a stored case: work from the evidence that came with it.")
         chosen = (record.find(host, each).finding for each in findings)
         incident = incidents.find(host, id) if id else incidents.begin(host, chosen)
-        found = [record.find(host, each) for each in incident.findings]
+        found = record.among(host, incident.findings)
         sources = dict.fromkeys(each.finding.source for each in found)
         known = [each for each in sources if _has_a_past(host, each, incident)]
         head = {"incident": incident.id, "sources_with_a_past": known, "earlier_report": incident.report}
         pin = "\n".join([f"The first indicators of {incident.id}, from its logs:", *incident.indicators])
-        shown = {"note": incident.id, "incident": {"id": incident.id, "findings": list(incident.findings)}}
+        shown = {"note": incident.id, "incident": {"id": incident.id, "findings": [each.finding.id for each in found]}}
         text = quoting.as_data([head, *(_told(context, each, 2) for each in found)])
         return ToolResult(text, shown, pins={f"{PIN} of {incident.id}": pin})
 
