@@ -9,6 +9,7 @@ import pytest
 from tenure import InputError, Submission, events, tool
 from tenure.app import trusting
 from tenure.app.canvas import board
+from tenure.app.learning import casebook
 from tenure.app.users import accounts
 from tenure.packs.soc import record
 from tenure.packs.soc.scanning import scan
@@ -29,8 +30,8 @@ def begin(host, *ids):
     return incidents.begin(host, [record.find(host, id).finding for id in ids])
 
 
-def cases_of(agent):
-    return json.loads(f"[{','.join(tenure('cases', 'export', agent, '--sealed').stdout.splitlines())}]")
+def cases_of(embedding, agent):
+    return casebook.exported(embedding._system, agent, sealed=True)[0]
 
 
 def test_the_walk_through(model, workspace):
@@ -106,10 +107,12 @@ def test_verdicts_become_cases_that_judge_and_give_nothing_away(model, workspace
         soc("verdict", LOGIN, "malicious")
         soc("verdict", LOGIN.upper(), "False Positive", "--reason", "That was our own drill.")
         assert LOGIN not in [each.id for each in incidents.waiting(host)]
-    assert [len(cases_of(each)) for each in ("coordinator", "recon")] == [2, 1]
-    (case,) = cases_of("forensics")
-    assert case["expected"] == "false-positive"
-    assert tenure_json("cases", "list", "forensics", "--sealed")["cases"][0]["correction"].endswith("our own drill.")
+        assert [len(cases_of(embedding, each)) for each in ("coordinator", "recon")] == [2, 1]
+        (case,) = cases_of(embedding, "forensics")
+        assert case["expected"] == "false-positive"
+        assert casebook.listed(embedding._system, "forensics", True).cases[0].correction.endswith("our own drill.")
+        casebook.change(embedding._system, "recon", "delete", None)
+        assert "a case for coordinator and recon" in soc("verdict", SPRAY, "benign").stdout
 
     Path("cases.jsonl").write_text(json.dumps(case))
     looks = [
@@ -136,10 +139,10 @@ def test_a_person_gives_a_verdict_on_the_canvas_and_no_agent_can(model, workspac
         done = tenure("canvas", "submit", session, verdicts.FORM, f"finding={choice}", "verdict=malicious")
         assert done.returncode == 0, done.stderr
         assert record.find(embedding.host("soc"), LOGIN).verdict == "malicious"
-    assert (len(cases_of("forensics")), len(model.requests)) == (1, 0)
+        assert (len(cases_of(embedding, "forensics")), len(model.requests)) == (1, 0)
 
 
-def test_profiles_outlast_incidents_and_a_person_has_the_last_word(database_url, model, workspace):
+def test_profiles_outlast_incidents_and_a_person_has_the_last_word(model, workspace):
     with embedded() as (embedding, wait):
         first = begin(embedding.host("soc"), LOGIN)
         model.add(
