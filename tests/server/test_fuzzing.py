@@ -11,6 +11,7 @@ from schemathesis.core.control import SkipTest
 from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
+from tenure.server import guard
 from tests.server import table
 from tests.server.rig import ok
 from tests.support import REAL_ENV, write_home
@@ -27,6 +28,9 @@ def test_no_request_makes_the_server_fail(server, model, loopback_only):
     seeded = server.call(table.seed, server.system.acting_for("ann"), "quartzfinch")
     schema = schemathesis.openapi.from_dict(ok(member.get("/openapi.json")))
     schema.config.update(base_url=server.url)
+    schema.config.generation.update(
+        with_security_parameters=False
+    )  # or a wrong request is often just one with no token
     faults, statuses = {}, set()
 
     def send(route, case, ours):
@@ -35,12 +39,12 @@ def test_no_request_makes_the_server_fail(server, model, loopback_only):
         case.query = {**(case.query or {}), "follow": False} if route.method == "GET" else case.query
         for client in (member, admin):
             response = case.call(headers={"Authorization": client.headers["authorization"]}, timeout=120)
-            if response.status_code != 403:
+            if response.status_code not in ((401, 403) if harm(route)[0] else (403,)):  # she may be disabled by now
                 break
         statuses.add(response.status_code)
-        signed_out = response.status_code == 401 and route.method == "GET"
+        signed_out = response.status_code == 401 and not f"{route}/".startswith(guard.PUBLIC)
         if response.status_code >= 500 or signed_out:
-            faults[str(route)] = f"{response.status_code} {response.text[:200]} for {case!r:.1000}"
+            faults[f"{route} {response.status_code}"] = f"{response.text[:200]} for {case!r:.1000}"
         elif "json" in str(response.headers.get("content-type")):
             try:
                 case.validate_response(response, checks=[response_schema_conformance])
