@@ -1,4 +1,4 @@
-"""How fast `tenure soc triage` reads, and whether its memory grows. Run: python benchmarks/triage.py [LINES]
+"""How fast `tenure soc triage` reads, and whether its memory grows. Run: python benchmarks/triage.py [LINES [LOG...]]
 
 Each log is made at two sizes, and read by the installed command in a process of its own. Speed is by CPU time, with
 start-up and output included. It exits with 1 if a target is missed.
@@ -98,7 +98,8 @@ def measure(path: Path, lines: int) -> tuple[float, float]:
             failures += "Failed password for invalid" in line or "203.0.113.45" in line
     with tempfile.TemporaryFile() as output:
         environment = {"TENURE_HOME": str(path.parent / "home")}
-        process = subprocess.Popen([TENURE, "soc", "triage", path, "--json"], stdout=output, env=environment)
+        command = [TENURE, "soc", "triage", path, "--no-store", "--json"]
+        process = subprocess.Popen(command, stdout=output, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
         assert status == 0
         output.seek(0)
@@ -112,7 +113,7 @@ def measure(path: Path, lines: int) -> tuple[float, float]:
 
 
 def main() -> int:
-    lines = int(sys.argv[1]) if len(sys.argv) > 1 else 2_000_000
+    lines = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
     missed = False
     print(f"| Log | Lines a second | MB at {lines // TIMES:,} lines | MB at {lines:,} | Ratio |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,7 @@
 """What a scan reports. Users, evidence and sources come from the log, so an attacker may have written them."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, Literal, get_args
 
@@ -51,7 +51,7 @@ class Finding:
 
     def as_json(self) -> dict[str, Any]:
         times = {name: time.isoformat() for name in ("first", "last") if (time := getattr(self, name))}
-        plain = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
+        plain = {name: list(value) if isinstance(value, tuple) else value for name, value in vars(self).items()}
         return plain | times | {"other_files": {file: list(lines) for file, lines in self.other_files.items()}}
 
     @classmethod

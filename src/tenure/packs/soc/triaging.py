@@ -58,7 +58,7 @@ def triage(
         require_extra("sigma", announce)
     result = scan(paths, settings)
     if not result.lines_read and (result.lines_unread or result.warnings):
-        problem = "No line is in a known format: syslog, the journal's, a web server's or JSON lines."
+        problem = "No line is in a known format: syslog, the journal's, a web server's, or one JSON object a line."
         raise InputError("\n".join([problem, *result.warnings]))
     if not as_json:
         for warning in result.warnings:

@@ -11,7 +11,7 @@ from tenure.packs.soc.logs.record import Record
 CAPACITY = 20_000  # tallies in one table
 MOST_LINES = 1000  # cited by one finding
 _OWN_LINES = 20  # that every tally may cite
-_SHARED_LINES = 200_000  # that a table's tallies may cite beyond those
+_SHARED_LINES = 50_000  # that a table's tallies may cite beyond those
 _MOST_USERS = 50
 _MOST_HOSTS = 10
 _QUOTES = 5

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from io import BufferedReader
 from math import inf
 from pathlib import Path
 
@@ -144,6 +145,8 @@ def _survey(log: LogFile, zone: tzinfo | None, compare: bool) -> tuple[bytes, bo
                     first, final = first or line, line
                 if clock.minute != minute:
                     first_year, last = first_year or clock.year, line
+            if first and not (last or compare) and isinstance(stream, BufferedReader):
+                break  # a lone, uncompressed log that gives its years has no more to tell
     if last:
         parse(last, ending := Clock(zone, log.until))
         log.year = max(1971, ending.year - (clock.year - first_year))
