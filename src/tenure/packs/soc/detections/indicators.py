@@ -44,7 +44,8 @@ class Indicators:
 
     def _load(self, path: Path, warnings: list[str]) -> None:
         columns: list[int] = []
-        loaded, skipped = 0, []
+        skipped: list[int] = []
+        loaded = 0
         for number, line in enumerate(read_text(path, _MOST_BYTES), 1):
             if not loaded and (named := _columns(line)):
                 columns, skipped = named, []

@@ -71,7 +71,7 @@ def parse(line: str, clock: Clock) -> Record | None:
         if found := _CLASSIC(line):
             minute, second, host, program, pid, message = found.groups("")
             return Record(clock.yearless(minute) + int(second), host, program, pid, message)
-        if found := _MODERN(line) if line[4:5] == "-" else line[:1] == "<" and _PLAIN_5424(line):
+        if found := _MODERN(line) if line[4:5] == "-" else _PLAIN_5424(line) if line[:1] == "<" else None:
             stamp, host, program, pid, message = found.groups("")
             return Record(clock.iso(stamp), host, program, pid, message)
         return _text(line, clock)
