@@ -1,5 +1,7 @@
 """Chromium for tests: it talks to nobody but the server, and what goes wrong in a page is kept."""
 
+import shutil
+
 from tests.support import REAL_ENV, program
 
 # This list replaces Playwright's. The first row would call home, the second draws a toolbar that nobody sees for each
@@ -25,7 +27,9 @@ EXPECTED = ("status of 4", "ERR_CONNECTION_", "ERR_INCOMPLETE_CHUNKED_ENCODING",
 
 def launch(playwright, home="/nonexistent"):
     environ = {"PATH": REAL_ENV["PATH"], "HOME": str(home), "LANG": "C.UTF-8"}
-    return playwright.chromium.launch(executable_path=program("chromium"), args=QUIET, env=environ)
+    # The same engine without the browser around it, in which a new window costs half as much.
+    shell = shutil.which("chromium-headless-shell", path=REAL_ENV["PATH"])
+    return playwright.chromium.launch(executable_path=shell or program("chromium"), args=QUIET, env=environ)
 
 
 def watch(context, url):
