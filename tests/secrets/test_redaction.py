@@ -1,7 +1,7 @@
 import base64
 import json
 import string
-import sysconfig
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import quote, quote_plus
 
@@ -215,7 +215,7 @@ def test_a_mask_hides_no_command_from_an_approver(frame):
 
 
 def test_real_source_is_not_touched():
-    folders = [Path(sysconfig.get_path("purelib"), name) for name in ("httpx", "cryptography", "asyncssh")]
+    folders = [Path(find_spec(name).origin).parent for name in ("httpx", "cryptography", "asyncssh")]
     texts = [path.read_text("utf-8") for folder in folders for path in folder.rglob("*.py")]
     assert len(texts) > 50
     assert [text[:80] for text in texts if by_shape(text) != text] == []
