@@ -20,7 +20,7 @@ RARE = ("tenure.__main__", "tenure.providers.bridge.", "tenure.providers.embedde
 LIBRARIES = [
     "anyio._backends._asyncio",
     "dbos._sys_db_sqlite",
-    "genai_prices.data_snapshot",
+    "genai_prices.data",
     "httpcore",
     "jsonschema_rs",
     "landlockpy",
