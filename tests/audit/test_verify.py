@@ -110,7 +110,14 @@ async def test_live_runs_are_no_problem(database_url, system):
 
 async def test_the_command_names_the_run_and_the_event(system, home):
     fill(system)
-    assert tenure_json("audit", "verify") == {"ok": True, "runs": 3, "events": 12, "amended": 0, "problems": []}
+    assert tenure_json("audit", "verify") == {
+        "ok": True,
+        "runs": 3,
+        "events": 12,
+        "amended": 0,
+        "problems": [],
+        "expired": 0,
+    }
     alter(system, f"UPDATE events SET payload = '{{}}' {THIRD}")
     done = tenure("audit", "verify")
     assert (done.returncode, done.stdout) == (1, "Run b, event 3: the event's content was edited.\n")

@@ -13,6 +13,8 @@ from tenure.app.users.confinement import admins_only
 from tenure.audit import delivery, ocsf, sinks
 from tenure.core.errors import InputError, NotFoundError, TenureError
 from tenure.store import verify as checking
+from tenure.store.chain import Chain
+from tenure.store.database import Database
 from tenure.store.journal import Journal
 from tenure.store.trail import StoredTrail, all_owners
 from tenure.store.verify import Problem
@@ -47,6 +49,7 @@ class Verified:
     events: int
     amended: int
     problems: list[Problem]
+    expired: int = 0
 
 
 @dataclass(frozen=True)
@@ -101,10 +104,14 @@ def moment(text: str | None) -> float:
 
 
 def verify(system: System, whose: Sequence[str]) -> Verified:
-    found = [checking.verify(Journal(system.database, system.journal.chain, owner)) for owner in whose]
+    return verify_in(system.database, system.journal.chain, whose)
+
+
+def verify_in(database: Database, chain: Chain, whose: Sequence[str]) -> Verified:
+    found = [checking.verify(Journal(database, chain, owner)) for owner in whose]
     problems = [problem for each in found for problem in each.problems]
     runs, events, amended = (sum(getattr(each, name) for each in found) for name in ("runs", "events", "amended"))
-    return Verified(not problems, runs, events, amended, problems)
+    return Verified(not problems, runs, events, amended, problems, sum(each.expired for each in found))
 
 
 def export(system: System, whose: Sequence[str], sieve: Sieve) -> Iterator[ocsf.Json]:

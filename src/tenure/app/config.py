@@ -163,6 +163,14 @@ class Learning(Limit):
     idle: bool = True  # under `serve`, when nobody is at work
 
 
+class Retention(_Section):
+    """How long history is kept after its last change. What has no age is kept for ever."""
+
+    runs: Duration | None = None
+    resumable: Duration | None = None  # what failed or was stopped, and batches' rows
+    notifications: Duration | None = None
+
+
 class Members(_Section):
     """What users who are no admins get, beyond their own workspace."""
 
@@ -211,6 +219,7 @@ class Config(ModelConfig):
     notifications: Notifications = Field(default_factory=Notifications.model_construct)
     mcp_servers: dict[str, Any] = Field(default={}, repr=False)  # each a ServerConfig, imported only if there is one
     server: Server = Field(default_factory=Server.model_construct)
+    retention: Retention = Field(default_factory=Retention.model_construct)
     disable: Annotated[list[str], _list] = []
     plugins: dict[str, dict[str, Any] | None] = {}
 

@@ -47,6 +47,7 @@ from tenure.sandbox.boundary import boundary_for, real
 from tenure.sandbox.choose import open_sandbox
 from tenure.sandbox.config import SandboxConfig, SshConfig
 from tenure.sandbox.guarded import guarding
+from tenure.store import occupancy
 from tenure.store.chain import Chain
 from tenure.store.database import Database
 from tenure.store.journal import Journal
@@ -65,9 +66,9 @@ if TYPE_CHECKING:
     from tenure.memory.retrieval.encoders import Encoders
     from tenure.store.presence import Presence
 
-__all__ = ["OWNER", "SECRETS_KEY", "System"]
+__all__ = ["DATABASE", "JOURNAL_KEY", "OWNER", "SECRETS_KEY", "System"]
 
-SECRETS_KEY = "secrets.key"
+DATABASE, JOURNAL_KEY, SECRETS_KEY = "tenure.db", "journal.key", "secrets.key"
 
 
 class System:
@@ -206,7 +207,10 @@ class System:
     def database(self) -> Database:
         if self.config.database_url:
             extras.require("postgres", self.installer)
-        database = Database(self.config.database_url or self.home / "tenure.db")
+        with ExitStack() as held:
+            held.enter_context(occupancy.sharing(self.home))
+            database = Database(self.config.database_url or self.home / DATABASE)
+            self._last.enter_context(held.pop_all())
         self._last.callback(database.close)
         return database
 
@@ -220,7 +224,7 @@ class System:
 
     @cached_property
     def journal(self) -> Journal:
-        return Journal(self.database, Chain(load_key(self.server.home / "journal.key")), self.principal.user)
+        return Journal(self.database, Chain(load_key(self.server.home / JOURNAL_KEY)), self.principal.user)
 
     @cached_property
     def trail(self) -> StoredTrail:

@@ -23,13 +23,18 @@ LONGEST_PAUSE = 60  # seconds between attempts
 log = logging.getLogger(__name__)
 
 
+def reader_of(sink: sinks.Sink) -> str:
+    """The name under which the journal notes how far a sink has got."""
+    return f"audit-{hashlib.sha256(sink.address.encode()).hexdigest()[:16]}"
+
+
 class Courier:
     def __init__(self, host: Host, sink: sinks.Sink) -> None:
         if host.trail is None:
             raise TenureError("The audit plugin needs a host with a journal.")
         self.sink = sink
         self._trail: Trail = host.trail()
-        self._reader = f"audit-{hashlib.sha256(sink.address.encode()).hexdigest()[:16]}"
+        self._reader = reader_of(sink)
         self._lock = (host.server or host).home / "locks" / self._reader
         self._live: dict[str, Translator] = {}  # so that a run under way is not read again for each event
 

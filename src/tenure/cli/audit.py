@@ -25,7 +25,8 @@ def verify(everyone: Everyone = False, as_json: AsJson = False) -> None:
         out("\n".join(paint(str(problem), "red") for problem in found.problems))
     else:
         amended = f" Amended by `memory forget`: {found.amended:,}." if found.amended else ""
-        out(f"The journal is intact. Runs: {found.runs:,}. Events: {found.events:,}.{amended}")
+        expired = f" Runs removed by retention: {found.expired:,}." if found.expired else ""
+        out(f"The journal is intact. Runs: {found.runs:,}. Events: {found.events:,}.{amended}{expired}")
     if found.problems:
         raise typer.Exit(FAILED)
 

@@ -14,6 +14,7 @@ import typer
 
 from tenure.cli import (
     acp,
+    backup,
     batch,
     command,
     completion,
@@ -55,6 +56,8 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     workers.service,
     usage.usage,
     doctor.doctor,
+    backup.backup,
+    backup.restore,
     undo.undo,
     review.review,
     evolve.evolve,
@@ -66,7 +69,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     profiles.profiles,
     completion.completion,
 )
-_FOR_ALL = ("serve", "worker", "service", "doctor")
+_FOR_ALL = ("serve", "worker", "service", "doctor", "backup", "restore", "database")
 _GROUPS = (
     "runs",
     "workflow",
@@ -82,6 +85,7 @@ _GROUPS = (
     "policy",
     "secrets",
     "audit",
+    "database",
     "notifications",
     "packs",
     "import",

@@ -42,5 +42,9 @@ class Chain:
         """By which something is known again, without being kept."""
         return self._mac("fingerprint", *parts)[:32]
 
+    def expiry_seal(self, owner: str, low: int, high: int) -> str:
+        """Vouches that retention removed the runs of these numbers."""
+        return self._mac("expired", owner, low, high)
+
     def _mac(self, *parts: str | int) -> str:
         return hmac.digest(self.key, json.dumps(parts, default=repr).encode(), "sha256").hex()

@@ -7,7 +7,7 @@ import copy
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,9 @@ class Database:
         self.shared = not self._sqlite  # other machines may use it
         self.worker = ""  # this process, while it is one
         self.refusal = ""  # why nothing may be written
+        self._damage = damage_note(place) if isinstance(place, Path) else None
+        if self._damage and not Path(place).exists():
+            self._damage.unlink(missing_ok=True)
         self._engine = _sqlite_engine(place) if isinstance(place, Path) else _postgres_engine(place)
         self.name = str(place) if self._sqlite else self._engine.url.set(query={}).render_as_string()
         with self.read() as connection:
@@ -68,6 +71,7 @@ class Database:
         """
         if self.refusal:
             raise ForbiddenError(self.refusal)
+        self.check_note()
         with self._connection() as connection:
             if self._sqlite:
                 if connection.info.get("durable") != durable:
@@ -101,11 +105,25 @@ class Database:
         beside.dispose()
         return beside.url.render_as_string()
 
-    def check(self) -> None:
+    def check(self, *, thorough: bool = False) -> None:
+        """A `thorough` check also compares each index with its table."""
+        self.check_note()
         with self.read() as connection:
-            verdict = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() if self._sqlite else "ok"
+            pragma = f"PRAGMA {'integrity' if thorough else 'quick'}_check(1)"
+            verdict = connection.exec_driver_sql(pragma).scalar_one() if self._sqlite else "ok"
         if verdict != "ok":
-            raise TenureError(f"The database {self.name} is damaged ({verdict}). Restore it from a backup.")
+            raise self._damaged(" ".join(verdict.split()))
+
+    def check_note(self) -> None:
+        """Once any process has met damage, none writes: that would spread it."""
+        if self._damage and self._damage.exists():
+            raise self._damaged(self._damage.read_text(errors="replace")[:200])
+
+    def snapshot(self, path: Path) -> None:
+        """Write a SQLite database's present state to a new file. Writers do not wait."""
+        path.touch(0o600)
+        with self._connection() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
 
     def shred(self) -> bool:
         """Clear what was deleted out of the files. False if another program's reading keeps a copy there for now."""
@@ -136,8 +154,24 @@ class Database:
                 yield connection
         except DBAPIError as error:
             cause = " ".join(str(error.orig).split())
+            code = getattr(error.orig, "sqlite_errorcode", 0)
+            if code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) and code != sqlite3.SQLITE_CORRUPT_VTAB:
+                raise self._damaged(cause) from error
             kind = DatabaseAwayError if self.shared and _is_away(error) else TenureError
             raise kind(f"The database {self.name} failed: {cause}. {_advice(cause)}") from error
+
+    def _damaged(self, cause: str) -> TenureError:
+        with suppress(OSError):
+            if self._damage and not self._damage.exists():
+                self._damage.write_text(cause)
+        return TenureError(
+            f"The database {self.name} is damaged ({cause}), so nothing more is written to it. "
+            "Stop Tenure's processes, and run `tenure database repair`, or `tenure restore` with a backup."
+        )
+
+
+def damage_note(path: Path) -> Path:
+    return path.with_name(f"{path.name}.damaged")
 
 
 def _is_away(error: DBAPIError) -> bool:
@@ -151,8 +185,8 @@ def _advice(cause: str) -> str:
         return f"Another program has held it for {BUSY_SECONDS} s; close that program."
     if "full" in cause:
         return "Free some disk space."
-    if "malformed" in cause or "not a database" in cause:
-        return "Restore it from a backup, or move it aside to start afresh."
+    if "malformed" in cause or "vtable" in cause:
+        return "Its index of words is damaged. Run `tenure database repair`."
     return "Check that it can be reached and written."
 
 

@@ -132,13 +132,14 @@ class Change(Shelf):
             if paths & {each.path, each.conflict}:
                 self.relabel(each, conflict="")
 
-    def delete(self, gone: Sequence[Memory]) -> None:
+    def delete(self, gone: Sequence[Memory], *, purge: bool = True) -> None:
         words.remove(self.connection, self.owner, [each for each in gone if each.state != "superseded"])
         self.settle(gone)
         for start in range(0, len(gone), _BATCH):
             keys = [each.key for each in gone[start : start + _BATCH]]
             self.connection.execute(memories.delete().where(memories.c.owner == self.owner, memories.c.key.in_(keys)))
-        words.purge(self.connection)
+        if purge:
+            words.purge(self.connection)
 
     def _update(self, values: dict[str, Any], *where: ColumnElement[bool]) -> int:
         update = memories.update().where(memories.c.owner == self.owner, *where)

@@ -5,7 +5,7 @@ from tenure.store.memories import Memories
 from tenure.store.schema import metadata, users
 
 # The audit trail, how far its sinks have got, what was spent, and the name itself. A process is nobody's.
-KEPT = ("owners", "runs", "events", "cursors", "spend", "holds", "users", "processes", "leases")
+KEPT = ("owners", "runs", "events", "expired_runs", "cursors", "spend", "holds", "users", "processes", "leases")
 CREDENTIALS = ("user_tokens", "secrets", "shares")
 
 

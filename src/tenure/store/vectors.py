@@ -15,6 +15,7 @@ from tenure.store.memories import Memories
 from tenure.store.schema.memory import memories
 from tenure.store.schema.retrieval import vectors, withdrawals, word_totals
 
+LOST_TRACK = -1  # the key of a withdrawal that stands for all before it, which retention has removed
 # Every search runs these, and text is quicker to prepare.
 _LAST = text("SELECT key, vector FROM vectors WHERE owner = :owner AND model = :model ORDER BY key DESC LIMIT 1")
 _WITHDRAWN = text("SELECT max(number) FROM withdrawals WHERE owner = :owner")

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, exists, func, select
 from tenure.store.chain import AMENDED, Chain, digest
 from tenure.store.journal import Journal
 from tenure.store.schema import events, owners, runs
+from tenure.store.schema.running import expired_runs
 
 _SALT_LENGTH = 32  # the digest alone would not notice text moved from the payload into the salt
 
@@ -32,6 +33,7 @@ class Verification:
     events: int
     amended: int  # events from which `memory forget` erased words
     problems: tuple[Problem, ...]
+    expired: int = 0  # runs that retention has removed
 
 
 def verify(journal: Journal) -> Verification:
@@ -43,10 +45,18 @@ def verify(journal: Journal) -> Verification:
         for run in rows:
             problems.append(_check(connection, chain, run))
             count += run.length if isinstance(run.length, int) else 0
-        problems += [*_orphans(connection, owner), *_missing_runs(connection, journal, rows)]
+        ranges = sealed_ranges(connection, journal)
+        problems += [*_orphans(connection, owner), *_missing_runs(connection, journal, rows, ranges)]
         sealed = select(func.count()).where(events.c.owner == owner, events.c.salt.startswith(AMENDED))
         amended = connection.scalar(sealed) or 0
-    return Verification(len(rows), count, amended, tuple(filter(None, problems)))
+    expired = sum(high - low + 1 for low, high in ranges)
+    return Verification(len(rows), count, amended, tuple(filter(None, problems)), expired)
+
+
+def sealed_ranges(connection: Connection, journal: Journal) -> list[tuple[int, int]]:
+    """The numbers of the runs that retention has removed. A range with a false seal excuses nothing."""
+    rows = connection.execute(expired_runs.select().filter_by(owner=journal.owner))
+    return [(row.low, row.high) for row in rows if row.seal == journal.chain.expiry_seal(row.owner, row.low, row.high)]
 
 
 def verify_runs(journal: Journal, chosen: Iterable[str]) -> list[Problem]:
@@ -100,15 +110,18 @@ def _orphans(connection: Connection, owner: str) -> Iterator[Problem]:
         yield Problem(run, None, "its events remain, but the run was removed or given to another owner")
 
 
-def _missing_runs(connection: Connection, journal: Journal, rows: Sequence[Any]) -> Iterator[Problem]:
+def _missing_runs(
+    connection: Connection, journal: Journal, rows: Sequence[Any], ranges: Sequence[tuple[int, int]]
+) -> Iterator[Problem]:
     tally = connection.execute(owners.select().where(owners.c.owner == journal.owner)).one_or_none()
-    if tally is None and not rows:
+    if tally is None and not (rows or ranges):
         return
     if tally is None or tally.seal != journal.chain.owner_seal(journal.owner, tally.runs):
         yield Problem(None, None, "the count of runs was edited, or sealed with another key")
         return
-    present = [(run.number, f"run {run.id}") for run in rows if isinstance(run.number, int)]
-    for (low, before), (high, after) in pairwise([(0, "the start"), *present, (tally.runs + 1, "the end")]):
+    present = [(run.number, run.number, f"run {run.id}") for run in rows if isinstance(run.number, int)]
+    present = sorted(present + [(low, high, "expired runs") for low, high in ranges])
+    for (_, low, before), (high, _, after) in pairwise([(0, 0, "the start"), *present, (tally.runs + 1, 0, "the end")]):
         if (lost := high - low - 1) > 0:
             what = "a run was" if lost == 1 else f"{lost} runs were"
             yield Problem(None, None, f"{what} removed between {before} and {after}")

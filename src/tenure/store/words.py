@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache, partial
 from typing import Any
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, select, text
 
 from tenure.core import terms
 from tenure.core.memory import Memory, space_of
@@ -87,6 +87,17 @@ def rebuild(connection: Connection, owner: str) -> None:
         batch = [from_row(row) for row in rows]
         _drop(connection, batch)
         enter(connection, owner, batch)
+
+
+def rebuild_all(connection: Connection) -> None:
+    connection.execute(text("DELETE FROM memory_words"))
+    connection.execute(word_totals.delete())
+    live = memories.select().where(memories.c.state != "superseded").order_by(memories.c.key).limit(_BATCH)
+    for owner in connection.scalars(select(memories.c.owner).distinct()).all():
+        after = -1
+        while rows := connection.execute(live.where(memories.c.owner == owner, memories.c.key > after)).all():
+            enter(connection, owner, [from_row(row) for row in rows])
+            after = rows[-1].key
 
 
 def frequencies(connection: Connection, groups: Sequence[Sequence[str]], most: int | None) -> list[int]:

@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,6 +35,20 @@ def prune_if_due(home: Path, workspace: Path) -> None:
             return
         marker.touch(0o600)
     _forget_unused(home)
+
+
+def forget(home: Path, runs: Collection[str]) -> None:
+    """Drop some runs' checkpoints, in whichever workspace."""
+    for lock in root_of(home).glob("*.lock"):
+        store = Store(lock.with_suffix(""))
+        if any(name in runs for name in names_in(store.runs)):
+            with store.locked():
+                for name in filter(runs.__contains__, names_in(store.runs)):
+                    _delete(store.runs / name)
+                if names_in(store.runs) or names_in(store.open):
+                    _prune(store)
+                else:  # its last scan has old contents too
+                    _delete(store.folder)
 
 
 def _prune(store: Store) -> None:

@@ -42,6 +42,7 @@ TICKS: tuple[str, ...] = ("tenure.app.users.serving:stop_the_barred",)
 SERVICES: tuple[str, ...] = (
     "tenure.app.users.serving:serve_hooks",
     "tenure.app.services.upkeep:offer_inboxes",
+    "tenure.app.services.upkeep:keep_retention",
 )
 
 # The same, but only under `tenure serve`.

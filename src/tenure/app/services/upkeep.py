@@ -1,7 +1,8 @@
-"""What workers do for specialists and memory with nobody asking: inboxes, learning when idle, and chores."""
+"""What workers do for specialists and memory with nobody asking: inboxes, learning when idle, chores, retention."""
 
 import asyncio
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from tenure.app import preparing
@@ -17,9 +18,11 @@ from tenure.core.runs import CASE_SESSIONS, CHORE_SESSIONS, RECORD_SESSIONS, Run
 from tenure.store import users_census
 from tenure.store.cases import CaseRows
 from tenure.store.inbox import Inbox
+from tenure.store.locks import BusyError
 
 IDLE_SECONDS = 120  # without anybody's work, before learning begins
 LOOK_SECONDS = 60
+RETENTION_SECONDS = 3600
 
 
 async def offer_inboxes(server: System) -> None:
@@ -157,6 +160,15 @@ async def do_others_chores(server: System) -> None:
         active = await asyncio.to_thread(users_census.last_active, server.database)
         await serving.for_each(server, [e for e in active if e != OWNER and settled.get(e) != active[e]], one_round)
         await asyncio.sleep(LOOK_SECONDS)
+
+
+async def keep_retention(server: System) -> None:
+    if ages := [age for age in dict(server.config.retention).values() if age]:
+        from tenure.app.keeping.retention import prune
+
+        with suppress(BusyError):  # another worker is at it
+            await asyncio.to_thread(prune, server, server.config.retention)
+        await asyncio.sleep(min(RETENTION_SECONDS, *ages))
 
 
 def _for_chores(system: System) -> RunSettings | None:

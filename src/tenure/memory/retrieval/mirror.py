@@ -17,7 +17,7 @@ from tenure.core.text import one_line
 from tenure.memory.retrieval import folders, indexes, packing
 from tenure.memory.retrieval.indexes import MemoryIndex
 from tenure.providers.encoders.models import Vector
-from tenure.store.vectors import Position, Vectors
+from tenure.store.vectors import LOST_TRACK, Position, Vectors
 
 T = TypeVar("T")
 _STEP = 16_384  # vectors that are copied under one hold of the lock, and at most by one search
@@ -147,6 +147,8 @@ class Mirror:
             known = at == goal or not at.key or at.key in gone or self._source.checksum(at.key) == at.checksum
             if index.count() != count:
                 fault = "was incomplete"
+            elif LOST_TRACK in gone:
+                fault = "was too far behind"
             elif not known or at.withdrawal > goal.withdrawal:
                 fault = "did not match the database"
             else:

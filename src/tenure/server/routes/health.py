@@ -20,11 +20,12 @@ class Health(BaseModel):
 
 @router.get("/healthz")
 async def health(site: Here) -> Health:
-    """503 while the server is stopping, or cannot reach its database. It needs no token."""
+    """503 while the server is stopping, or its database is away or damaged. It needs no token."""
     if site.running.closing:
         raise RefusedError(503, "The server is stopping.")
     try:
         await asyncio.to_thread(site.system.journal.find, "")
+        site.system.database.check_note()
     except TenureError:
         raise RefusedError(503, "The database does not answer.") from None
     return Health()

@@ -56,4 +56,4 @@ __all__ = [
     "workflows",
 ]
 
-REVISION = "0023"
+REVISION = "0024"

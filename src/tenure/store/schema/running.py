@@ -50,6 +50,16 @@ events = Table(
     Column("link", Text, nullable=False),
 )
 
+# The numbers of the runs that retention has removed, from `low` to `high`.
+expired_runs = Table(
+    "expired_runs",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("low", Integer, primary_key=True, autoincrement=False),
+    Column("high", Integer, nullable=False),
+    Column("seal", Text, nullable=False),
+)
+
 secrets = Table(
     "secrets",
     metadata,

@@ -1,0 +1,1 @@
+"""Looking after a whole home: backups, repairs, retention, and the move to PostgreSQL. Everything here blocks."""
