@@ -174,7 +174,7 @@ export default async function (root, { query, signal, me }) {
   await show();
 }
 
-function verification({ ok, runs, events, amended, problems }) {
+function verification({ ok, runs, events, amended, expired, problems }) {
   const erased = amended > 0 && ` Words were erased on request from ${plural(amended, "event")}.`;
   if (ok)
     return notice(
@@ -182,6 +182,7 @@ function verification({ ok, runs, events, amended, problems }) {
       h("strong", "The journal is intact. "),
       `${plural(events, "event")} in ${plural(runs, "run")}: none was edited, removed, added or reordered.`,
       erased,
+      expired > 0 && ` Retention has removed ${plural(expired, "older run")}.`,
     );
   const place = ({ run, seq }) =>
     run
