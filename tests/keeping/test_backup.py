@@ -201,6 +201,20 @@ def test_a_restore_that_is_cut_short_at_any_move_is_finished_by_a_repair(made, h
     assert cuts >= 3
 
 
+def test_a_home_with_a_file_that_cannot_be_moved_is_put_back(database_url, made, home, monkeypatch):
+    rename = Path.rename
+
+    def mounted(path, target):
+        if path == home / "persona.md":
+            raise OSError(16, "Device or resource busy", str(path))
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", mounted)
+    assert "persona.md'. The home is as it was" in refusal("restore", made, code=1)
+    assert runs() == ["early", "late"]
+    assert tenure_json("audit", "verify")["ok"]
+
+
 def entry(name, kind=tarfile.REGTYPE, link="", **more):
     info = tarfile.TarInfo(name)
     info.type, info.linkname = kind, link

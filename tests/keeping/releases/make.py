@@ -116,6 +116,7 @@ def main():
         if tenure("backup", "--help", code=None):
             tenure("backup", str(path))
         else:
+            shutil.rmtree(HOME / "skills.seen", ignore_errors=True)  # a cache, which names where Tenure is installed
             with tarfile.open(path, "w:gz") as tar:
                 tar.add(HOME, "home", filter=lambda info: info.replace(uid=0, gid=0, uname="", gname="", deep=False))
         path.chmod(0o644)

@@ -22,7 +22,7 @@ from tenure.store.keys import load_key
 from tenure.store.trail import all_owners
 
 BACKUPS, REPLACED, SCRATCH = "backups", "replaced", ".keeping-"
-STAYING = (BACKUPS, REPLACED, "profiles", "locks", occupancy.LOCK, occupancy.UNFINISHED)  # a restore leaves these
+STAYING = (BACKUPS, REPLACED, "profiles", "locks", "lost+found", occupancy.LOCK, occupancy.UNFINISHED)
 _MADE_AGAIN = ("indexes", "skills.seen", "server.url")
 STALE_SECONDS = 86400  # after which a scratch folder was left by a kill
 

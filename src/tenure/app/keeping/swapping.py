@@ -6,7 +6,7 @@ The folder `.swap` holds the plan, and the files: as `ready` until the old ones 
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
@@ -32,10 +32,10 @@ def swap(home: Path, stage: Path, leaving: Iterable[str], kept: Path, url: str =
     _sync(stage)
     stage.rename(home / occupancy.UNFINISHED)
     _sync_one(home)
-    finish(home)
+    finish(home, resumed=False)
 
 
-def finish(home: Path) -> Path | None:
+def finish(home: Path, *, resumed: bool = True) -> Path | None:
     """Returns where the old files are, if a swap was under way."""
     if not (stage := home / occupancy.UNFINISHED).exists():
         return None
@@ -44,13 +44,23 @@ def finish(home: Path) -> Path | None:
         return None
     plan = json.loads((stage / _PLAN).read_text())
     kept = home / REPLACED / plan["kept"]
-    if plan["url"] and (stage / DATABASE).exists():
-        _load(stage / DATABASE, plan["url"], lambda: _discard(stage))
-        (stage / DATABASE).unlink()
     if (stage / READY).exists():
-        for name in plan["leaving"]:
-            if os.path.lexists(home / name):
-                (home / name).rename(kept / name)
+        try:
+            for name in plan["leaving"]:
+                if os.path.lexists(home / name):
+                    (home / name).rename(kept / name)
+            if plan["url"]:
+                with closing(Database(stage / DATABASE)) as source, closing(Database(plan["url"])) as target:
+                    copying.copy(source, target, replace=True)
+        except (OSError, TenureError) as error:
+            # Once a load may have been stored, the only way is forward.
+            if plan["url"] and (resumed or isinstance(error, DatabaseAwayError)):
+                raise TenureError(f"{error} Then finish the restore: tenure database repair") from None
+            for name in plan["leaving"]:
+                if os.path.lexists(kept / name):
+                    (kept / name).rename(home / name)
+            _discard(stage)
+            raise TenureError(f"{str(error).rstrip('.')}. The home is as it was.") from None
         _sync_one(kept)
         (stage / READY).rename(stage / _GOING)
         _sync_one(stage)
@@ -59,17 +69,6 @@ def finish(home: Path) -> Path | None:
     _sync_one(home)
     _discard(stage)
     return Path(kept)
-
-
-def _load(file: Path, url: str, give_up: Callable[[], None]) -> None:
-    with closing(Database(file)) as source, closing(Database(url)) as target:
-        try:
-            copying.copy(source, target, replace=True)
-        except DatabaseAwayError as error:  # it may have been stored all the same
-            raise TenureError(f"{error} Then finish the restore: tenure database repair") from None
-        except TenureError:
-            give_up()
-            raise
 
 
 def _discard(stage: Path) -> None:
