@@ -200,6 +200,7 @@ class Config(ModelConfig):
     route_easy_turns: bool = False
     models: dict[ModelName, NamedModel] = {}
     retries: int = Field(default=4, ge=0, le=20)
+    silence_seconds: float = Field(default=3600, gt=0, le=3600)
     budgets: Budgets = Field(default_factory=Budgets.model_construct)
     delegation: Delegation = Field(default_factory=Delegation.model_construct)
     learning: Learning = Field(default_factory=Learning.model_construct)

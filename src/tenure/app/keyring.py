@@ -29,13 +29,15 @@ def names(system: System) -> list[SecretName]:
 def put(system: System, name: str, data: bytes) -> StoredSecret:
     check_name(name)
     value, replaced = value_of(data), name in system.vault.read()
-    system.vault.put(name, value)
-    system.secrets.refresh()  # which names any others that the key does not open
-    note_change(system, "secret replaced" if replaced else "secret stored", name)
+    with system.database.together():
+        system.vault.put(name, value)
+        system.secrets.refresh()  # which names any others that the key does not open
+        note_change(system, "secret replaced" if replaced else "secret stored", name)
     return StoredSecret(name, replaced, can_hide(value))
 
 
 def remove(system: System, name: str) -> None:
-    if name not in system.vault.read() or not system.vault.remove(name):
-        raise NotFoundError(f"There is no secret named {name!r}. `tenure secrets` lists them.")
-    note_change(system, "secret removed", name)
+    with system.database.together():
+        if name not in system.vault.read() or not system.vault.remove(name):
+            raise NotFoundError(f"There is no secret named {name!r}. `tenure secrets` lists them.")
+        note_change(system, "secret removed", name)

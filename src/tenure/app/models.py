@@ -104,7 +104,7 @@ class Models:
     def _settings(self, name: str, stored_address: str | None = None) -> ModelSettings:
         described = {key: value for key, value in self._described(name) if key != "price"}
         described["base_url"] = described["base_url"] or stored_address
-        return ModelSettings(**described, retries=self._config.retries)
+        return ModelSettings(**described, retries=self._config.retries, silence_seconds=self._config.silence_seconds)
 
 
 class _Limited(Models):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tenure.cli.terminal import announce
-from tenure.core.errors import InputError, TenureError
+from tenure.core.errors import InputError, TenureError, describe, is_full
 
 if TYPE_CHECKING:
     from tenure.app.system import System
@@ -88,7 +88,7 @@ def _redacted_errors(system: "System") -> Iterator[None]:
         error.args = (system.redact(str(error)),)
         raise
     except OSError as error:
-        raise TenureError(system.redact(str(error))) from None
+        raise TenureError(system.redact(describe(error) if is_full(error) else str(error))) from None
     except Exception:
         import traceback
 

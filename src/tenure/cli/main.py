@@ -34,7 +34,7 @@ from tenure.cli import (
 )
 from tenure.cli.command import AsJson, ModeOption
 from tenure.cli.terminal import err, out, out_json, paint
-from tenure.core.errors import InputError, TenureError
+from tenure.core.errors import InputError, TenureError, describe
 
 if TYPE_CHECKING:
     from tenure.app.system import System
@@ -178,6 +178,8 @@ def _dispatch(arguments: list[str]) -> int:
         message, code = error.format_message() + hint, command.BAD_INPUT
     except TenureError as error:
         message, code = str(error), command.BAD_INPUT if isinstance(error, InputError) else command.FAILED
+    except OSError as error:  # before the home is open, or while it closes
+        message, code = describe(error), command.FAILED
     if "--json" in arguments:
         out_json({"error": message})
     err(paint(message, "red"))

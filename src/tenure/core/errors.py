@@ -1,8 +1,9 @@
 """Errors meant for people. Each message names the cause and the next step."""
 
+import errno
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import wraps
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, Literal, ParamSpec, TypeGuard, TypeVar
 
 from tenure.core.runs import StopReason
 
@@ -43,7 +44,7 @@ class RunLostError(TenureError):
 
 
 class DatabaseAwayError(TenureError):
-    """The connection was lost or refused. What was being written may have been stored all the same."""
+    """It is out of reach, locked or full for now. What was being written may have been stored all the same."""
 
 
 class StopError(TenureError):
@@ -68,7 +69,13 @@ class ModelError(TenureError):
         self.window: int | None = None  # the context window, if an overflow names it
 
 
+def is_full(error: BaseException | None) -> TypeGuard[OSError]:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 def describe(error: BaseException) -> str:
+    if is_full(error):
+        return f"{error.strerror}{f' for {error.filename}' if error.filename else ''}. Free some disk space."
     return str(error) if isinstance(error, TenureError) else f"{type(error).__name__}: {error}"
 
 

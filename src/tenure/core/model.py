@@ -25,6 +25,7 @@ class ModelSettings:
     retries: int = 4
     wire: Wire | None = None  # of a `custom` server; None goes by its URL
     structured_output: Literal["native", "tool"] | None = None
+    silence_seconds: float = 3600
 
 
 @dataclass(frozen=True)

@@ -108,10 +108,11 @@ def remove(system: System, name: str) -> str:
     """With its secrets, its pairings and what it has yet to send. Conversations stay with their users. Blocks."""
     require_admin(system, "remove gateways")
     name = kinds.record_of(system, name).name
-    for secret in (vault := kinds.vault_of(system, name)).read():
-        vault.remove(secret)
-    Gateways(system.server.database).remove(name)
-    note_change(system, "gateway removed", name)
+    with system.server.database.together():
+        for secret in (vault := kinds.vault_of(system, name)).read():
+            vault.remove(secret)
+        Gateways(system.server.database).remove(name)
+        note_change(system, "gateway removed", name)
     return name
 
 
@@ -124,10 +125,11 @@ async def _store(system: System, record: Record, secrets: Mapping[str, str] | No
     record = replace(record, account=await _checked(system, gateway) if check else "", trouble="", troubled=0)
 
     def store() -> Standing:
-        for name, value in (secrets or {}).items():
-            kinds.vault_of(system, record.name).put(name, value)
-        Gateways(system.server.database).put(record)
-        note_change(system, f"gateway {how}", f"{record.name} ({record.kind})")
+        with system.server.database.together():
+            for name, value in (secrets or {}).items():
+                kinds.vault_of(system, record.name).put(name, value)
+            Gateways(system.server.database).put(record)
+            note_change(system, f"gateway {how}", f"{record.name} ({record.kind})")
         return _standing(system, record)
 
     return await asyncio.to_thread(store)

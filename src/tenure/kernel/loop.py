@@ -9,7 +9,7 @@ from functools import partial
 from typing import Protocol
 
 from tenure.core.context import Context
-from tenure.core.errors import DatabaseAwayError, ModelError, RunLostError, StopError, TenureError
+from tenure.core.errors import DatabaseAwayError, ModelError, RunLostError, StopError, TenureError, describe
 from tenure.core.events import Briefed, Continued, Event, ImagesDropped, Replied, RunEnded
 from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Usage
@@ -69,8 +69,7 @@ def _ended_by(error: Exception) -> RunEnded:
         return RunEnded("model_error", error=str(error), cause=error.fault)
     cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
     log.debug("a run failed", exc_info=error)
-    text = str(cause) if isinstance(cause, TenureError) else f"{type(cause).__name__}: {cause}"
-    return RunEnded("internal_error", error=text)
+    return RunEnded("internal_error", error=describe(cause))
 
 
 def _upcoming(run: Run) -> Step:

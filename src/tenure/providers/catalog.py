@@ -4,6 +4,7 @@ import asyncio
 import difflib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from tenure import extras
@@ -90,18 +91,19 @@ async def open_model(
 ) -> Model:
     check_name(name)
     provider = _driver(name, settings)
+    patient = partial(RetryingModel, retries=settings.retries, silence=settings.silence_seconds)
     if provider in _COMPATIBLE:
         from tenure.providers.compatible import open_compatible
 
-        return RetryingModel(await open_compatible(name, settings, environ), settings.retries)
+        return patient(await open_compatible(name, settings, environ))
     if _is_installed(provider):
-        return RetryingModel(installed.open_installed(name, settings, environ), settings.retries)
+        return patient(installed.open_installed(name, settings, environ))
     await asyncio.to_thread(extras.require, _BRIDGE_EXTRAS.get(provider, "local"), announce if auto_install else None)
     if provider == "local":
         from tenure.providers.embedded.model import open_embedded
 
-        return RetryingModel(await open_embedded(name, settings, environ, cache, announce), settings.retries)
-    return RetryingModel(_open_bridged(name, settings, environ), settings.retries)
+        return patient(await open_embedded(name, settings, environ, cache, announce))
+    return patient(_open_bridged(name, settings, environ))
 
 
 async def diagnose(name: str, settings: ModelSettings, *, environ: Mapping[str, str], cache: Path) -> str:

@@ -21,6 +21,7 @@ class RetryingModel:
     inner: Model
     retries: int
     first_wait: float = 0.5
+    silence: float | None = None  # seconds without output, whatever else comes, after which a call has failed
 
     @property
     def name(self) -> str:
@@ -30,7 +31,7 @@ class RetryingModel:
         for attempt in itertools.count(1):
             try:
                 async with aclosing(self.inner.stream(request)) as items:
-                    async for item in items:
+                    while item := await self._next(items):
                         yield item
                 return
             except ModelError as error:
@@ -40,6 +41,16 @@ class RetryingModel:
 
     async def aclose(self) -> None:
         await self.inner.aclose()
+
+    async def _next(self, items: AsyncGenerator[Progress | Completion, None]) -> Progress | Completion | None:
+        try:
+            async with asyncio.timeout(self.silence) as limit:
+                return await anext(items, None)
+        except TimeoutError:
+            if not (self.silence and limit.expired()):
+                raise
+            problem = f"{self.name} has sent no output for {self.silence:g} s."
+            raise UnreachableError(f"{problem} Check its server, or raise `silence_seconds` in config.yaml.") from None
 
     def _wait(self, error: ModelError, attempt: int) -> float:
         """How long to wait before the next attempt. Raises if there should be none."""

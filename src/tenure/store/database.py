@@ -5,6 +5,7 @@ Never open the SQLite file any other way: closing any descriptor of it drops thi
 
 import copy
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -37,6 +38,7 @@ class Database:
         """Open a SQLite file or a PostgreSQL URL, creating or migrating the schema."""
         self._sqlite = isinstance(place, Path)
         self.shared = not self._sqlite  # other machines may use it
+        self._joint = threading.local()  # its `connection`, inside `together`
         self.worker = ""  # this process, while it is one
         self.refusal = ""  # why nothing may be written
         self._damage = damage_note(place) if isinstance(place, Path) else None
@@ -59,6 +61,9 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """One consistent snapshot."""
+        if joint := getattr(self._joint, "connection", None):
+            yield joint
+            return
         with self._connection() as connection:
             connection.exec_driver_sql("BEGIN" if self._sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
@@ -72,19 +77,33 @@ class Database:
         if self.refusal:
             raise ForbiddenError(self.refusal)
         self.check_note()
-        with self._connection() as connection:
-            if self._sqlite:
+        joint = getattr(self._joint, "connection", None)
+        with _within(joint) if joint else self._connection() as connection:
+            if self._sqlite and not joint:
                 if connection.info.get("durable") != durable:
                     connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                     connection.info["durable"] = durable
                 # Take the lock now: upgrading from a read fails at once instead of waiting its turn.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
+            elif self.shared:
                 if self.worker:
                     connection.execute(_MARK, {"idle": f"{IDLE_SECONDS}s", "name": f"tenure {self.worker}"})
                 if lock:
                     connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({lock:d})")
             yield connection
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """This thread's writes meanwhile are stored all or none, as a change and its entry in the audit trail must be.
+
+        Other writers wait, so the block must not await, take a file's lock or do anything slow.
+        """
+        outer = getattr(self._joint, "connection", None)
+        with self.write(durable=True) as self._joint.connection:
+            try:
+                yield
+            finally:
+                self._joint.connection = outer
 
     def cut_off(self, worker: str) -> None:
         """End another worker's transactions. Left to time out, each that waits for a lock would hold it in turn."""
@@ -157,7 +176,7 @@ class Database:
             code = getattr(error.orig, "sqlite_errorcode", 0)
             if code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) and code != sqlite3.SQLITE_CORRUPT_VTAB:
                 raise self._damaged(cause) from error
-            kind = DatabaseAwayError if self.shared and _is_away(error) else TenureError
+            kind = DatabaseAwayError if _is_away(error, self.shared) else TenureError
             raise kind(f"The database {self.name} failed: {cause}. {_advice(cause)}") from error
 
     def _damaged(self, cause: str) -> TenureError:
@@ -174,19 +193,30 @@ def damage_note(path: Path) -> Path:
     return path.with_name(f"{path.name}.damaged")
 
 
-def _is_away(error: DBAPIError) -> bool:
+@contextmanager
+def _within(connection: Connection) -> Iterator[Connection]:
+    with connection.begin_nested():
+        yield connection
+
+
+def _is_away(error: DBAPIError, shared: bool) -> bool:
+    if not shared:
+        code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+        return code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
     state = getattr(error.orig, "sqlstate", None)  # a connection that was refused has none
     refused = state is None and isinstance(error, OperationalError)
-    return error.connection_invalidated or refused or str(state).startswith(("08", "57P", "25P03"))
+    return error.connection_invalidated or refused or str(state).startswith(("08", "57P", "25P03", "53100", "55P03"))
 
 
 def _advice(cause: str) -> str:
     if "locked" in cause:
         return f"Another program has held it for {BUSY_SECONDS} s; close that program."
-    if "full" in cause:
+    if "full" in cause or "No space" in cause:
         return "Free some disk space."
     if "malformed" in cause or "vtable" in cause:
         return "Its index of words is damaged. Run `tenure database repair`."
+    if "disk I/O" in cause:  # also what SQLite says if it has no room for its shared memory
+        return "Its disk is full or failing. Free some disk space."
     return "Check that it can be reached and written."
 
 

@@ -52,8 +52,9 @@ def assign(system: System, name: str, task: str, workspace: Path, files: Sequenc
         raise InputError(f"A task's files hold up to {MOST_BYTES:,} bytes. Name larger ones in the task instead.")
     system.secrets.refresh()
     inbox, kept = inbox_of(system, name), {path.name: read_own(system, path) for path in files}
-    item = inbox.add(secrets.token_hex(6), system.redact(task), str(workspace), kept)
-    system.staff.note(inbox.agent, "task assigned", item.id)
+    with system.database.together():
+        item = inbox.add(secrets.token_hex(6), system.redact(task), str(workspace), kept)
+        system.staff.note(inbox.agent, "task assigned", item.id)
     return item
 
 
@@ -62,9 +63,10 @@ def drop(system: System, name: str, ids: Sequence[str]) -> None:
     inbox = inbox_of(system, name)
     if unknown := set(ids) - {item.id for item in inbox.items()}:
         raise NotFoundError(f"{inbox.agent}'s inbox has no task {min(unknown)[:40]!r}, so nothing was dropped.")
-    for id in ids:
-        if inbox.remove(id):
-            system.staff.note(inbox.agent, "task dropped", id)
+    with system.database.together():
+        for id in ids:
+            if inbox.remove(id):
+                system.staff.note(inbox.agent, "task dropped", id)
 
 
 async def work(

@@ -56,29 +56,35 @@ class Staff:
         """A name is never used twice, since an agent's memory, skills, cases and spending all go by it."""
         name = checked_name(position.name)
         stored = _stored(replace(position, name=name))
-        with self.roster.changing(name) as books:
-            if post := books.post():
-                advice = "change it with `tenure agents edit`"
-                if post.state == "retired":
-                    advice = f"bring the retired one back with `tenure agents resume {name}`"
-                raise ConflictError(f"There is already an agent {name}. Choose another name, or {advice}.")
-            books.create(stored)
-            books.open(Term(term=1, tier="student", how="hired", why=origin, person=self._person))
-        self.note(name, "hired", "; ".join(filter(None, [origin, _audited(position, Position(name="", charter=""))])))
+        with self._system.database.together():
+            with self.roster.changing(name) as books:
+                if post := books.post():
+                    advice = "change it with `tenure agents edit`"
+                    if post.state == "retired":
+                        advice = f"bring the retired one back with `tenure agents resume {name}`"
+                    raise ConflictError(f"There is already an agent {name}. Choose another name, or {advice}.")
+                books.create(stored)
+                books.open(Term(term=1, tier="student", how="hired", why=origin, person=self._person))
+            self.note(
+                name, "hired", "; ".join(filter(None, [origin, _audited(position, Position(name="", charter=""))]))
+            )
         return self.get(name)
 
     def edit(self, position: Position, seen: str | None = None) -> TierChanged | None:
         """With `seen`, it is refused unless the position still has that `revision`."""
         old = self.get(position.name).position
         name, position = old.name, replace(position, name=old.name)
-        with self.roster.changing(name) as books:
-            if seen is not None and (post := books.post()) and revision(_specialist(post).position) != seen:
-                raise ConflictError(f"{name}'s position has changed since you opened it, so nothing was saved.")
-            books.update(position=_stored(position))
-            model = position.model or self._system.config.model
-            change = _ledger(books).change_model(model, self._person) if model and position.model != old.model else None
-        if position != old:
-            self.note(name, "edited", _audited(position, old), change)
+        with self._system.database.together():
+            with self.roster.changing(name) as books:
+                if seen is not None and (post := books.post()) and revision(_specialist(post).position) != seen:
+                    raise ConflictError(f"{name}'s position has changed since you opened it, so nothing was saved.")
+                books.update(position=_stored(position))
+                model = position.model or self._system.config.model
+                change = (
+                    _ledger(books).change_model(model, self._person) if model and position.model != old.model else None
+                )
+            if position != old:
+                self.note(name, "edited", _audited(position, old), change)
         return change
 
     def set_state(self, name: str, state: Literal["active", "paused", "retired"]) -> Specialist:
@@ -87,24 +93,22 @@ class Staff:
         if (found.standing.state, state) == ("retired", "paused"):
             raise InputError(f"{name} is retired. `tenure agents resume {name}` brings it back.")
         if found.standing.state != state:
-            with self.roster.changing(name) as books:
+            with self._system.database.together(), self.roster.changing(name) as books:
                 books.update(state=state)
-            self.note(name, "resumed" if state == "active" else state)
+                self.note(name, "resumed" if state == "active" else state)
         return self.get(name)
 
     def grant(self, name: str, tier: Tier) -> Specialist:
         name = self.get(name).position.name
-        with self.ledger(name, changing=True) as ledger:
-            change = ledger.grant(tier, self._person)
-        if change:
-            self.note(name, "granted", tier, change)
+        with self._system.database.together(), self.ledger(name, changing=True) as ledger:
+            if change := ledger.grant(tier, self._person):
+                self.note(name, "granted", tier, change)
         return self.get(name)
 
     def sign_off(self, name: str) -> Specialist:
         name = self.get(name).position.name
-        with self.ledger(name, changing=True) as ledger:
-            change = ledger.sign_off(self._person)
-        self.note(name, "signed off", "", change)
+        with self._system.database.together(), self.ledger(name, changing=True) as ledger:
+            self.note(name, "signed off", "", ledger.sign_off(self._person))
         return self.get(name)
 
     def note(self, name: str, action: str, detail: str = "", change: TierChanged | None = None) -> None:

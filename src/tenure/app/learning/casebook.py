@@ -128,8 +128,9 @@ def change(system: System, name: str, action: Action, ids: Sequence[str] | None)
     if action == "pinned" and (mute := [each.id for each in cases if not own.can_judge(each)]):
         raise InputError(f"Nothing could judge case {mute[0]}. Import it again with an `expected` answer.")
     whole = [each.id for each in cases]
-    own.delete(whole) if action == "deleted" else own.pin(whole, pinned=action == "pinned")
-    system.staff.note(own.agent, f"cases {action}", " ".join(whole))
+    with system.database.together():
+        own.delete(whole) if action == "deleted" else own.pin(whole, pinned=action == "pinned")
+        system.staff.note(own.agent, f"cases {action}", " ".join(whole))
     return whole
 
 

@@ -82,11 +82,12 @@ def _on_probation(system: System, judgement: Judgement) -> Judgement:
         return take_back(system, judgement, "rolled back", "It lost on further sealed cases.")
     if judgement.verdict == "undecided":
         return take_back(system, judgement, "open", "Further sealed cases took its lead away.")
-    with craft.library(system, judgement.agent).shelf.changing() as change:
-        for name, head in change.heads().items():
-            if judgement.after.get(name) == head.digest:
-                change.mark(name, head.version, "proven")
-    return _decided(system, judgement, "proven")
+    with system.database.together():
+        with craft.library(system, judgement.agent).shelf.changing() as change:
+            for name, head in change.heads().items():
+                if judgement.after.get(name) == head.digest:
+                    change.mark(name, head.version, "proven")
+        return _decided(system, judgement, "proven")
 
 
 def _held_back(system: System, judgement: Judgement, now: Mapping[str, Incumbent], tier: Tier | None) -> str:
@@ -170,12 +171,13 @@ def _proposal(system: System, agent: str, id: str) -> Judgement:
 
 
 def _decided(system: System, judgement: Judgement, state: State, **fields: Any) -> Judgement:
-    new = craft.amend(system, judgement, state=state, **fields)
-    if state != judgement.state:
-        action, by = (
-            f"skill change {state}",
-            system.principal.user * (state in ("accepted", "declined") or new.kind == "manual"),
-        )
-        detail = f"{', '.join(new.after)} ({new.origin}): E = {new.evidence:.3g} on {new.cases} cases. {new.reason}"
-        put_on_record(system, f"{new.agent}: {action}", Administered(new.agent, action, detail.strip(), by))
+    with system.database.together():
+        new = craft.amend(system, judgement, state=state, **fields)
+        if state != judgement.state:
+            action, by = (
+                f"skill change {state}",
+                system.principal.user * (state in ("accepted", "declined") or new.kind == "manual"),
+            )
+            detail = f"{', '.join(new.after)} ({new.origin}): E = {new.evidence:.3g} on {new.cases} cases. {new.reason}"
+            put_on_record(system, f"{new.agent}: {action}", Administered(new.agent, action, detail.strip(), by))
     return new

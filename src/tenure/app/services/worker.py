@@ -15,7 +15,7 @@ from tenure.app.services import jobs
 from tenure.app.services.engine import Engine
 from tenure.app.system import System
 from tenure.app.users import quotas
-from tenure.core.errors import DatabaseAwayError, TenureError, describe
+from tenure.core.errors import DatabaseAwayError, TenureError, describe, is_full
 from tenure.core.threads import in_daemon
 from tenure.store.jobs import Entry, Line, Offer
 
@@ -165,7 +165,7 @@ class Worker:
         fault = None if task.cancelled() else task.exception()
         if turn.dropped or (task.cancelled() and not self._taking):
             pass
-        elif isinstance(fault, jobs.LaterError | DatabaseAwayError):
+        elif isinstance(fault, jobs.LaterError | DatabaseAwayError) or is_full(fault):
             after = fault.seconds if isinstance(fault, jobs.LaterError) else 1
         elif fault or task.cancelled():
             log.debug("a job failed", exc_info=fault)
@@ -209,11 +209,14 @@ async def repeat(system: System, duty: Duty, seconds: float, faults: dict[Duty, 
             await duty()
         except Exception as fault:
             log.debug("a worker's duty failed", exc_info=True)
-            text = AWAY if isinstance(fault, DatabaseAwayError) else system.redact(describe(fault))[:2000]
+            away = isinstance(fault, DatabaseAwayError)
+            # A server that is down words it in many ways. A full disk or a lock is for a person to mend.
+            lost = away and system.database.shared and "disk space" not in str(fault)
+            text = AWAY if lost else system.redact(describe(fault))[:2000]
             if text not in faults.values():
                 system.announce(text)
             faults[duty] = text
-            await asyncio.sleep(1 if text == AWAY else max(seconds, 1))
+            await asyncio.sleep(1 if away else max(seconds, 1))
         else:
             faults.pop(duty, None)
             await asyncio.sleep(seconds)

@@ -34,11 +34,12 @@ def add(
     if name in _RESERVED:
         raise InputError(f"The name {name} has a meaning of its own. Choose another.")
     account = Account(name, _role(role), _approves(approves), _quota(quota or Quota()), created=time.time())
-    if name == OWNER or not system.directory.rows.add(account):
-        if system.directory.get(name, fresh=True).removed:
-            raise InputError(f"{name} was removed, and the audit trail still uses that name. Choose another.")
-        raise InputError(f"There is a user {name} already. `tenure users change {name}` changes it.")
-    record(system, name, "added", _differences(None, account))
+    with system.server.database.together():
+        if name == OWNER or not system.directory.rows.add(account):
+            if system.directory.get(name, fresh=True).removed:
+                raise InputError(f"{name} was removed, and the audit trail still uses that name. Choose another.")
+            raise InputError(f"There is a user {name} already. `tenure users change {name}` changes it.")
+        record(system, name, "added", _differences(None, account))
     return system.directory.get(name, fresh=True)
 
 
@@ -82,12 +83,13 @@ def change(
             raise InputError("The owner has no quota. `budgets` in config.yaml limits everybody's spending.")
         system.directory.store_owner()
     changes = {key: value for key, value in given.items() if value is not None}
-    was, now = system.directory.rows.change(name, lambda had: replace(had, **changes))
-    if now.disabled:
-        Tokens(system.server.database).clear(name, ("session", "link"))
-    if now != was:
-        action = "changed" if now.disabled == was.disabled else "disabled" if now.disabled else "enabled"
-        record(system, name, action, _differences(was, now))
+    with system.server.database.together():
+        was, now = system.directory.rows.change(name, lambda had: replace(had, **changes))
+        if now.disabled:
+            Tokens(system.server.database).clear(name, ("session", "link"))
+        if now != was:
+            action = "changed" if now.disabled == was.disabled else "disabled" if now.disabled else "enabled"
+            record(system, name, action, _differences(was, now))
     return system.directory.get(name, fresh=True)
 
 

@@ -40,11 +40,13 @@ def set_password(
         raise InputError("The current password is wrong. Nothing was changed.")
     if account.name == OWNER:
         system.directory.store_owner()
-    system.directory.rows.set_password(account.name, "" if password is None else _hashed(password))
-    Tokens(system.server.database).clear(account.name, ("session", "link"), but=keep)
-    Attempts(system.server.database).forgive(_key("name", account.name))
+    hashed = "" if password is None else _hashed(password)
+    with system.server.database.together():
+        system.directory.rows.set_password(account.name, hashed)
+        Tokens(system.server.database).clear(account.name, ("session", "link"), but=keep)
+        Attempts(system.server.database).forgive(_key("name", account.name))
+        accounts.record(system, account.name, "password removed" if password is None else "password set")
     system.directory.get(account.name, fresh=True)
-    accounts.record(system, account.name, "password removed" if password is None else "password set")
 
 
 def sign_in(system: System, name: str, password: str, source: str = "") -> tokens.Issued | None:

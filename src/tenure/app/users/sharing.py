@@ -46,8 +46,9 @@ def share(system: System, kind: str, name: str, audience: str) -> Share:
         raise NotFoundError(f"You have no {kind} {name[:80]!r} that can be shared.")
     if len(rows.given()) >= MOST:
         raise InputError(f"You share {MOST:,} things, which is the most. Revoke one first.")
-    if rows.add(offer := Offer(secrets.token_hex(6), rows.owner, kind, thing.name, audience, time.time())):
-        _record(system, offer, "shared")
+    with system.database.together():
+        if rows.add(offer := Offer(secrets.token_hex(6), rows.owner, kind, thing.name, audience, time.time())):
+            _record(system, offer, "shared")
     return next(e for e in given(system) if (e.kind, e.name, e.audience) == (kind, thing.name, audience))
 
 

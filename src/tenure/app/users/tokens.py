@@ -42,8 +42,9 @@ def issue(system: System, name: str = "api", *, user: str | None = None, expires
     check_life(expires_in)
     if sum(each.kind == "api" for each in _rows(system).of(account.name)) >= MOST:
         raise InputError(f"{account.name} has {MOST} tokens, which is the most. Revoke one first.")
-    issued = _make(system, account.name, "api", name, expires_in)
-    accounts.record(system, account.name, "token issued", f"{issued.token.id} ({name})")
+    with system.server.database.together():
+        issued = _make(system, account.name, "api", name, expires_in)
+        accounts.record(system, account.name, "token issued", f"{issued.token.id} ({name})")
     return issued
 
 
@@ -60,10 +61,11 @@ def listed(system: System, user: str | None = None) -> list[Token]:
 def revoke(system: System, id: str, *, user: str | None = None) -> Token:
     """Revoking a session signs it out."""
     name = accounts.in_charge_of(system, user).name
-    if not (token := _rows(system).remove(name, id.strip().lower())):
-        raise NotFoundError(f"{name} has no token {id[:40]!r}. `tenure users tokens {name}` lists them.")
-    action = "signed out" if token.kind == "session" else "token revoked"
-    accounts.record(system, name, action, f"{token.id} ({token.name})")
+    with system.server.database.together():
+        if not (token := _rows(system).remove(name, id.strip().lower())):
+            raise NotFoundError(f"{name} has no token {id[:40]!r}. `tenure users tokens {name}` lists them.")
+        action = "signed out" if token.kind == "session" else "token revoked"
+        accounts.record(system, name, action, f"{token.id} ({token.name})")
     return token
 
 
@@ -82,8 +84,9 @@ def link_code(system: System, user: str | None = None, *, expires_in: float = LI
     account = _enabled(accounts.in_charge_of(system, user))
     if not 0 < expires_in <= SESSION_SECONDS:
         raise InputError("A sign-in code can last up to 30 days.")
-    issued = _make(system, account.name, "link", "sign-in code", expires_in)
-    accounts.record(system, account.name, "sign-in code issued", issued.token.id)
+    with system.server.database.together():
+        issued = _make(system, account.name, "link", "sign-in code", expires_in)
+        accounts.record(system, account.name, "sign-in code issued", issued.token.id)
     return issued.secret
 
 
@@ -97,8 +100,9 @@ def redeem(system: System, code: str) -> Issued | None:
 
 def open_session(system: System, user: str, how: str) -> Issued:
     """For a user who has just proved who they are, with `how`."""
-    issued = _make(system, user, "session", f"signed in with {how}", SESSION_SECONDS)
-    accounts.record(system, user, "signed in", f"{issued.token.id} (with {how})", by=user)
+    with system.server.database.together():
+        issued = _make(system, user, "session", f"signed in with {how}", SESSION_SECONDS)
+        accounts.record(system, user, "signed in", f"{issued.token.id} (with {how})", by=user)
     return issued
 
 

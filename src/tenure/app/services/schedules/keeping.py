@@ -78,9 +78,10 @@ def draft(system: System, wishes: Wishes, workspace: Path, now: float) -> Schedu
 
 
 def add(system: System, new: Schedule) -> Schedule:
-    if not store(system).add(new):
-        raise InputError(f"There is a schedule named {new.name} already. Choose another name, or edit that one.")
-    journal(system, new, "added")
+    with system.database.together():
+        if not store(system).add(new):
+            raise InputError(f"There is a schedule named {new.name} already. Choose another name, or edit that one.")
+        journal(system, new, "added")
     return new
 
 
@@ -176,11 +177,12 @@ def check_learner(system: System, agent: str) -> None:
 
 
 def _change(system: System, had: Schedule, action: str, apply: Callable[[Change], None]) -> Schedule:
-    with store(system).changing(had.id) as change:
-        if not change:
-            raise InputError(f"{had.name} has just been removed.")
-        apply(change)
-    journal(system, change.schedule, action)
+    with system.database.together():
+        with store(system).changing(had.id) as change:
+            if not change:
+                raise InputError(f"{had.name} has just been removed.")
+            apply(change)
+        journal(system, change.schedule, action)
     return change.schedule
 
 

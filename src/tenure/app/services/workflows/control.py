@@ -1,6 +1,7 @@
 """What a person can do to a run of a workflow, from any process."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,9 +28,9 @@ async def cancel(system: System, run: str) -> None:
         ):
             raise InputError(f"Workflow run {run} is {standing.head.status} already.")
         standing.board.hold = "cancelled"
+        note_change(system, "workflow cancelled", run, f"workflow cancel {run}")
 
-    standing = await asyncio.to_thread(records.change, system, run, edit)
-    await asyncio.to_thread(note_change, system, "workflow cancelled", run, f"workflow cancel {run}")
+    standing = await asyncio.to_thread(_audited, system, run, edit)
     await asyncio.gather(*(attempts.see_through(system, run, e.key, e.attempts, Surface()) for e in standing.at_work))
     await queueing.tell(system, standing)
 
@@ -81,11 +82,14 @@ async def settle(
             raise InputError(f"{name[:80]!r} is no task of {run} whose outcome is unknown. {those}")
         planner.decide(standing.board, steps[name].key, verdict, system.redact(output), system.principal.user)
         planner.wake(standing.board)
+        note_change(system, "workflow settled", what := f"{run} {name} {verdict}", f"workflow settle {what}")
 
-    standing = await asyncio.to_thread(records.change, system, run, edit, leased)
-    what = f"{run} {name} {verdict}"
-    await asyncio.to_thread(note_change, system, "workflow settled", what, f"workflow settle {what}")
-    await queueing.hand_over(system, standing)
+    await queueing.hand_over(system, await asyncio.to_thread(_audited, system, run, edit, leased))
+
+
+def _audited(system: System, run: str, edit: Callable[[Standing, Sheet], None], leased: bool | None = None) -> Standing:
+    with system.database.together():
+        return records.change(system, run, edit, leased)
 
 
 def _changed(system: System, mode: Mode | None, limits: dict[str, Any], settings: RunSettings) -> RunSettings:

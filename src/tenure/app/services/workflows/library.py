@@ -31,9 +31,10 @@ class Definition:
 def add(system: System, definition: Definition, granted: Sequence[str] | None = None) -> Definition:
     """A change makes a new version, which has only the rules that are `granted` now."""
     name, rules = definition.workflow.name, None if granted is None else json.dumps(list(granted))
-    version = _shelf(system).add(name, encode(definition.workflow), system.redact(definition.source), rules)
-    what = f"{name} v{version}" + f", allowing {', '.join(granted or ())}" * bool(granted)
-    note_change(system, "workflow stored", what, f"workflow add {what}")
+    with system.database.together():
+        version = _shelf(system).add(name, encode(definition.workflow), system.redact(definition.source), rules)
+        what = f"{name} v{version}" + f", allowing {', '.join(granted or ())}" * bool(granted)
+        note_change(system, "workflow stored", what, f"workflow add {what}")
     return get(system, name, version)
 
 
@@ -80,8 +81,9 @@ def current(system: System) -> list[Definition]:
 
 def remove(system: System, name: str) -> str:
     """Runs that have begun go on. Returns the name as it was stored."""
-    _shelf(system).remove(name := get(system, name).workflow.name)
-    note_change(system, "workflow removed", name, f"workflow remove {name}")
+    with system.database.together():
+        _shelf(system).remove(name := get(system, name).workflow.name)
+        note_change(system, "workflow removed", name, f"workflow remove {name}")
     return name
 
 
