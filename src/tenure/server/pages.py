@@ -4,6 +4,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse
 from fastapi.routing import APIRoute
 from starlette.routing import Match
 from starlette.staticfiles import StaticFiles
@@ -57,6 +58,9 @@ async def plotly(request: Request) -> Response:
 @router.get("/static/{name:path}")
 async def static_file(name: str, request: Request) -> Response:
     response = await files.get_response(name, request.scope)
+    if isinstance(response, FileResponse):  # a page loads dozens, all small enough to send without a thread
+        del response.headers["Accept-Ranges"], response.headers["Content-Length"]
+        response = Response(Path(response.path).read_bytes(), headers=response.headers)
     response.headers.update(HEADERS)
     if kind := TYPES.get(Path(name).suffix):
         response.headers["Content-Type"] = f"{kind}; charset=utf-8"
