@@ -119,6 +119,18 @@ async def test_users_take_turns_and_failures_are_retried_then_shown(system, regi
     assert warning(system) and not contacted
 
 
+@pytest.mark.parametrize("named", ["bad", "all"])
+async def test_the_command_retries_whoevers_failed_job_it_lists(system, named):
+    accounts.add(system, "ann")
+    ann, line, offer = system.acting_for("ann"), Line(system.database), Offer(["run"], system.machine, [], None, 1)
+    await submit(ann, Job("run", "bad"))
+    system.presence.join(offer, "")
+    line.settle(line.take(offer, system.presence.id, "turn", {}), "failed", error="No.")
+    assert [(each.owner, each.job) for each in overview(system).failed] == [("ann", "bad")]
+    assert tenure("workers", "--retry", named).returncode == 0
+    assert jobs_of(ann).find("bad").state == "waiting"
+
+
 async def test_a_job_and_two_chats_at_once_keep_their_own_modes(model, workspace, system):
     together = threading.Barrier(3)
 

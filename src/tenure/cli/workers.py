@@ -99,13 +99,12 @@ def workers(
     as_json: AsJson = False,
 ) -> None:
     """Show the live workers, the queues, and the jobs that failed or that no worker can take."""
-    from tenure.app.services.jobs import jobs_of
-    from tenure.app.services.overview import overview
+    from tenure.app.services import overview
 
     with open_system() as system:
-        if retry is not None and not jobs_of(system).retry(None if retry == "all" else retry) and retry != "all":
-            raise InputError(f"There is no failed job {retry!r}. `tenure workers` lists them.")
-        found = overview(system)
+        if retry is not None:
+            overview.retry(system, None if retry == "all" else retry)
+        found = overview.overview(system)
     out_json(found) if as_json else out("\n\n".join(_sections(found)))
 
 

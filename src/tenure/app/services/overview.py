@@ -66,6 +66,7 @@ def _why(entry: Entry, offers: list[Offer]) -> str:
 
 def retry(system: System, job: str | None) -> None:
     """Put a failed job back in line, whoever's it is; or all of them. Blocks."""
+    admins_only(system, "put failed jobs back in line")
     owners = {each.owner for each in Line(system.database).depths() if each.state == "failed"}
     if not sum(Jobs(system.database, owner).retry(job) for owner in owners) and job is not None:
         raise NotFoundError(f"There is no failed job {job!r}. `tenure workers` lists them.")
