@@ -15,6 +15,7 @@ from tenure.app.system import System
 from tenure.core.errors import InputError, StopError
 from tenure.learning import betting
 from tenure.learning.evolution import population
+from tenure.store import locks
 from tenure.testing import ScriptedModel, fail
 from tests.inside import started
 from tests.support import program, tenure, tenure_json
@@ -170,6 +171,9 @@ async def test_an_autonomous_specialist_evolves_on_a_schedule(system, breeder, w
     with pytest.raises(InputError, match="no skill"):
         keeping.draft(system, replace(wishes, evolve="stile"), workspace, time.time())
     keeping.add(system, keeping.draft(system, wishes, workspace, time.time()))
+    with locks.hold(system.locks, "evolve-crier-style"), pytest.raises(locks.BusyError, match="already being evolved"):
+        await firing.run_now(system, "weekly", Surface())
+    assert keeping.get(system, "weekly").failures == 0
     breeder.replies = [appending(SHOUT)] * 8
     assert (await firing.run_now(system, "weekly", Surface())).outcome == "done"
     assert notifying.outbox(system).unread(1)[0].text.startswith("evolved style")

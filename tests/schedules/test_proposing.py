@@ -10,6 +10,7 @@ from tenure.app.live import Surface
 from tenure.app.services.schedules import firing, keeping
 from tenure.app.services.schedules.keeping import Wishes
 from tenure.core.errors import InputError
+from tenure.store import locks
 from tenure.testing import call
 from tests.support import results
 
@@ -87,6 +88,8 @@ async def test_only_an_autonomous_specialist_learns_on_a_schedule(open_system, m
         keeping.draft(system, wishes, workspace, time.time())
     system.staff.grant("watcher", "autonomous")
     keeping.add(system, keeping.draft(system, wishes, workspace, time.time()))
+    with locks.hold(system.locks, "learner-watcher"), pytest.raises(locks.BusyError, match="already learning"):
+        await fire(system)
     assert ((await fire(system)).outcome, model.requests) == ("nothing_to_report", [])
     system.staff.grant("watcher", "intern")
     assert "watcher is Intern" in (await fire(system)).detail

@@ -53,7 +53,7 @@ class Evolution:
         """Raises StopError at the end of the budget, and TenureError at an outage. Running it again carries on."""
         lock = f"evolve-{self.settings.agent}-{self.name}"
         if locks.is_held(self.system.locks, lock):
-            raise InputError(f"{self.name} is already being evolved in another process. Wait for it, or stop it.")
+            raise locks.BusyError(f"{self.name} is already being evolved in another process. Wait for it, or stop it.")
         with locks.hold(self.system.locks, lock):
             await self._open(limits, sample, fresh)
             if self.plan.winner is None:

@@ -12,15 +12,19 @@ from tenure.app.services.schedules import keeping
 from tenure.app.services.schedules.outcomes import Report, trouble
 from tenure.app.system import System
 from tenure.learning.candidates import Judgement
+from tenure.store.locks import BusyError
 from tenure.store.schedules import Schedule
 
 
 async def work(system: System, schedule: Schedule) -> Report:
+    """Raises BusyError if another process is at it, so that the slot is tried again and not lost."""
     plan = schedule.plan
     await asyncio.to_thread(keeping.check_learner, system, plan.agent)
     if plan.evolve:
         return await _evolve(system, schedule)
     [done] = [each async for each in learn_all(system, Path(plan.workspace), plan.agent, plan.budget)]
+    if done.cause == "busy":
+        raise BusyError(done.halted)
     return trouble("failed", done.halted) if done.cause == "outage" else _report(done.judgements, done.halted)
 
 
