@@ -11,6 +11,7 @@ from tenure.agents.position import Budget, Position
 from tenure.app.agents import hiring, positionfile
 from tenure.app.agents.positionfile import Given
 from tenure.app.learning import craft
+from tenure.cli.agents import positions
 from tenure.cli.command import open_system
 from tenure.core.checks import Check
 from tenure.core.errors import InputError
@@ -134,6 +135,20 @@ def test_a_failed_edit_loses_nothing(system, monkeypatch):
     draft.write_text(draft.read_text().replace("shel]", "shell]"))
     hiring.edit(system, "ada", NOTHING, draft)
     assert system.staff.get("ada").position == replace(before, declines="Hard work.", tools=("shell",))
+
+
+def test_the_editor_does_not_undo_what_was_changed_while_it_was_open(system, monkeypatch):
+    before = system.staff.hire(Position(name="ada", charter="Counts.", grants=("web_fetch",))).position
+
+    def editor(*_, **__):
+        system.staff.edit(replace(before, grants=()))
+        return 0
+
+    monkeypatch.setattr(positions.subprocess, "call", editor)
+    system.environ = {**system.environ, "EDITOR": "vi"}
+    with pytest.raises(InputError, match=r"(?s)changed since you opened it.*Your text is kept"):
+        positions._in_editor(system, "ada")
+    assert system.staff.get("ada").position.grants == ()
 
 
 def test_memories_and_skills_travel_but_a_tier_does_not(system):

@@ -186,18 +186,20 @@ def _welcome(system: "System", hired: "Hired", as_json: bool) -> None:
 
 def _in_editor(system: "System", name: str) -> "TierChanged | None":
     from tenure.app.agents import hiring, positionfile
+    from tenure.app.agents.staff import revision
 
+    position = system.staff.get(name).position
     editor = system.environ.get("VISUAL") or system.environ.get("EDITOR")
     if not (editor or is_attended(sys.stdin, sys.stdout)):
         raise InputError("Say what to change, with an option or --file; or set EDITOR.")
     (drafts := system.home / "drafts").mkdir(exist_ok=True)
     descriptor, path = tempfile.mkstemp(".yaml", f"{name}-", drafts)
     with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-        file.write(f"# Keys: {', '.join(positionfile.KEYS)}\n{positionfile.write(system.staff.get(name).position)}")
+        file.write(f"# Keys: {', '.join(positionfile.KEYS)}\n{positionfile.write(position)}")
     try:
         if code := subprocess.call(f"{editor or 'vi'} {shlex.quote(path)}", shell=True):  # as git runs it
             raise InputError(f"The editor ({editor or 'vi'}) exited with {code}.")
-        change = hiring.edit(system, name, positionfile.Given({}), Path(path))
+        change = hiring.edit(system, name, positionfile.Given({}), Path(path), revision(position))
     except InputError as error:
         again = f"tenure agents edit {name} --file {shlex.quote(path)}"
         raise InputError(f"{error}\nNothing was changed. Your text is kept; once it is mended: {again}") from None
