@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from tenure.agents.desks import copying, make_copy
+from tenure.agents.desks import copying, files
+from tenure.agents.desks.copying import make_copy
 from tenure.app.agents import desks
 from tenure.core import events as ev
 from tenure.core.errors import InputError, ToolError
@@ -231,3 +232,13 @@ async def test_stale_desks_are_swept_unless_their_run_waits(seat, home):
         os.utime(folder, (0, time.time() - desks.LIFETIME - 1))
     seat("new")
     assert sorted(each.name for each in recent.path.parent.parent.iterdir()) == ["new", "recent", "waiting"]
+
+
+def test_a_sweep_passes_over_what_is_cleared_away_meanwhile(tmp_path):
+    for name in ("a", "b", "new"):
+        (tmp_path / "runs" / name).mkdir(parents=True)
+        os.utime(tmp_path / "runs" / name, None if name == "new" else (0, 0))
+    sweep = files.older_than(60, tmp_path / "runs")
+    [other] = {"a", "b"} - {next(sweep).name}
+    (tmp_path / "runs" / other).rmdir()
+    assert list(sweep) == []

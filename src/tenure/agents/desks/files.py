@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import stat
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -114,6 +115,14 @@ def remove(folder: Path) -> None:
         if aside.exists():  # some programs make their folders read-only
             _open_up(aside)
             shutil.rmtree(aside, ignore_errors=True)
+
+
+def older_than(seconds: float, folder: Path) -> Iterator[Path]:
+    """What it holds that has not changed for so long."""
+    for entry in entries(folder):
+        with suppress(FileNotFoundError):  # its run has just cleared it away, or another process is sweeping too
+            if time.time() - entry.stat(follow_symlinks=False).st_mtime >= seconds:
+                yield Path(entry.path)
 
 
 def _aside(folder: Path) -> Path:

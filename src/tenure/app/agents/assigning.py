@@ -3,13 +3,12 @@
 import os
 import secrets
 import shutil
-import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from tenure.agents.checks import declared, inputs, seal
+from tenure.agents.desks.files import older_than
 from tenure.agents.position import Specialist
 from tenure.agents.terms import Terms
 from tenure.app.agents.articles import binding
@@ -22,7 +21,6 @@ from tenure.core.events import Assigned
 from tenure.core.runs import IN_A_COPY, RunSettings
 from tenure.core.sandbox import Boundary
 from tenure.sandbox.guarded import guarding
-from tenure.sandbox.protected import entries
 
 STALE_SECONDS = 30 * 86400
 GIVEN, AROUND = "given", "around"  # a task's inputs, and what else of the workspace it takes to repeat it
@@ -117,10 +115,8 @@ def discard_inputs(system: System, run: str) -> None:
 
 
 def _keep(system: System, run: str, given: Mapping[str, bytes], around: Mapping[str, bytes]) -> None:
-    for entry in entries(inputs_folder(system, "")):
-        with suppress(FileNotFoundError):  # another process is sweeping too
-            if entry.stat().st_mtime < time.time() - STALE_SECONDS:
-                discard_inputs(system, entry.name)
+    for stale in older_than(STALE_SECONDS, inputs_folder(system, "")):
+        discard_inputs(system, stale.name)
     try:
         inputs_folder(system, run).mkdir(mode=0o700, parents=True, exist_ok=True)
         inputs.save(inputs_folder(system, run) / GIVEN, given)

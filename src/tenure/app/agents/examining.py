@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from tenure.agents.checks import inputs, seal
 from tenure.agents.checks.finding import Finding
-from tenure.agents.desks import make_copy
+from tenure.agents.desks.copying import make_copy
 from tenure.agents.desks.files import remove
 from tenure.app.agents.assigning import GIVEN, inputs_folder
 from tenure.app.agents.desks import may_borrow

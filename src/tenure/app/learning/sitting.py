@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tenure.agents.checks import declared, inputs, seal
-from tenure.agents.desks.files import remove
+from tenure.agents.desks.files import older_than, remove
 from tenure.agents.terms import Terms
 from tenure.app import launch, preparing
 from tenure.app.agents.assigning import assign, discard_inputs
@@ -29,7 +29,6 @@ from tenure.learning.cases import Case
 from tenure.learning.outcomes import case_of
 from tenure.sandbox.boundary import real
 from tenure.sandbox.guarded import guarding
-from tenure.sandbox.protected import entries
 
 STALE_SECONDS = 86400  # after which a folder must be that of a process that was killed
 UNJUDGED = "Nothing can judge this case."
@@ -134,9 +133,8 @@ async def _nobody(request: ev.ApprovalRequested) -> Answer:
 def _lay_out(
     system: System, settings: RunSettings, case: Case, folder: Path, attach: bool
 ) -> tuple[dict[str, bytes], Sequence[ev.Event]]:
-    for entry in entries(folder.parent):
-        if Path(entry.path).is_dir() and entry.stat().st_mtime < time.time() - STALE_SECONDS:
-            remove(Path(entry.path))
+    for stale in older_than(STALE_SECONDS, folder.parent):
+        remove(stale)
     folder.mkdir(0o700, parents=True)
     files = dict(case.files)
     inputs.save(folder, laid := _of_checks(system, settings, case) | files)
