@@ -64,6 +64,7 @@ async def test_it_reaches_the_users_messages_sent_or_waiting_and_nobody_elses(ho
     from tenure.app.users import accounts
     from tenure.gateways import Incoming, Place, line, managing, pairing, posting
     from tenure.store.gateways import Gateways
+    from tenure.store.inbox import Inbox
     from tenure.store.mail import Letter
 
     async with System(announce=print) as system:
@@ -78,6 +79,7 @@ async def test_it_reaches_the_users_messages_sent_or_waiting_and_nobody_elses(ho
         box = posting.Mailbox(system, box.record, "owner", Place("owner"))
         box.say("long", "A line.\n" * 2000 + FACT)
         system.mail.send(Letter("some run", FACT))
+        Inbox(system.database, "owner", "clerk").add("task", f"File this. {FACT}", str(workspace), {})
         await notifying.notify(system, "key", FACT, FACT, "")
 
         await asyncio.to_thread(lambda: memory("forget", memory("add", FACT)["id"]))

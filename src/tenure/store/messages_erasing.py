@@ -9,6 +9,7 @@ from sqlalchemy import Column, ColumnElement, select
 from tenure.store.database import Database
 from tenure.store.gateways import Senders
 from tenure.store.gateways_post import LONG_TEXT
+from tenure.store.schema.agents import agent_inbox
 from tenure.store.schema.gateways import inbox, outbox
 from tenure.store.schema.mail import mail
 from tenure.store.schema.schedules import notifications
@@ -29,7 +30,7 @@ def erase_in_messages(database: Database, owner: str, erase: Callable[[str], str
         text = data.decode(errors="replace")
         return data if (new := erase(text)) == text else new.encode()
 
-    for column in (notifications.c.title, notifications.c.text, mail.c.text):
+    for column in (notifications.c.title, notifications.c.text, mail.c.text, agent_inbox.c.task):
         _rewrite(database, column, erase, column.table.c.owner == owner)
     _rewrite(database, outbox.c.body, in_json, outbox.c.owner == owner)
     long = outbox.c.body.contains(f'"file": "{LONG_TEXT}"') & outbox.c.data.is_not(None)
