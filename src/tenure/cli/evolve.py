@@ -45,7 +45,7 @@ def evolve(
         agent, stored = subject(system, name, skill)
         preparing.check_set_up(system)
         settings = await preparing.prepare(system, Path.cwd(), agent=agent)
-        preparing.with_budget(settings, budget, budget_tokens)  # refuses a senseless one
+        preparing.check_budget(budget, budget_tokens)
         evolution = Evolution(system, settings, stored, concurrency=concurrency)
         progress, code, error = _Progress(evolution), 0, ""
         if not as_json:

@@ -5,6 +5,7 @@ import json
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from tenure.agents.checks import inputs, seal
 from tenure.agents.checks.finding import Finding
@@ -58,7 +59,7 @@ class Prober:
         copy = inputs_folder(self._system, context.run) / "probe"
         try:
             if any(check.is_program for check in checks):
-                context = await asyncio.to_thread(self._in_a_copy, context)
+                context = await asyncio.to_thread(self._in_a_copy, context, copy)
             findings = await self._on_junk(run, context, checks)
         except (TenureError, OSError) as error:
             findings = [Finding(False, str(error), fault=True)]
@@ -72,8 +73,8 @@ class Prober:
         submission = replace(await submitted(self._system, run, junk, expected_of(checks)), workspace=context.workspace)
         return [await Judge(self._system, context).find(check, submission) for check in judges(checks)]
 
-    def _in_a_copy(self, context: Context) -> Context:
-        system, copy = self._system, inputs_folder(self._system, context.run) / "probe"
+    def _in_a_copy(self, context: Context, copy: Path) -> Context:
+        system = self._system
         remove(copy)  # that a killed process left
         copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         make_copy(context.boundary, copy, borrow=may_borrow(system, context.settings))

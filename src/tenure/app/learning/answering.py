@@ -4,7 +4,6 @@ import asyncio
 import json
 
 from tenure.agents.rights import may_use
-from tenure.app.agents.examining import Examiner
 from tenure.app.learning.scripts import accepts, serving
 from tenure.app.system import System
 from tenure.core import events as ev
@@ -43,13 +42,13 @@ class Scripts:
             return ""
         for stored in await asyncio.to_thread(serving, system, context.settings.agent):
             if await accepts(system, context, stored, run.state.task) and (
-                not on_probation(stored) or await self._is_checked(run)
+                not on_probation(stored) or _is_checked(run)
             ):
                 return stored.skill.name
         return ""
 
-    async def _is_checked(self, run: Run) -> bool:
-        """A check that passes junk would pass whatever a script said."""
-        await Examiner(self._system).oversee(run, ev.Continued("task"))
-        assigned, probed = run.state.assigned, run.state.probed
-        return bool(assigned and assigned.checks and probed and not probed.passed)
+
+def _is_checked(run: Run) -> bool:
+    """A check that passes junk would pass whatever a script said."""
+    assigned, probed = run.state.assigned, run.state.probed
+    return bool(assigned and assigned.checks and probed and not probed.passed)

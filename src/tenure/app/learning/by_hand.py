@@ -46,7 +46,7 @@ async def try_folder(
     folder = folder.parent if is_main(folder.name) and folder.is_file() else folder
     files, cases = await asyncio.to_thread(entry, system, workspace, agent, name, folder, cases_file)
     settings = replace(system.settings(workspace, ""), agent=agent)
-    preparing.with_budget(settings, budget, budget_tokens)
+    preparing.check_budget(budget, budget_tokens)
     judgement = await asyncio.to_thread(entering.enter, system, Candidate(agent, {name: files}, "manual"))
     if not (judgement.waits or judgement.state == "probation"):
         return judgement

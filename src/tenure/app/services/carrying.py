@@ -19,7 +19,7 @@ LOOK_SECONDS = 0.2  # between looks at a run that is live elsewhere
 
 
 async def carry(
-    system: System, run_id: str, begin: Callable[[], Awaitable[Launched]], surface: Surface | None = None
+    system: System, run_id: str, begin: Callable[[], Awaitable[Launched]] | None, surface: Surface | None = None
 ) -> Result:
     """`begin` starts the run, with that id, if it is new. It is taken over if dead, and waited for if live elsewhere.
 

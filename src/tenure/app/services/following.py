@@ -5,12 +5,11 @@ import time
 from collections.abc import Callable
 
 from tenure.app import control, locating
-from tenure.app.live import Launched, Surface
+from tenure.app.live import Surface
 from tenure.app.result import Result
 from tenure.app.services import working
 from tenure.app.services.carrying import LOOK_SECONDS, carry, recorded
 from tenure.app.system import System
-from tenure.core.errors import TenureError
 
 ALONE_SECONDS = 5  # between looks at whether any worker is left
 
@@ -26,10 +25,6 @@ async def follow(system: System, run: str, surface: Surface, stopped: Callable[[
             if await asyncio.to_thread(
                 lambda: locating.state_of(system, system.journal.run(run)) != "running" and working.warning(system)
             ):
-                return await carry(system, run, _never, surface)
+                return await carry(system, run, None, surface)
         await asyncio.sleep(LOOK_SECONDS)
     return await recorded(system, info)
-
-
-async def _never() -> Launched:
-    raise TenureError("The run has vanished from the journal. `tenure audit verify` checks it.")

@@ -50,7 +50,7 @@ async def make_plan(
     if learn_every >= tasks:
         raise InputError(f"Nothing could be learned in {tasks} tasks. --learn-every must be less than --tasks.")
     model = (await system.models.default()).name
-    preparing.with_budget(system.settings(system.home, model), usd, tokens)  # refuses a senseless one
+    preparing.check_budget(usd, tokens)
     if usd is not None and await likely_cost(system, model, 1) is None:
         raise InputError(
             f"The price of {model} is unknown, so a budget in money cannot be kept. Use --budget-tokens, or give its "
