@@ -13,6 +13,7 @@ REPEAT = "it repeats an earlier task"
 CLOSED = "its tier or model has changed since the task began"
 OTHER_MODEL = "it ran on another model than the one that the ledger is for"
 UNSCORED = "it had no check, and was not drawn for review"
+EXHAUSTED = ("max_steps", "repeating", "context_full", "no_answer", "invalid_output")  # stops that are failures
 
 
 @dataclass(frozen=True, kw_only=True)

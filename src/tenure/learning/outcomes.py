@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tenure.agents.ledger import EXHAUSTED
 from tenure.core import events as ev
 from tenure.core.text import one_line
 from tenure.kernel.state import State
@@ -11,7 +12,7 @@ from tenure.learning.cases import Case
 from tenure.policy.taint import taint_of
 
 MOST_ERRORS = 10
-_OWN_FAILURES = ("max_steps", "context_full", "repeating", "no_answer", "invalid_output", "refused")
+_OWN_FAILURES = (*EXHAUSTED, "refused")
 _FAULTS = ("model_error", "internal_error", "interrupted", "superseded", "budget", "failed_check")
 _MACHINE = re.compile(r"(?i)no space left on device|disk quota exceeded|cannot allocate memory|too many open files")
 _NETWORK = re.compile(

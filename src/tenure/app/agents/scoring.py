@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tenure.agents.ledger import OTHER_MODEL, Finding, Work
+from tenure.agents.ledger import EXHAUSTED, OTHER_MODEL, Finding, Work
 from tenure.app.approvals import state_of
 from tenure.app.system import System
 from tenure.core.checks import TRIAL
@@ -19,7 +19,6 @@ from tenure.store.journal import RunInfo
 from tenure.store.reviews import Reviews
 
 SCRIPT = "a script answered alone"
-_LIMITS = ("max_steps", "repeating", "context_full", "no_answer", "invalid_output")
 
 
 def is_trial(state: State) -> bool:
@@ -81,7 +80,7 @@ def findings(state: State, step: Step) -> Iterator[Finding]:
 def _exhausted(state: State, end: RunEnded) -> bool:
     """A limit that allowed no model call gave the agent no chance."""
     scored = state.assigned and (state.assigned.checks or state.assigned.drawn)
-    limited = end.stop_reason in _LIMITS or (end.stop_reason, end.cause) == ("budget", "run")
+    limited = end.stop_reason in EXHAUSTED or (end.stop_reason, end.cause) == ("budget", "run")
     return bool(scored and limited and state.usage.model_calls)
 
 

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import TypeAdapter
 
 from tenure.agents.position import Position, Specialist, Standing, checked_name, plain_name
+from tenure.agents.rights import strictest
 from tenure.app.yamlfile import did_you_mean
 from tenure.core.errors import ConflictError, InputError, NotFoundError
 from tenure.core.events import Administered, TierChanged
-from tenure.core.runs import ASSISTANT, Tier
+from tenure.core.runs import ASSISTANT, Mode, Tier
 from tenure.store.roster import Books, Post, Roster, Term
 
 if TYPE_CHECKING:
@@ -45,6 +46,10 @@ class Staff:
         known = [each.position.name for each in self.all()]
         advice = did_you_mean(plain_name(name), known) if known else "`tenure agents new` hires one."
         raise NotFoundError(f"There is no agent {name[:80]!r}. {advice}")
+
+    def mode_for(self, agent: str, wanted: Mode | None) -> Mode:
+        """That mode, unless the agent's position asks for more care."""
+        return strictest(wanted, None if agent == ASSISTANT else self.get(agent).position.mode)
 
     @contextmanager
     def ledger(self, name: str, *, changing: bool = False) -> Iterator["Ledger"]:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from tenure.agents.ledger import EXHAUSTED
 from tenure.app.learning import craft
 from tenure.app.learning.entering import is_in_place
 from tenure.app.learning.verdicts import take_back
@@ -22,7 +23,6 @@ from tenure.store import trials
 HIGHEST_RATE = 0.9  # that a version is held to
 LOWEST_FOR_A_SCRIPT = 0.5
 RECENT = 20  # outcomes by which a proven script is judged
-EXHAUSTED = ("max_steps", "repeating", "context_full", "no_answer", "invalid_output")
 
 
 class Probation:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from tenure.agents.rights import strictest
 from tenure.app import launch, preparing
 from tenure.app.direct import perform
 from tenure.app.hooking import SERVICE
@@ -154,7 +153,7 @@ async def _ask(system: System, hook: Hook, firing: Firing) -> Launched:
     base = await preparing.prepare(
         system, Path(firing.workspace), agent=hook.specialist, task=hook.what, budget=hook.budget
     )
-    mode = strictest(_mode(system, hook, firing), system.staff.get(base.agent).position.mode if base.tier else None)
+    mode = system.staff.mode_for(base.agent, _mode(system, hook, firing))
     settings = replace(_for(firing, base, mode), allowed=hook.allow)
     event = json.dumps(firing.data, ensure_ascii=False, indent=1).replace("<", "\\u003c")
     event = event if len(event) <= LONGEST_EVENT else f"{event[:LONGEST_EVENT]}\n[cut short]"

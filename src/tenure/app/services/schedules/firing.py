@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from tenure.agents.rights import common, strictest
+from tenure.agents.rights import common
 from tenure.agents.terms import Terms
 from tenure.app import launch, locating, preparing
 from tenure.app.live import Launched, Surface
@@ -168,11 +168,10 @@ async def _settings(system: System, plan: Plan) -> RunSettings:
     settings = await preparing.prepare(
         system, Path(plan.workspace), model=plan.model, agent=plan.agent, budget=plan.budget
     )
-    own = None if plan.agent == ASSISTANT else system.staff.get(plan.agent).position.mode
     tools = common(None if plan.only_tools is None else tuple(plan.only_tools), settings.only_tools)
     return replace(
         settings,
-        mode=strictest(plan.mode, own),
+        mode=system.staff.mode_for(plan.agent, plan.mode),
         tier=lowest(settings.tier, plan.tier),
         allowed=tuple(plan.allow),
         only_tools=tools,

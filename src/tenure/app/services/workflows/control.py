@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from tenure.agents.rights import strictest
 from tenure.app import preparing
 from tenure.app.direct import note_change
 from tenure.app.live import Surface
@@ -93,6 +92,7 @@ def _audited(system: System, run: str, edit: Callable[[Standing, Sheet], None], 
 
 
 def _changed(system: System, mode: Mode | None, limits: dict[str, Any], settings: RunSettings) -> RunSettings:
-    own = system.staff.get(settings.agent).position.mode if settings.tier else None
     pool = settings.shared_budget and replace(settings.shared_budget, **limits)
-    return replace(settings, mode=strictest(mode, own) if mode else settings.mode, shared_budget=pool)
+    return replace(
+        settings, mode=system.staff.mode_for(settings.agent, mode) if mode else settings.mode, shared_budget=pool
+    )

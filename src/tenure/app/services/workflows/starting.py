@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tenure.agents.rights import may_use, strictest
+from tenure.agents.rights import may_use
 from tenure.app import preparing, skills, yamlfile
 from tenure.app.services.workflows import library, naming, queueing, reading, records, tools
 from tenure.app.services.workflows.library import Definition
@@ -155,8 +155,7 @@ async def _agents(
             system, workspace, model=model, agent=agent, task=key[1]
         )
         if mode:
-            own = None if settings.agent == ASSISTANT else system.staff.get(settings.agent).position.mode
-            settings = replace(settings, mode=strictest(mode, own))
+            settings = replace(settings, mode=system.staff.mode_for(settings.agent, mode))
         found[task.id] = replace(settings, allowed=rules)
     return found
 
