@@ -1,5 +1,6 @@
 """A specialist's personnel file: what it is for, what it has earned, and what it costs."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -120,7 +121,7 @@ def personnel_file(system: System, name: str) -> PersonnelFile:
         hand_backs=tuple(each for each in entries if each.cause == "hand-back"),
         notices=tuple(_notices(entries, terms[-1].term)),
         history=tuple(terms),
-        costs=tuple(_costs(system, name, entries)),
+        costs=tuple(cost for _, cost in stretches(system, name, entries, MOST_STRETCHES)),
         inbox=tuple(Inbox(system.database, system.principal.user, name).items()),
         reviews=len(reviews_of(system).waiting(name)),
     )
@@ -138,17 +139,20 @@ def _notices(entries: Sequence[Entry], term: int) -> Iterator[str]:
         yield f"No credit for {counted(count, 'task')}: {why.rstrip('.')}."
 
 
-def _costs(system: System, name: str, entries: Sequence[Entry]) -> Iterator[Stretch]:
+def stretches(
+    system: System, name: str, entries: Sequence[Entry], most: int, size: int = 1
+) -> Iterator[tuple[list[str], Stretch]]:
+    """The entries' runs, in up to `most` even parts of about `size` or more, each with its cost. Blocks."""
     with system.meter.spending.reading() as books:
         lines = {line.key: line for line in books.lines("run", Scope(agent=name))}
     began: dict[str, float] = {}
     for entry in entries:
         began.setdefault(entry.run, entry.at / 1e6)
     runs = list(began)
-    count = min(len(runs), MOST_STRETCHES)
+    count = min(math.ceil(len(runs) / size), most)
     for index in range(count):
         some = runs[len(runs) * index // count : len(runs) * (index + 1) // count]
         spent = [lines[run] for run in some if run in lines]  # a script's answer costs nothing
         tokens = sum(line.usage.input_tokens + line.usage.output_tokens for line in spent)
         usd = None if any(line.unpriced_calls for line in spent) else sum(line.usage.cost_usd or 0 for line in spent)
-        yield Stretch(began[some[0]], len(some), tokens / len(some), None if usd is None else usd / len(some))
+        yield some, Stretch(began[some[0]], len(some), tokens / len(some), None if usd is None else usd / len(some))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from tenure.app.agents.personnel import stretches
 from tenure.app.learning import craft, entering
 from tenure.app.learning.bank import bank
 from tenure.app.system import System
@@ -16,9 +17,8 @@ from tenure.skills import diffs
 from tenure.skills.bundle import Bundle
 from tenure.skills.library import Library
 from tenure.store import trials
-from tenure.store.spending import Scope
 
-MOST_POINTS = 30
+MOST_POINTS, TASKS_A_POINT = 30, 5
 
 
 @dataclass(frozen=True)
@@ -183,22 +183,12 @@ def _lessons(library: Library, tried: Sequence[Judgement]) -> Iterator[Lesson]:
 def curve(system: System, agent: str) -> Iterator[Point]:
     with system.staff.ledger(agent) as ledger:
         entries = ledger.books.entries()
-    with system.meter.spending.reading() as books:
-        lines = {line.key: line for line in books.lines("run", Scope(agent=agent))}
-    began: dict[str, float] = {}
     passed: dict[str, bool] = {}
     for entry in entries:
-        began.setdefault(entry.run, entry.at / 1e6)
         if entry.weight in ("failure", "strike"):
             passed[entry.run] = False
         elif entry.cause in ("check", "marked good"):  # with credit or without
             passed.setdefault(entry.run, True)
-    runs = list(began)
-    count = min(-(-len(runs) // 5), MOST_POINTS)
-    for index in range(count):
-        some = runs[len(runs) * index // count : len(runs) * (index + 1) // count]
-        judged, spent = [passed[run] for run in some if run in passed], [lines[run] for run in some if run in lines]
-        tokens = sum(line.usage.input_tokens + line.usage.output_tokens for line in spent)
-        usd = None if any(line.unpriced_calls for line in spent) else sum(line.usage.cost_usd or 0 for line in spent)
-        success = sum(judged) / len(judged) if judged else None
-        yield Point(began[some[0]], len(some), success, tokens / len(some), usd and usd / len(some))
+    for runs, cost in stretches(system, agent, entries, MOST_POINTS, TASKS_A_POINT):
+        judged = [passed[run] for run in runs if run in passed]
+        yield Point(success=sum(judged) / len(judged) if judged else None, **vars(cost))

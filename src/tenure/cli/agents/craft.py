@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tenure.cli import judgements, view
+from tenure.cli.agents.records import sparks
 from tenure.cli.command import AsJson, open_system
 from tenure.cli.terminal import announce, inert, out, out_json, paint
 from tenure.core.errors import InputError
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 DIFF_LINES = 20
 FAILURES = 3
-_BARS = "▁▂▃▄▅▆▇█"
 
 
 def craft(
@@ -155,12 +155,8 @@ def _curves(points: Sequence["Point"]) -> Iterator[str]:
     rates = [each.success for each in points if each.success is not None]
     yield f"Over {sum(each.tasks for each in points)} tasks, oldest first:"
     if rates:
-        yield f"  Success  {_sparks([each.success for each in points], 1)}  {rates[0]:.0%} → {rates[-1]:.0%}"
+        yield f"  Success  {sparks([each.success for each in points], 1)}  {rates[0]:.0%} → {rates[-1]:.0%}"
     tokens, first, last = [each.tokens for each in points], points[0], points[-1]
     money = f", ${first.usd:.4f} → ${last.usd:.4f}" if first.usd and last.usd is not None else ""
-    line = _sparks(tokens, max(tokens) or 1)
+    line = sparks(tokens, max(tokens) or 1)
     yield f"  Cost     {line}  {first.tokens:,.0f} → {last.tokens:,.0f} tokens a task{money}"
-
-
-def _sparks(values: Sequence[float | None], top: float) -> str:
-    return "".join(" " if each is None else _BARS[round(each / top * (len(_BARS) - 1))] for each in values)

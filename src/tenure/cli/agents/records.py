@@ -216,5 +216,9 @@ def _cost(stretches: Sequence["Stretch"]) -> str:
     first, last = (f"${value:.4f}" if priced else f"{value:,.0f} tokens" for value in (values[0], values[-1]))
     if len(values) == 1:
         return f"{first} for its one task"
-    line = "".join(_BARS[round(value / (max(values) or 1) * (len(_BARS) - 1))] for value in values)
+    line = sparks(values, max(values) or 1)
     return f"{line}  {first} a task at first and {last} lately, over {sum(each.tasks for each in stretches):,} tasks"
+
+
+def sparks(values: Sequence[float | None], top: float) -> str:
+    return "".join(" " if each is None else _BARS[round(each / top * (len(_BARS) - 1))] for each in values)
