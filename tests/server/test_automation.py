@@ -46,7 +46,7 @@ def test_a_workflow_is_checked_stored_and_versioned_as_the_command_shows_it(clie
 
     (workspace / "shape.json").write_text('{"type": "object"}')
     naming_a_file = f"tasks:\n- id: a\n  agent: assistant\n  prompt: Hi\n  check: {{schema: {workspace}/shape.json}}"
-    assert "can name no file" in check(naming_a_file)["problem"]
+    assert "cannot name a file" in check(naming_a_file)["problem"]
 
     first = ok(client.post("/api/workflows", json={"source": REPORT, "grant": True, "replaces": 0}), 201)
     assert (first["version"], first["granted"]) == (1, ["shell(git pull)"])

@@ -36,7 +36,6 @@ class Document:
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
     sent: bool = False  # over the network, so that it may name no file of this machine
-    on_disk: bool = True  # text that was sent can name no file beside it
     written: dict[Place, str] = field(default_factory=dict)  # the text of each value, whatever it was read as
 
     def line(self, place: Place) -> int:
@@ -130,7 +129,7 @@ def as_saved(name: str, text: str) -> str:
 
 def from_text(name: str, text: str) -> Document:
     """For text that was sent. `name` stands for it in errors."""
-    return replace(parse(Path(name), as_saved(name, text)), on_disk=False)
+    return replace(parse(Path(name), as_saved(name, text)), sent=True)
 
 
 def parse(path: Path, text: str) -> Document:

@@ -175,8 +175,6 @@ def _schema(document: Document, place: Place, value: Any) -> str:
             raise InputError("write the schema itself here. What is sent to the server cannot name a file on it.")
         if isinstance(value, str):
             value = json.loads(value) if value.lstrip().startswith("{") else document.path.parent / value
-        if isinstance(value, Path) and not document.on_disk:
-            raise InputError("write the JSON Schema here: text that was sent can name no file.")
         if not isinstance(value, dict | Path):
             raise InputError("expected a JSON Schema here, or the name of its file.")
         return json.dumps(
