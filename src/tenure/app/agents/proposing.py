@@ -26,36 +26,29 @@ if TYPE_CHECKING:
 NAME = "hiring"
 RECENT = 40  # runs that are looked at
 ENOUGH = 4  # earlier tasks of a kind
+_KEYS = ("name", "charter", "declines", "instructions", "tools")  # that a proposal may set
 _ALIKE = 0.5  # the share of their words that two tasks of a kind have in common
+_say = Remarks(Path(__file__).with_suffix(".toml"))
 
 
 def plugin(system: "System") -> Plugin:
-    def position_of(context: Context, **values: object) -> Position:
+    def position_of(context: Context, *values: object) -> Position:
         from tenure.app.agents import hiring, positionfile
 
         if context.settings.agent != ASSISTANT or context.settings.ancestors:
             raise ToolError("Only the assistant proposes positions, and only to its user.")
         try:
-            position = hiring.applied(system, positionfile.Given(values), None)
+            position = hiring.applied(system, positionfile.Given(dict(zip(_KEYS, values, strict=True))), None)
         except InputError as error:
             raise ToolError(str(error)) from None
         if not position.charter or system.staff.find(position.name):
             raise ToolError("The name is taken." if position.charter else "The charter is empty.")
         return position
 
-    def assess(
-        context: Context,
-        name: str,
-        charter: str,
-        declines: str = "",
-        instructions: str = "",
-        tools: list[str] | None = None,
-    ) -> Effects:
+    def assess(context: Context, name: str, charter: str, declines: str, instructions: str, tools: object) -> Effects:
         from tenure.app.agents.positionfile import write
 
-        text = write(
-            position_of(context, name=name, charter=charter, declines=declines, instructions=instructions, tools=tools)
-        )
+        text = write(position_of(context, name, charter, declines, instructions, tools))
         return Effects(effect=Effect.NONE, summary=name, preview=lambda: text)
 
     @tool(effect=assess, rare=True)
@@ -72,9 +65,7 @@ def plugin(system: "System") -> Plugin:
         The user sees the position and decides. `name` is like log-analyst, `charter` says in two sentences what it
         takes on and hands back, `instructions` say how to do such work well, and `tools` are all if left out.
         """
-        position = position_of(
-            context, name=name, charter=charter, declines=declines, instructions=instructions, tools=tools
-        )
+        position = position_of(context, name, charter, declines, instructions, tools)
         system.staff.hire(position, f"proposed by the assistant in run {context.run}")
         return ToolResult(_say("hired", name=position.name), {"note": "hired as Student"})
 
@@ -122,6 +113,3 @@ def _was_told(system: "System", run: str) -> bool:
 
 def _guard(context: Context, name: str, arguments: Mapping[str, Any], effects: Effects) -> Decision | None:
     return Decision("ask", "only you can hire a specialist.") if name == "propose_position" else None
-
-
-_say = Remarks(Path(__file__).with_suffix(".toml"))
