@@ -12,7 +12,7 @@ from tenure.app.approvals import Answer
 from tenure.app.live import Surface
 from tenure.app.services import jobs, notifying
 from tenure.app.services.schedules import firing, keeping, ticking
-from tenure.app.services.schedules.keeping import Wishes
+from tenure.app.services.schedules.planning import Wishes
 from tenure.app.services.schedules.ticking import tick
 from tenure.core.errors import InputError
 from tenure.core.events import Administered, RunStarted

@@ -6,7 +6,7 @@ from tenure.app import approvals
 from tenure.app.live import Surface
 from tenure.app.services import notifying
 from tenure.app.services.schedules import firing, keeping
-from tenure.app.services.schedules.keeping import Wishes
+from tenure.app.services.schedules.planning import Wishes
 from tenure.app.services.schedules.ticking import tick
 from tenure.app.services.workflows.driving import Driver
 from tenure.core.errors import InputError

@@ -8,7 +8,7 @@ from tenure.app import approvals, launch, preparing
 from tenure.app.approvals import Answer
 from tenure.app.live import Surface
 from tenure.app.services.schedules import firing, keeping
-from tenure.app.services.schedules.keeping import Wishes
+from tenure.app.services.schedules.planning import Wishes
 from tenure.core.errors import InputError
 from tenure.store import locks
 from tenure.testing import call

@@ -6,8 +6,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from tenure.app.services.schedules import keeping, showing
-from tenure.app.services.schedules.keeping import Wishes
+from tenure.app.services.schedules import keeping, planning, showing
+from tenure.app.services.schedules.planning import Wishes
 from tenure.app.system import System
 from tenure.core.errors import NotFoundError
 from tenure.store.schedules import Schedule
@@ -19,7 +19,7 @@ def ensure(system: System, workspace: Path, name: str, when: str, options: Mappi
         return _shown(system, keeping.add(system, keeping.draft(system, replace(wishes, name=name), workspace, now)))
     if wishes.when == had.plan.when:  # an interval would be counted anew
         wishes = replace(wishes, when=None)
-    if keeping.planned(system, had.plan, wishes, now) != had.plan:
+    if planning.planned(system, had.plan, wishes, now) != had.plan:
         had = keeping.edit(system, had.id, wishes, now)
     return _shown(system, keeping.resume(system, had.id, now) if had.state == "paused" else had)
 

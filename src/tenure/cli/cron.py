@@ -17,7 +17,7 @@ from tenure.cli.terminal import announce, err, inert, out, out_json, paint, tabl
 from tenure.core.text import one_line
 
 if TYPE_CHECKING:
-    from tenure.app.services.schedules.keeping import Wishes
+    from tenure.app.services.schedules.planning import Wishes
     from tenure.app.system import System
     from tenure.store.outbox import Notification
     from tenure.store.schedules import Firing, Schedule
@@ -240,7 +240,7 @@ def history(
 
 
 def _wishes(given: dict[str, Any]) -> "Wishes":
-    from tenure.app.services.schedules.keeping import Wishes
+    from tenure.app.services.schedules.planning import Wishes
 
     named = {name: value for name, value in given.items() if name not in ("which", "as_json")}
     named["inputs"] = command.inputs(given["inputs"]) or None

@@ -13,7 +13,7 @@ from typing import Any
 from tenure.app.hermes import models
 from tenure.app.hermes.knowledge import parsed
 from tenure.app.hermes.source import Source, listed, mapping
-from tenure.app.services.schedules import keeping
+from tenure.app.services.schedules import keeping, planning
 from tenure.core.errors import InputError
 from tenure.core.runs import ASSISTANT
 
@@ -48,7 +48,7 @@ def _one(source: Source, job: dict[str, Any], name: str, workspace: Path, zone: 
     if not (folder.is_absolute() and folder.is_dir()):
         notes.append(f"works in {workspace}, since {folder} is not here")
         folder = workspace
-    wishes = keeping.Wishes(
+    wishes = planning.Wishes(
         when=_when(mapping(job.get("schedule"))),
         zone=zone,
         name=name,

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from tenure.app.services.schedules import firing, keeping, showing
+from tenure.app.services.schedules import firing, keeping, planning, showing
 from tenure.app.services.schedules.showing import ListedSchedule, ShownSchedule, Slot
 from tenure.app.services.workflows import library
 from tenure.app.system import System
@@ -138,7 +138,7 @@ def schedule_history(me: Me, schedule: str, limit: Annotated[int, Query(ge=1, le
     return [showing.slot(found, *each) for each in showing.history(me, found, limit)]
 
 
-def _wishes(me: System, body: NewSchedule | ScheduleChange, workspace: Path) -> keeping.Wishes:
+def _wishes(me: System, body: NewSchedule | ScheduleChange, workspace: Path) -> planning.Wishes:
     given = body.model_dump(exclude={"schedule", "timezone"})
     if body.workflow:  # the command would also take a file
         given["workflow"] = library.get(me, body.workflow).workflow.name
@@ -146,7 +146,7 @@ def _wishes(me: System, body: NewSchedule | ScheduleChange, workspace: Path) -> 
     if kind.lower() == "file" and not _is_inside(address, workspace):
         raise InputError("Name a file in your workspace to append to, as in file:digest.md")
     no_budget = body.budget is None and "budget" in body.model_fields_set
-    return keeping.Wishes(**given, when=body.schedule, zone=body.timezone, no_budget=no_budget)
+    return planning.Wishes(**given, when=body.schedule, zone=body.timezone, no_budget=no_budget)
 
 
 def _is_inside(name: str, workspace: Path) -> bool:

@@ -8,7 +8,7 @@ from tenure.app import preparing
 from tenure.app.learning.evolving import Evolution
 from tenure.app.learning.rounds import learn_all
 from tenure.app.learning.studbook import Limits, subject
-from tenure.app.services.schedules import keeping
+from tenure.app.services.schedules import planning
 from tenure.app.services.schedules.outcomes import Report, trouble
 from tenure.app.system import System
 from tenure.learning.candidates import Judgement
@@ -19,7 +19,7 @@ from tenure.store.schedules import Schedule
 async def work(system: System, schedule: Schedule) -> Report:
     """Raises BusyError if another process is at it, so that the slot is tried again and not lost."""
     plan = schedule.plan
-    await asyncio.to_thread(keeping.check_learner, system, plan.agent)
+    await asyncio.to_thread(planning.check_learner, system, plan.agent)
     if plan.evolve:
         return await _evolve(system, schedule)
     [done] = [each async for each in learn_all(system, Path(plan.workspace), plan.agent, plan.budget)]

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from tenure.agents.rights import strictest
 from tenure.app.services import working
-from tenure.app.services.schedules import keeping
+from tenure.app.services.schedules import keeping, planning
 from tenure.app.services.schedules.plugin import say
 from tenure.app.system import System
 from tenure.core.context import Context
@@ -81,7 +81,7 @@ def _draft(system: System, context: Context, proposal: Proposal) -> Schedule:
     settings = context.settings
     if settings.ancestors:
         raise ToolError("A delegated run cannot propose a schedule. Suggest it in your answer.")
-    wishes = keeping.Wishes(
+    wishes = planning.Wishes(
         when=proposal.when,
         task=proposal.task,
         name=proposal.name,
