@@ -31,8 +31,8 @@ import psycopg
 
 from tenure.app import launch, preparing
 from tenure.app.live import Surface
-from tenure.app.services import workflows
 from tenure.app.services.schedules import keeping
+from tenure.app.services.workflows import reports, starting
 from tenure.app.system import System
 from tenure.core.events import CallFinished, Replied, RunEnded
 from tenure.core.runs import RECORD_SESSIONS
@@ -160,7 +160,7 @@ async def queue_work(system, shared, runs):
         await launch.start(system, Surface(), "Append.", replace(settings, workspace=str(workspace)), queued=True)
         if number % RUNS_TO_A_WORKFLOW == 0:
             (workspace := shared / f"flow{number}").mkdir()
-            flows.append(await workflows.start(system, definition, workspace=workspace, mode="auto"))
+            flows.append(await starting.start(system, definition, workspace=workspace, mode="auto"))
     return flows
 
 
@@ -193,7 +193,7 @@ def audit_effects(system, shared, report):
 
 
 def audit_services(system, flows, schedule, seconds, report):
-    for flow in (workflows.status(system, each) for each in flows):
+    for flow in (reports.status(system, each) for each in flows):
         report.counts["workflows asking about an unknown outcome" if flow.unknown else f"workflows {flow.status}"] += 1
         if flow.status != "done" and not flow.unknown:
             report.wrong.append(f"Workflow run {flow.run} is {flow.status}: {flow.error}")
@@ -247,7 +247,7 @@ async def chaos(server, root, *, runs, seed, takeover, gap, outage, every, kills
                 wait(lambda: not keeping.store(system).history(schedule.id, 1, ["due"]), "the schedule to catch up")
                 keeping.pause(system, schedule.id, time.time())
                 wait(lambda: not keeping.store(system).history(schedule.id, 1, busy), "the last slots")
-                wait(lambda: all(workflows.status(system, each).status != "running" for each in flows), "workflows")
+                wait(lambda: all(reports.status(system, each).status != "running" for each in flows), "workflows")
                 wait(lambda: not fleet.ask(UNFINISHED), "the last jobs")
                 report.wrong += map(str, fleet.ask("SELECT id, error FROM jobs WHERE state = 'failed'"))
                 for each in fleet.watchers:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tenure.app.rulebook import Rulebook
-from tenure.app.services import workflows
+from tenure.app.services.workflows import starting
 from tenure.app.system import System
 from tests.support import write_home
 
@@ -45,7 +45,7 @@ def test_a_yaml_example_loads(text):
 def test_a_workflow_example_is_valid(text, workspace):
     (workspace / "example.yaml").write_text(text)
     system = System(announce=print)
-    assert workflows.find(system, "example.yaml", workspace).workflow.tasks
+    assert starting.find(system, "example.yaml", workspace).workflow.tasks
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

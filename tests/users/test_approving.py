@@ -3,8 +3,8 @@ import pytest
 from tenure.app import launch
 from tenure.app.approvals import Answer
 from tenure.app.live import Surface
-from tenure.app.services import notifying, workflows
-from tenure.app.services.workflows import starting
+from tenure.app.services import notifying
+from tenure.app.services.workflows import reports, starting
 from tenure.app.services.working import working
 from tenure.app.users import accounts, approving, serving
 from tenure.core.errors import ForbiddenError, InputError, NotFoundError
@@ -80,12 +80,12 @@ async def test_a_workflow_and_a_child_go_on_as_their_owner_once_answered(server,
     model.add(call("delegate", agent="self", task="Write."), call("write_file", path="a", content=""), "Did.", "Done.")
     parent = await run(ann)
     text = "name: ship\ntasks: [{id: a, approval: {message: Ship it, role: ciso}}]"
-    flow = await workflows.start(ann, starting.from_text(ann, text, ann.workspace), workspace=ann.workspace)
+    flow = await starting.start(ann, starting.from_text(ann, text, ann.workspace), workspace=ann.workspace)
     async with working(server):
         await eventually(lambda: len(approving.waiting_for(cyd)) == len(notices(cyd)) == 2)
         for each in approving.waiting_for(cyd):
             await approving.answer(cyd, Surface(), each.request.id, Answer(True))
-        await eventually(lambda: workflows.status(ann, flow).status == ann.journal.run(parent.run).status == "done")
+        await eventually(lambda: reports.status(ann, flow).status == ann.journal.run(parent.run).status == "done")
     assert (ann.workspace / "a").exists()
 
 

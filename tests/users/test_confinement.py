@@ -13,9 +13,10 @@ from tenure.app.agents import hiring
 from tenure.app.agents.positionfile import Given
 from tenure.app.approvals import Answer
 from tenure.app.live import Surface
-from tenure.app.services import notifying, workflows
+from tenure.app.services import notifying
 from tenure.app.services.overview import overview
 from tenure.app.services.schedules import keeping
+from tenure.app.services.workflows import starting
 from tenure.app.skill_hub import open_catalogue
 from tenure.app.users import accounts, approving
 from tenure.core.checks import Check
@@ -160,7 +161,7 @@ async def test_files_that_a_member_names_must_be_theirs(ann, foreign):
         with pytest.raises(ForbiddenError):
             preparing.attach(ann, [place / "notes.txt"])
         with pytest.raises(ForbiddenError):
-            workflows.find(ann, f"{place}/flow.yaml", ann.workspace)
+            starting.find(ann, f"{place}/flow.yaml", ann.workspace)
         with pytest.raises(InputError, match="cannot name a file"):
             hiring.hire(ann, "x", Given({"charter": "c", "checks": {"schema": f"{place}/schema.json"}}), None, None)
         with pytest.raises(ForbiddenError), open_catalogue(ann) as catalogue:
@@ -170,7 +171,7 @@ async def test_files_that_a_member_names_must_be_theirs(ann, foreign):
     (ann.workspace / "flow.yaml").write_text((foreign[0] / "flow.yaml").read_text())
     (ann.workspace / ".claude/skills/mine").mkdir(parents=True)
     (ann.workspace / ".claude/skills/mine/SKILL.md").write_bytes(skill("mine", "Mine.")["SKILL.md"].data)
-    assert workflows.find(ann, "flow.yaml", ann.workspace).workflow.name == "flow"
+    assert starting.find(ann, "flow.yaml", ann.workspace).workflow.name == "flow"
     assert preparing.attach(ann, [ann.workspace / "flow.yaml"])[0].text.startswith("tasks")
     assert "mine" in skills.catalog_at(ann, ann.workspace).entries
 

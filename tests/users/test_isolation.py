@@ -14,7 +14,7 @@ from tenure.app.chores import Chores
 from tenure.app.learning import craft
 from tenure.app.learning.bank import bank
 from tenure.app.live import Surface
-from tenure.app.services import jobs, notifying, upkeep, workflows
+from tenure.app.services import jobs, notifying, upkeep
 from tenure.app.services.hooks import polling
 from tenure.app.services.schedules import keeping
 from tenure.app.services.workflows import library, starting
@@ -101,7 +101,7 @@ async def test_a_worker_serves_everybody_and_mixes_nobody_up(database_url, serve
         wishes = keeping.Wishes(when="every 1h", name="daily", task=f"Schedule about the harbour {mark}")
         keeping.add(system, keeping.draft(system, wishes, system.workspace, time.time() - 3601))
         inbox.assign(system, "pilot", f"Inbox about the harbour {mark}", system.workspace)
-        await workflows.start(system, "tides", workspace=system.workspace)
+        await starting.start(system, "tides", workspace=system.workspace)
     (ann.workspace / "link").symlink_to(bob.workspace)
     for mark, system in users.items():
         timer = {"name": "tick", "on": "timer", "every": "1m", "ask": f"Timer about the harbour {mark}"}

@@ -17,8 +17,8 @@ from tenure import tool
 from tenure.app import launch
 from tenure.app.approvals import Answer
 from tenure.app.live import Surface
-from tenure.app.services import workflows, working
-from tenure.app.services.workflows import records
+from tenure.app.services import working
+from tenure.app.services.workflows import records, reports, starting
 from tenure.app.system import System
 from tests import forks
 from tests.inside import tenure_json
@@ -130,13 +130,13 @@ tasks:
 
         async def reaches(run, status):
             async with asyncio.timeout(60):
-                while (report := await asyncio.to_thread(workflows.status, system, run)).status != status:
+                while (report := await asyncio.to_thread(reports.status, system, run)).status != status:
                     await asyncio.sleep(0.05)
             return report
 
         for _ in range(2):
-            assert await workflows.start(system, flow, id="slot:1/a", workspace=workspace) == "slot:1/a"
-        orphan = await workflows.start(system, expiring, workspace=workspace, leased=True)
+            assert await starting.start(system, flow, id="slot:1/a", workspace=workspace) == "slot:1/a"
+        orphan = await starting.start(system, expiring, workspace=workspace, leased=True)
         async with working.working(system):
             [asked] = (await reaches("slot:1/a", "waiting")).approvals
             assert "in time" in (await reaches(orphan, "failed")).error

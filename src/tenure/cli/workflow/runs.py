@@ -34,7 +34,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a workflow in the current folder."""
-    from tenure.app.services.workflows import start
+    from tenure.app.services.workflows.starting import start
     from tenure.cli.workflow.following import Follower
 
     async def work(system: "System") -> int:

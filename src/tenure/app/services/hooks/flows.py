@@ -5,10 +5,10 @@ from pathlib import Path
 
 from tenure.app import approvals
 from tenure.app.live import TURN
-from tenure.app.services import workflows
 from tenure.app.services.hooks.acting import conclude
 from tenure.app.services.hooks.firing import log_of
 from tenure.app.services.hooks.occasions import LONGEST_OUTPUT
+from tenure.app.services.workflows import reports, starting
 from tenure.app.services.workflows.driving import Driver
 from tenure.app.services.workflows.records import Standing, attempt_id
 from tenure.app.system import System
@@ -21,7 +21,7 @@ from tenure.workflows.steps import Key
 async def start(system: System, hook: Hook, firing: Firing, mode: Mode) -> None:
     """Outside a worker's job, it is also seen through."""
     driver = None if TURN.get() else Driver(system)
-    await workflows.start(
+    await starting.start(
         system,
         hook.what,
         {name: filled(value, firing.data) for name, value in hook.inputs.items()},
@@ -64,7 +64,7 @@ def catch_up(system: System) -> None:
     for firing in log_of(system).find(states=OPEN, action="workflow"):
         if not firing.run:
             continue
-        report = workflows.status(system, firing.run)
+        report = reports.status(system, firing.run)
         if report.status not in OPEN:
             state = "done" if report.status == "done" else "failed"
             conclude(system, firing, state, report.error, ended=report.updated)

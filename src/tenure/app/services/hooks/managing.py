@@ -161,9 +161,9 @@ def _doubts_about(system: System, hook: Hook, workspace: Path) -> Iterator[str]:
     yield from (f"there is no secret named {each}." for each in hook.secrets if each not in system.secrets)
     notifying.destination(system, hook.to, context.workspace)
     if hook.action == "workflow":
-        from tenure.app.services import workflows
+        from tenure.app.services.workflows import starting
 
-        workflows.find(system, hook.what, context.workspace)
+        starting.find(system, hook.what, context.workspace)
     for script in _scripts_in(context.workspace, hook.what) if hook.blocks else ():
         yield f'an agent could rewrite {script}. Move it to the folder `hooks`, and run "$TENURE_HOOKS/{script.name}".'
     if hook.action == "run":

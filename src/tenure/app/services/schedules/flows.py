@@ -5,11 +5,10 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from tenure.app.services import workflows
 from tenure.app.services.schedules import keeping
 from tenure.app.services.schedules.outcomes import Report, settle, trouble, waiting_for
 from tenure.app.services.schedules.plugin import say
-from tenure.app.services.workflows import naming, records
+from tenure.app.services.workflows import naming, records, reports, starting
 from tenure.app.services.workflows.driving import Driver
 from tenure.app.services.workflows.library import Definition
 from tenure.app.system import System
@@ -24,7 +23,7 @@ RUNNING_SECONDS, WAITING_SECONDS = 3, 30  # between looks
 
 def adopt(system: System, plan: Plan, named: str | None) -> Plan:
     """A file is copied as it is now: an agent might change it later, and the grants were not given for that."""
-    found = _definition(system, plan) if named is None else workflows.find(system, named, Path(plan.workspace))
+    found = _definition(system, plan) if named is None else starting.find(system, named, Path(plan.workspace))
     values.settled(found.workflow, plan.inputs)
     if any(system.redact(str(value)) != str(value) for value in plan.inputs.values()):
         raise InputError("An input holds a secret. Store it with `tenure secrets set`, and name it in the workflow.")
@@ -37,7 +36,7 @@ def adopt(system: System, plan: Plan, named: str | None) -> Plan:
 
 async def start(system: System, plan: Plan, firing: Firing, here: bool) -> Report | None:
     """With `here`, this process carries it on, and needs no worker."""
-    await workflows.start(
+    await starting.start(
         system,
         await asyncio.to_thread(_definition, system, plan),
         plan.inputs,
@@ -67,7 +66,7 @@ def standing(system: System, plan: Plan, run: str) -> Report | None:
     """None if it has not begun. Blocks."""
     if not naming.runs_of(system).has(run):
         return None
-    report, inspect = workflows.status(system, run), say("inspect_workflow", run=run)
+    report, inspect = reports.status(system, run), say("inspect_workflow", run=run)
     if report.status == "running":
         return Report("running", look_in=RUNNING_SECONDS)
     if report.status == "waiting":
@@ -84,7 +83,7 @@ def standing(system: System, plan: Plan, run: str) -> Report | None:
     return Report("done", text, session=_conversation(system, report))
 
 
-def _conversation(system: System, report: workflows.Report) -> str:
+def _conversation(system: System, report: reports.Report) -> str:
     """That of the agent whose answer is the output, if it is one's."""
     runs = [task.run for task in report.tasks.values() if task.run and task.output == report.output]
     info = system.journal.find(runs[-1]) if runs else None
@@ -94,4 +93,4 @@ def _conversation(system: System, report: workflows.Report) -> str:
 def _definition(system: System, plan: Plan) -> Definition:
     if plan.copy:
         return Definition(records.decode(Workflow, plan.copy))
-    return workflows.find(system, plan.workflow, Path(plan.workspace))
+    return starting.find(system, plan.workflow, Path(plan.workspace))
