@@ -26,6 +26,7 @@ def api():
             said = json.dumps(server.seen[-1]).encode()
             self.send_response({"/v1/moved": 307, "/v1/gone": 410}.get(self.path, 200))
             self.send_header("Location", "/elsewhere")
+            self.send_header("Content-Type", self.headers.get("Accept", "application/json"))
             self.send_header("Set-Cookie", "visit=1")
             self.send_header("Content-Length", str(len(said)))
             self.end_headers()
@@ -139,3 +140,13 @@ def test_a_secret_is_refused_over_plain_http_or_in_a_host(api, workspace):
     assert not assessed("https://shop.invalid/?key=${SHOP_TOKEN}").forbidden
     with pytest.raises(Exception, match="host is not a valid"):
         assessed("https://${SHOP_TOKEN}.invalid/")
+
+
+async def test_a_server_cannot_name_a_codec_that_is_no_character_set(model, api):
+    write_home("config.yaml", f"plugins:\n  web:\n    allow_private: [127.0.0.1:{api.server_port}]")
+    kinds = [f"text/plain; charset={name}" for name in ("Punycode", "unicode_escape")]
+    said, _ = await answers(
+        model, *({"url": api.url, "method": "POST", "body": "é", "headers": {"Accept": each}} for each in kinds)
+    )
+    assert [json.loads(each.partition("\n\n")[2]) for each in said] == api.seen
+    assert all("\\u00e9" in each for each in said)

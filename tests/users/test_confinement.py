@@ -208,6 +208,7 @@ async def test_only_an_admin_opens_the_network(model, open_server, private_site)
     visit = call("shell", command=f"exec 3<>/dev/tcp/127.0.0.1/{private_site.server_port}; {request}", network=True)
     said = await told(user(server, "ann"), model, visit, call("web_fetch", url=private_site.url))
     assert ("have no network" in said[0], "loopback" in said[1], private_site.visits) == (True, True, 0)
+    assert "allow_private" not in said[1]  # which would do nothing for her
 
     write_home("config.yaml", "members: {network: ask-admin}")
     ann = (server := open_server()).acting_for("ann")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from tenure.core.effects import Effects
 from tenure.core.plugins import Host, Plugin
 from tenure.core.tools import Tool, ToolResult, tool
-from tenure.tools.web.addresses import Allowance
+from tenure.tools.web.addresses import Reach
 from tenure.tools.web.fetch import fetch_tool
 from tenure.tools.web.network import Method, Network
 from tenure.tools.web.search import choose_provider, search_tool
@@ -25,18 +25,18 @@ def plugin(host: Host, network: Network | None = None) -> Plugin:
 
         options = Options.model_validate(host.options)
     network = network or Network(proxy=options.proxy if options else None)
-    allowed = tuple(options.allow_private) if options and not host.confined else ()
+    reach = Reach(tuple(options.allow_private) if options and not host.confined else (), host.confined)
     provider = choose_provider(host.server or host, options.searxng_url if options else None)
     apis = {name: each for name, each in options.apis.items() if each.serves(host)} if options else {}
-    requests = _request_tool(host, network, allowed, apis)
-    return Plugin(tools=(fetch_tool(network, allowed), search_tool(network, provider), requests))
+    requests = _request_tool(host, network, reach, apis)
+    return Plugin(tools=(fetch_tool(network, reach), search_tool(network, provider), requests))
 
 
-def _request_tool(host: Host, network: Network, allowed: Sequence[Allowance], apis: "dict[str, Api]") -> Tool:
+def _request_tool(host: Host, network: Network, reach: Reach, apis: "dict[str, Api]") -> Tool:
     def request(url: str, method: str, headers: dict[str, str] | None, body: object) -> "Request":
         from tenure.tools.web.request import Request
 
-        return Request(method, url, headers or {}, body, network, allowed, list(apis.values()), host.secrets)
+        return Request(method, url, headers or {}, body, network, reach, list(apis.values()), host.secrets)
 
     def assess(url: str, method: str, headers: dict[str, str] | None, body: Body) -> Effects:
         return request(url, method, headers, body).effects()

@@ -1,7 +1,6 @@
 """Which addresses a fetch may reach."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
@@ -75,18 +74,34 @@ def evident_address(url: Url) -> Address | None:
     return url.address
 
 
-def refusal(url: Url, address: Address, allowed: Sequence[Allowance]) -> str:
-    """Why the URL may not be fetched from this address. Empty if it may."""
-    kind = kind_of(address)
-    covering = [each for each in allowed if each.covers(url, address)]
-    if kind == _METADATA:  # it hands out credentials, so no name or range lets it in by accident
-        covering = [each for each in covering if each.network and each.network.num_addresses == 1]
-    if not kind or covering:
-        return ""
-    what = f"{url.host} {'is' if url.address else 'leads to'} a {kind} address, which the web tools do not reach"
-    if kind == _METADATA:
-        return f"{what}."
-    return f"{what}. The user can add {url.authority} to plugins.web.allow_private in config.yaml."
+@dataclass(frozen=True)
+class Reach:
+    """Public addresses, and the private ones that are allowed."""
+
+    allowed: tuple[Allowance, ...] = ()
+    confined: bool = False  # `allow_private` does not hold for this user
+
+    def covering(self, url: Url, address: Address | None) -> list[Allowance]:
+        return [each for each in self.allowed if each.covers(url, address)]
+
+    def refusal(self, url: Url, address: Address) -> str:
+        """Why the URL may not be fetched from this address. Empty if it may."""
+        kind, covering = kind_of(address), self.covering(url, address)
+        if kind == _METADATA:  # it hands out credentials, so no name or range lets it in by accident
+            covering = [each for each in covering if each.network and each.network.num_addresses == 1]
+        if not kind or covering:
+            return ""
+        what = f"{url.host} {'is' if url.address else 'leads to'} a {kind} address, which the web tools do not reach"
+        if kind == _METADATA:
+            return f"{what}."
+        if self.confined:
+            return f"{what} for a member, except as an API that an admin has opened to them in plugins.web.apis."
+        return f"{what}. The user can add {url.authority} to plugins.web.allow_private in config.yaml."
+
+    def evident_refusal(self, url: Url) -> str:
+        """As far as that is plain without asking a name server."""
+        address = evident_address(url)
+        return self.refusal(url, address) if address else ""
 
 
 @cache

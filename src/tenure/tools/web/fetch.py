@@ -11,7 +11,7 @@ from tenure.core.errors import ToolError
 from tenure.core.events import CallFinished
 from tenure.core.text import one_line
 from tenure.core.tools import Tool, ToolResult, tool
-from tenure.tools.web.addresses import Allowance, evident_address, kind_of, refusal
+from tenure.tools.web.addresses import Reach, evident_address, kind_of
 from tenure.tools.web.links import links_in, may_reflect, origin, same_site
 from tenure.tools.web.network import Network, Response
 from tenure.tools.web.pages import Page, part_of, read
@@ -25,8 +25,8 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _READS_ON = "it reads on in a page that was already fetched, and sends nothing"
 
 
-def fetch_tool(network: Network, allowed: Sequence[Allowance]) -> Tool:
-    fetcher = _Fetcher(network, allowed)
+def fetch_tool(network: Network, reach: Reach) -> Tool:
+    fetcher = _Fetcher(network, reach)
 
     @tool(effect=fetcher.assess)
     async def web_fetch(context: Context, url: str, offset: int = 0) -> ToolResult:
@@ -39,15 +39,14 @@ def fetch_tool(network: Network, allowed: Sequence[Allowance]) -> Tool:
 @dataclass(frozen=True)
 class _Fetcher:
     network: Network
-    allowed: Sequence[Allowance]
+    reach: Reach
     held: dict[tuple[str, Url], Page] = field(default_factory=dict)  # the latest long pages, by session
 
     def assess(self, context: Context, url: str, offset: int) -> Effects:
         asked = parsed(url)
         if offset < 0:
             raise ToolError("offset cannot be negative. Leave it out to read from the start.")
-        address = evident_address(asked)
-        forbidden = refusal(asked, address, self.allowed) if address else ""
+        forbidden = self.reach.evident_refusal(asked)
         return Effects(
             effect=Effect.EXTERNAL,
             concurrent=True,
@@ -67,7 +66,7 @@ class _Fetcher:
         address = evident_address(url)
         private = (
             (address and kind_of(address))
-            or any(each.covers(url, address) for each in self.allowed)
+            or self.reach.covering(url, address)
             or any(
                 isinstance(each, CallFinished) and each.display.get("private") == url.host for each in context.events
             )
@@ -99,7 +98,7 @@ class _Fetcher:
         url = asked
         async with self.network.deadline(asked):
             for _ in range(MAX_REDIRECTS + 1):
-                addresses = await permitted(self.network, url, self.allowed)
+                addresses = await permitted(self.network, url, self.reach)
                 if context.effects.vouched and any(map(kind_of, addresses)):
                     text = f"{url.host} is on a private network, so this needs permission. Make the same call again."
                     return ToolResult(text, {"private": url.host}, is_error=True)
@@ -120,12 +119,12 @@ class _Fetcher:
             onward = Url.parse(urljoin(str(url), response.headers["location"]))
         except ValueError as error:
             raise ToolError(f"{url} redirects to a URL that cannot be fetched: {error}.") from None
-        if (address := evident_address(onward)) and (why := refusal(onward, address, self.allowed)):
+        if why := self.reach.evident_refusal(onward):
             raise ToolError(f"{url} redirects to a refused address. {why}")
         return onward
 
 
-async def permitted(network: Network, url: Url, allowed: Sequence[Allowance]) -> Sequence[Address]:
+async def permitted(network: Network, url: Url, reach: Reach) -> Sequence[Address]:
     """The addresses to connect to. The name is not resolved again, so it cannot change its answer."""
     try:
         addresses = [url.address] if url.address else await network.resolve(url.host)
@@ -136,10 +135,10 @@ async def permitted(network: Network, url: Url, allowed: Sequence[Allowance]) ->
             f"Cannot find the host {url.host}. Check its spelling. If this network needs a proxy, "
             "the user can set plugins.web.proxy in config.yaml."
         )
-    usable = [each for each in addresses if not refusal(url, each, allowed)]
+    usable = [each for each in addresses if not reach.refusal(url, each)]
     # A name for both 127.0.0.1 and ::1 works where just one is allowed. A proxy might pick either.
     if addresses and (not usable or (network.proxy and usable != list(addresses))):
-        raise ToolError(max(refusal(url, each, allowed) for each in addresses))
+        raise ToolError(max(reach.refusal(url, each) for each in addresses))
     return usable
 
 

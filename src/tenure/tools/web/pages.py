@@ -84,6 +84,11 @@ def part_of(page: Page, offset: int) -> Part:
     return Part(text[offset:], text if page.images else note)
 
 
+def is_charset(codec: str) -> bool:
+    """Python has other codecs too, and punycode takes time by the square of the text's length."""
+    return not re.search("(?i)puny|idna|escape", codec)
+
+
 def _decoded(data: bytes, label: str) -> str | None:
     """By the byte-order mark, the header, the page's own declaration, or else the look of the bytes."""
     guess = detect(data)
@@ -95,7 +100,7 @@ def _decoded(data: bytes, label: str) -> str | None:
         # Servers add a Latin label by default, and Latin text is next to never valid UTF-8.
         if (codec == "cp1252" and guess.codec == "utf-8") or (codec.startswith(("utf-16", "utf-32")) != guess.wide):
             break
-        if re.search("puny|idna|escape", codec):  # Python has such codecs, but they are no character sets
+        if not is_charset(codec):
             continue
         try:
             return valid_unicode(data.decode(codec)).replace("\r\n", "\n")

@@ -14,10 +14,11 @@ from tenure.core.errors import ToolError
 from tenure.core.text import one_line
 from tenure.core.tools import ToolResult
 from tenure.tools.named import filled, secrets_in
-from tenure.tools.web.addresses import Allowance, evident_address, refusal
+from tenure.tools.web.addresses import Allowance, Reach, evident_address
 from tenure.tools.web.fetch import parsed, permitted
 from tenure.tools.web.network import Network, Response
 from tenure.tools.web.options import Api
+from tenure.tools.web.pages import is_charset
 from tenure.tools.web.urls import Url
 
 LARGEST_BODY = 1_000_000  # characters
@@ -35,7 +36,7 @@ class Request:
     headers: Mapping[str, str]
     body: object
     network: Network
-    allowed: Sequence[Allowance]
+    reach: Reach
     apis: Sequence[Api]
     secrets: Mapping[str, str] = field(repr=False)
 
@@ -49,9 +50,9 @@ class Request:
         url, api = self._aim()
         names = secrets_in(self.url, *self.headers.values())
         self._headers(api), self._url(api)  # so that nobody is asked about a call that must fail
-        address, reads = evident_address(url), self.method in ("GET", "HEAD")
-        forbidden = refusal(url, address, self._allowed(api)) if address else ""
-        if names and url.scheme == "http" and not any(each.covers(url, address) for each in self._allowed(api)):
+        reach, reads = self._reach(api), self.method in ("GET", "HEAD")
+        forbidden = reach.evident_refusal(url)
+        if names and url.scheme == "http" and not reach.covering(url, evident_address(url)):
             forbidden = forbidden or "a secret would cross the network unencrypted. Use https"
         forbidden = forbidden or next(filter(None, (self._stray(name, api) for name in names)), "")
         lines = [f"{self.method} {self.url}", *(f"{name}: {value}" for name, value in self.headers.items())]
@@ -74,7 +75,7 @@ class Request:
         asked, api = self._aim()
         url = self._url(api)
         async with self.network.deadline(asked):
-            addresses = await permitted(self.network, asked, self._allowed(api))
+            addresses = await permitted(self.network, asked, self._reach(api))
             headers, body = self._headers(api), self.text.encode(errors="replace")
             response = await self.network.send(self.method, url, headers, body, at=addresses)
         return await asyncio.to_thread(_result, response)
@@ -99,12 +100,12 @@ class Request:
         added = urlencode({name: filled(value, self.secrets) for name, value in (api.query if api else {}).items()})
         return replace(url, query="&".join(filter(None, (url.query, added))))
 
-    def _allowed(self, api: Api | None) -> Sequence[Allowance]:
+    def _reach(self, api: Api | None) -> Reach:
         """Whoever configured an API meant it to be reached, on a private network too."""
         if api is None:
-            return self.allowed
+            return self.reach
         base = Url.parse(api.url)
-        return (*self.allowed, Allowance(name=base.host, port=base.port))
+        return replace(self.reach, allowed=(*self.reach.allowed, Allowance(name=base.host, port=base.port)))
 
     def _headers(self, api: Api | None) -> dict[str, str]:
         headers = {"content-type": "application/json"} if self.text.lstrip()[:1] in ("{", "[") else {}
@@ -134,7 +135,7 @@ def _result(response: Response) -> ToolResult:
     shown = [f"{name}: {value}" for name, value in response.headers.items() if _WORTH_SHOWING.fullmatch(name.lower())]
     charset = re.search(r"(?i)charset=\"?([\w-]+)", response.headers.get("content-type", ""))
     try:
-        text = response.body.decode(charset[1] if charset else "utf-8", "replace")
+        text = response.body.decode(charset[1] if charset and is_charset(charset[1]) else "utf-8", "replace")
     except (LookupError, UnicodeError):
         text = response.body.decode(errors="replace")
     if "\0" in text:
