@@ -267,3 +267,22 @@ def test_the_store_of_a_workspace_long_unused_is_deleted(recorder, workspace, ho
     os.utime(recorder.store.open, (0, 0))
     pruning.prune_if_due(home, tmp_path / "another")
     assert not recorder.store.folder.exists() and b"old" not in stored(home)
+
+
+@pytest.mark.parametrize(
+    ("tool", "hooked", "undone"),
+    [
+        ("ask_models", False, []),
+        ("http_request", False, []),
+        ("web_fetch", True, ["notes"]),
+        ("shell", False, ["notes"]),
+    ],
+)
+async def test_a_change_is_the_runs_only_if_the_call_or_its_hook_could_have_made_it(
+    recorder, workspace, home, tool, hooked, undone
+):
+    undoing, context = plugin(Host(home=home, sandbox=None)), context_for(recorder.boundary)
+    await undoing.listener(context, CallStarted("c", tool, Effect.EXTERNAL, "", "", False, followed=hooked))
+    plant(workspace, {"notes": "written meanwhile"})
+    await undoing.listener(context, CallFinished("c", tool, "ok", ""))
+    assert [path for step in steps_of(recorder.store, context.run) for path in step.changes] == undone

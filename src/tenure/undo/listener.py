@@ -17,8 +17,8 @@ from tenure.undo import Limits
 if TYPE_CHECKING:  # a run that only reads never imports these
     from tenure.undo.steps import Checkpoint, Recorder
 
-# These can rank above `read` for where they look, but they write nothing.
-_READERS = ("read_file", "search_files", "web_fetch", "web_search")
+# These can rank above `read` for where they reach, but they write no file. What changes meanwhile is the user's.
+_READERS = ("read_file", "search_files", "sql_query", "web_fetch", "web_search", "http_request", "ask_models")
 _FILE_WRITERS = ("write_file", "edit_file")
 
 
@@ -43,7 +43,7 @@ class Listener:
     async def hear(self, context: Context, event: Event) -> None:
         try:
             match event:
-                case CallStarted() if event.effect.rank >= Effect.WRITE.rank and event.tool not in _READERS:
+                case CallStarted() if _may_write(event):
                     await self._begin(context, event)
                 case CallFinished() if (context.run, event.call_id) in self._calls:
                     await self._finish(context, event.call_id)
@@ -127,6 +127,10 @@ def _around(workspace: Path, desk: Boundary) -> Boundary:
     veils = tuple(place for place in desk.hidden if under(workspace, place))
     hidden = tuple(place for place in desk.hidden if place not in veils)
     return replace(desk, workspace=workspace, hidden=hidden, veiled=(*desk.veiled, *veils))
+
+
+def _may_write(event: CallStarted) -> bool:
+    return event.followed or (event.effect.rank >= Effect.WRITE.rank and event.tool not in _READERS)
 
 
 def _stays_within_its_paths(event: CallStarted) -> bool:
