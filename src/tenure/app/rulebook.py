@@ -1,6 +1,7 @@
 """policy.yaml: the standing rules, each checked against its own examples when it is loaded."""
 
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -135,6 +136,6 @@ def _example_matches(rule: Rule, example: str) -> bool:
         found = [rule.matches("shell", part, workspace) for part in parts or effects.parts or [effects]]
         return all(found) if parts else any(found)
     host = urlsplit(example if "//" in example else f"//{example}").hostname if pattern.host else None
-    path = (workspace / Path(example).expanduser()).resolve()
+    path = (workspace / os.path.expanduser(example)).resolve()  # noqa: PTH111 (as for the rule)
     part = Effects(effect=Effect.WRITE, hosts=(host,) if host else (), paths=(path,))
     return rule.matches(pattern.tool if pattern.host or pattern.path else example, part, workspace)

@@ -1,7 +1,9 @@
 """Standing rules: `TOOL`, or `TOOL(COMMAND PREFIX host:NAME path:GLOB)` with any of the three conditions."""
 
+import os
 import re
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import pairwise
@@ -55,7 +57,7 @@ class Pattern:
         return (
             fnmatchcase(tool, self.tool)
             and part.words[: len(self.prefix)] == self.prefix
-            and (not self.host or (bool(part.hosts) and all(map(self._is_host, part.hosts))))
+            and (not self.host or (bool(part.hosts) and all(_is_host(each, self.host) for each in part.hosts)))
             and (not self.path or (bool(part.paths) and not unbounded and all(self._paths(part, workspace))))
         )
 
@@ -64,15 +66,12 @@ class Pattern:
         return (
             fnmatchcase(tool, self.tool)
             and (not self.prefix or _starts_loosely(part.words, self.prefix))
-            and (not self.host or any(map(self._is_host, part.hosts)))
+            and (not self.host or any(_is_host(each, _without_port(self.host)) for each in part.hosts))
             and (not self.path or any(self._paths(part, workspace)))
         )
 
-    def _is_host(self, host: str) -> bool:
-        return fnmatchcase(host.lower().rstrip("."), self.host or "")
-
     def _paths(self, part: Effects, workspace: Path) -> list[bool]:
-        steps = Path(self.path or "").expanduser().parts
+        steps = Path(os.path.expanduser(self.path or "")).parts  # noqa: PTH111 (Path's own raises for ~$*.docx)
         fixed = next((index for index, step in enumerate(steps) if re.search(r"[*?]", step)), len(steps))
         root = workspace.joinpath(*steps[:fixed]).resolve()  # calls name their paths with links resolved
         return [path.is_relative_to(root) and _glob(path.relative_to(root).parts, steps[fixed:]) for path in part.paths]
@@ -95,6 +94,28 @@ class Rule:
             return False
         match = self.pattern.covers if self.verdict == "allow" else self.pattern.touches
         return match(tool, part, workspace)
+
+
+def _is_host(host: str, wanted: str) -> bool:
+    return fnmatchcase(_ascii(host), _ascii(wanted))
+
+
+def _ascii(host: str) -> str:
+    """As it goes over the wire, which is how the web tools name it."""
+    name = host.lower().rstrip(".")
+    if not name.isascii():
+        import idna
+
+        with suppress(idna.IDNAError):
+            return ".".join(
+                each if each.isascii() else idna.encode(each, uts46=True).decode() for each in name.split(".")
+            )
+    return name
+
+
+def _without_port(host: str) -> str:
+    """Calls name no port, so a rule that does allows nothing, and asks about or denies the whole host."""
+    return host.partition(":")[0] if host.count(":") == 1 else host
 
 
 def _starts_loosely(words: tuple[str, ...], prefix: tuple[str, ...]) -> bool:

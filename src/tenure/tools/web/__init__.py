@@ -1,6 +1,5 @@
 """Fetching pages, searching the web, and calling APIs."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from tenure.core.effects import Effects
