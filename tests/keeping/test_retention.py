@@ -10,7 +10,6 @@ from tenure.core.runs import Desk, Parent
 from tenure.memory import episodes
 from tenure.store.expiry import Expiry
 from tenure.store.spending import Account, Scope, Spending
-from tenure.store.vectors import LOST_TRACK, Vectors
 from tenure.testing import call
 from tests.inside import tenure, tenure_json
 from tests.keeping.homes import ago, counts, opened, record, refusal
@@ -148,6 +147,11 @@ def test_real_work_leaves_no_words_behind_but_ledgers_and_cases_stay(home, works
     assert tenure_json("approve", tenure_json("approvals")[0]["id"])["status"] == "done"
     assert tenure_json("database", "check")["ok"]
 
+    sql("DELETE FROM cases")
+    with ago(-3):
+        tenure_json("database", "prune")
+    assert (task in left(), tenure_json(*shown[0])) == (False, before[0])
+
 
 def test_no_table_grows_under_steady_work_but_a_row_of_spending_a_day(database_url, monkeypatch):
     monkeypatch.setattr("tenure.store.expiry.KEPT_WITHDRAWALS", 2)
@@ -165,9 +169,8 @@ def test_no_table_grows_under_steady_work_but_a_row_of_spending_a_day(database_u
             sizes.append(counts(system))
             with spending.reading() as books:
                 assert books.lines("agent", Scope())[0].usage.input_tokens == 30 * len(sizes)
-            behind = Vectors(system.database, "owner", "").withdrawn(0, 10**6)
     assert sizes[-1] == sizes[-3] | {"spend": sizes[-3]["spend"] + 2}
-    assert (sizes[-1]["expired_runs"], LOST_TRACK in behind) == (1, True)
+    assert sizes[-1]["expired_runs"] == 1
 
 
 def test_a_worker_prunes_for_every_user():

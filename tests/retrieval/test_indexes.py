@@ -7,6 +7,10 @@ import pytest
 from tenure.memory.retrieval import folders, indexes, mirror, packing
 from tenure.memory.retrieval.indexes import builtin, lance
 from tenure.memory.retrieval.indexes.builtin import BuiltinIndex
+from tenure.store import expiry
+from tenure.store.chain import Chain
+from tenure.store.journal import Journal
+from tenure.store.memories import Memories
 from tenure.store.schema.retrieval import vectors
 from tenure.testing import MemoryIndexContract
 
@@ -73,6 +77,17 @@ def test_a_damaged_index_answers_says_so_and_is_rebuilt(open_store, toy, tmp_pat
         assert found.hits[0].memory.text == "my dog"
         assert "has been rebuilt" in found.degraded, name
         assert store.search("puppy") == type(found)(found.hits)
+
+
+def test_an_index_that_missed_withdrawals_which_retention_trimmed_starts_afresh(open_store, toy, monkeypatch):
+    monkeypatch.setattr(expiry, "KEPT_WITHDRAWALS", 0)
+    store = open_store(**toy)
+    dog, car, _ = store.add(*FACTS)
+    with Memories(store.database, store.owner).changing() as change:
+        change.delete([dog, car])
+    expiry.Expiry(Journal(store.database, Chain(b""), store.owner)).trim_indexes()
+    assert "too far behind" in store.search("chai").degraded
+    assert store.search("chai").degraded == ""
 
 
 def test_a_large_index_is_rebuilt_over_several_searches(open_store, toy, tmp_path, database_url, monkeypatch):

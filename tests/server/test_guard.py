@@ -55,6 +55,9 @@ def test_other_hosts_and_origins_are_refused_until_the_settings_name_them(server
     for host in ("localhost:9", "[::1]:9", "192.0.2.1"):
         ok(client.get("/api/runs", headers={"Host": host}))
     ok(client_for(None).get("/healthz", headers=proxied))
+    damage = write_home("tenure.db.damaged", "a bad page")
+    ok(client.get("/healthz"), 503)
+    damage.unlink()
 
     settings = "Public-URL: HTTPS://Tenure.example.com:443/\n  origins: https://chat.example\n  proxies: 127.0.0.1"
     write_home("config.yaml", f"server:\n  {settings}\n  hosts: [Docker.Internal:8365]")

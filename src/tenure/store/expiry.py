@@ -154,11 +154,16 @@ class Expiry:
                 connection.execute(own.delete().filter_by(owner=self.journal.owner, due=None).where(own.c.id.in_(part)))
 
     def fold_spending(self, before: str) -> None:
-        """What removed runs spent before that day becomes one row for each day, model and agent. Totals stay."""
+        """What removed runs spent before that day becomes one row for each day, model and agent.
+
+        A run in a ledger keeps its own, from which a specialist's cost for each task is worked out.
+        """
         owner, database = self.journal.owner, self.journal.database
         counts = [column.name for column in spend.c if column.type.python_type is int]
         has_run = select(runs.c.id).filter_by(id=spend.c.run).exists()
-        old = (spend.c.owner == owner, spend.c.day < before, ~spend.c.run.startswith(EXPIRED), ~has_run)
+        ledger = agents.agent_ledger.c
+        scored = select(ledger.run).filter_by(owner=owner, agent=spend.c.agent, run=spend.c.run).exists()
+        old = (spend.c.owner == owner, spend.c.day < before, ~spend.c.run.startswith(EXPIRED), ~has_run, ~scored)
         adding = database.insert(spend)
         sums = {name: spend.c[name] + adding.excluded[name] for name in counts}
         adding = adding.on_conflict_do_update(index_elements=list(spend.primary_key), set_=sums)
