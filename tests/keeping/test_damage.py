@@ -69,6 +69,8 @@ def test_the_index_of_words_is_made_anew_from_the_memories(filled, home, part):
 def test_rows_are_given_up_only_on_request_and_only_those_of_the_bad_page(filled, home):
     with opened() as system:
         record(system, "open", end=None)
+        with system.database.write() as connection:  # as after years of retention
+            connection.exec_driver_sql("UPDATE events SET rowid = rowid * 1000000")
     spoilt = spoil(home, holding=b"mark10")
     assert "Rows of events cannot be read" in refusal("database", "repair", code=1)
     assert (home / "tenure.db").read_bytes() == spoilt

@@ -66,7 +66,7 @@ class Expiry:
 
     def runs(self) -> list[Brief]:
         """Oldest first."""
-        return [Brief(*row) for row in self._read(self._briefs().order_by(runs.c.number))]
+        return [Brief._make(row) for row in self._read(self._briefs().order_by(runs.c.number))]
 
     def workflow_runs(self) -> list[tuple[str, str, float]]:
         """Each one's id, status and last change. One that a worker is still to look at counts as running."""
@@ -108,7 +108,9 @@ class Expiry:
                 connection.execute(select(func.pg_advisory_xact_lock(locks.number(session))))
             among = [(runs.c.session, part) for part in _parts(sessions)] + [(runs.c.parent, e) for e in _parts(ids)]
             now = {
-                Brief(*row) for key, part in among for row in connection.execute(self._briefs().where(key.in_(part)))
+                Brief._make(row)
+                for key, part in among
+                for row in connection.execute(self._briefs().where(key.in_(part)))
             }
             if now != set(chosen):
                 return None

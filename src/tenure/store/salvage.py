@@ -1,7 +1,8 @@
 """SQLite files that cannot be trusted: one that is damaged, and one that came in an archive."""
 
 import sqlite3
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,6 @@ from typing import Any
 from tenure.core.errors import InputError, TenureError
 
 DERIVED = ("word_totals", "vectors", "withdrawals", "processes", "leases")  # nothing is lost with these
-LONGEST_GAP = 200_000  # rows that are tried, one by one, past a damaged page
 _OWN = "name NOT LIKE 'sqlite!_%' ESCAPE '!' AND name NOT LIKE 'memory!_words!_%' ESCAPE '!'"
 
 
@@ -61,27 +61,37 @@ def salvage(damaged: Path, fresh: Path) -> list[str]:
 def _copy(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> bool:
     """False if some rows could not be had."""
     query = f'SELECT rowid, * FROM "{table}" NOT INDEXED WHERE rowid > ? ORDER BY rowid LIMIT ?'
-    whole, after, size, failures = True, -(2**63), 100, 0
-    while failures < LONGEST_GAP:
+
+    def read(after: int, most: int = 1) -> list[Any] | None:
         try:
-            rows = old.execute(query, (after, size)).fetchall()
-            if rows and rows[-1][0] <= after:
-                raise sqlite3.DatabaseError("rows are out of order")
+            rows = old.execute(query, (after, most)).fetchall()
         except (sqlite3.DatabaseError, UnicodeError) as error:
             _unless_damage(error)
-            if size == 1:
-                whole, after, failures = False, max(after, 0) + 1, failures + 1
-            size = 1
-            continue
+            return None
+        return None if rows and rows[-1][0] <= after else rows
+
+    whole, after = True, -1
+    while True:
+        if (rows := read(after, 100)) is None and (rows := read(after)) is None:
+            whole, rows = False, _past_damage(read, after)
         if not rows:
-            break
+            return whole
         for row in rows:
             try:
                 new.execute(f'INSERT INTO "{table}" VALUES ({", ".join("?" * len(row[1:]))})', row[1:])
             except sqlite3.IntegrityError:
                 whole = False
-        after, size, failures = rows[-1][0], min(size * 2, 100), 0
-    return whole
+        after = rows[-1][0]
+
+
+def _past_damage(read: Callable[[int], list[Any] | None], after: int) -> list[Any] | None:
+    """The next row that can be read: looked for one by one across a page's worth, and then by halves."""
+    bad = after
+    for step in (*range(1, 1024), *(2**power for power in range(10, 62))):
+        if (good := after + step) < 2**63 and read(good) is not None:
+            return read(bad + bisect_left(range(bad, good), True, key=lambda at: read(at) is not None))
+        bad = good
+    return None
 
 
 def _counters(old: sqlite3.Connection) -> list[Any]:

@@ -84,7 +84,7 @@ class Packer:
                 self.add(opened, name, f"{inside}/{name}")
             return
         # A header states the size, and the file may shrink or grow meanwhile.
-        with tempfile.SpooledTemporaryFile(16 * _CHUNK, dir=self.scratch) as copy:
+        with tempfile.SpooledTemporaryFile(16 * _CHUNK, dir=str(self.scratch)) as copy:
             content = hashlib.sha256()
             while chunk := os.read(opened, min(_CHUNK, found.st_size - copy.tell())):
                 content.update(chunk)
