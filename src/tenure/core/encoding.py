@@ -68,6 +68,13 @@ def detect(data: bytes) -> Encoding | None:
     return Encoding(codec, _MARKS[marked] if marked else b"", "\r" if only_cr else "\n")
 
 
+def text_of(data: bytes) -> str | None:
+    """A whole file as it reads, however it was saved. None if it is not text."""
+    if not (encoding := detect(data)):
+        return None
+    return encoding.plain(data.removeprefix(encoding.bom).decode(encoding.codec, "replace"))
+
+
 def _unmarked(sample: bytes) -> str | None:
     start = sample[:8192]
     controls = len(start) - len(start.translate(None, _CONTROLS))

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, Literal, ParamSpec, TypeGuard, TypeVar
 
 from tenure.core.runs import StopReason
+from tenure.core.text import one_line
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -77,6 +78,11 @@ def describe(error: BaseException) -> str:
     if is_full(error):
         return f"{error.strerror}{f' for {error.filename}' if error.filename else ''}. Free some disk space."
     return str(error) if isinstance(error, TenureError) else f"{type(error).__name__}: {error}"
+
+
+def brief(error: BaseException | None, width: int = 80) -> str:
+    """A library's error in a few words, to stand inside a sentence of ours."""
+    return one_line(str(error), width).rstrip(".") or type(error).__name__
 
 
 def translated(

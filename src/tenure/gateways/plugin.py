@@ -8,6 +8,7 @@ from tenure.core.effects import Effects
 from tenure.core.errors import ToolError
 from tenure.core.plugins import Plugin
 from tenure.core.runs import CHAT_SERVICE, GROUP_SESSIONS
+from tenure.core.text import size_of
 from tenure.core.tools import tool
 from tenure.gateways.contract import File
 from tenure.gateways.remarks import say
@@ -37,7 +38,7 @@ def plugin(system: "System") -> Plugin:
         """Send a file (a document, image or other attachment) to the user, in the chat that they write from."""
         from tenure.gateways.posting import mailbox_of, own_chat
         from tenure.sandbox.boundary import open_file
-        from tenure.tools.files.disk import explained, size_of
+        from tenure.tools.files.disk import explained
 
         if not (chat := own_chat(system, context.settings.service.removeprefix(CHAT_SERVICE))):
             raise ToolError("That chat is no longer paired.")

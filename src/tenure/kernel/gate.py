@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from tenure.core.context import Context
 from tenure.core.effects import Decision, Effect, Effects
-from tenure.core.errors import DatabaseAwayError, ParkedError, TenureError
+from tenure.core.errors import DatabaseAwayError, ParkedError, TenureError, describe
 from tenure.core.events import ApprovalAnswered, ApprovalRequested, CallFinished, CallStarted, Intervened, Outcome
 from tenure.core.messages import ToolCall
 from tenure.core.plugins import Plugin, ProposedCall, Sequel
@@ -332,10 +332,9 @@ def _expired(request: ApprovalRequested) -> bool:
 
 
 def _describe(error: Exception) -> str:
-    if isinstance(error, TenureError):
-        return str(error)
-    log.debug("a tool raised", exc_info=error)
-    return f"{type(error).__name__}: {error}"
+    if not isinstance(error, TenureError):
+        log.debug("a tool raised", exc_info=error)
+    return describe(error)
 
 
 def _bounded(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from tenure.core.errors import ConflictError, InputError
 from tenure.core.memory import Memory, Priority, Scope, space_of
+from tenure.core.text import first_few
 from tenure.memory import lines, paths
 from tenure.memory.episodes import ERASED
 from tenure.memory.keeper import Keeper
@@ -76,8 +77,9 @@ def overflow(keeper: Keeper, workspace: str) -> str:
     with keeper.memories.reading() as shelf:
         loaded = profile(shelf, keeper.config.profile_tokens, workspace)
         left = [each.path for each in _meant_for_profile(shelf, workspace) if each not in loaded]
-    listed = ", ".join(left[:5]) + f" and {len(left) - 5} more" * (len(left) > 5)
-    return f"The profile is full, so {listed} will be recalled only when relevant. {MAKE_ROOM}" * bool(left)
+    if not left:
+        return ""
+    return f"The profile is full, so {first_few(left, 5)} will be recalled only when relevant. {MAKE_ROOM}"
 
 
 def _meant_for_profile(shelf: Shelf, workspace: str | None) -> list[Memory]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from tenure.core.encoding import SAMPLE_BYTES, detect
+from tenure.core.encoding import SAMPLE_BYTES, text_of
 from tenure.core.errors import ToolError
 from tenure.core.sandbox import Boundary
 from tenure.sandbox.boundary import is_hidden, open_file, real
@@ -67,5 +67,4 @@ def _lines(boundary: Boundary, path: Path) -> list[str]:
             data = file.read(SAMPLE_BYTES)
     except (OSError, ToolError):  # git, too, goes on without one that is missing, unreadable or a link
         return []
-    encoding = detect(data)
-    return encoding.plain(data[len(encoding.bom) :].decode(encoding.codec, "replace")).split("\n") if encoding else []
+    return text.split("\n") if (text := text_of(data)) else []

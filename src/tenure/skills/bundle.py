@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tenure.core.encoding import detect
+from tenure.core.encoding import text_of
 from tenure.core.errors import InputError, NotFoundError
 
 MAIN = "SKILL.md"
@@ -35,10 +35,7 @@ class File:
 
     @property
     def text(self) -> str | None:
-        """The same however it was saved. None if it is not text."""
-        if not (encoding := detect(self.data)):
-            return None
-        return encoding.plain(self.data.removeprefix(encoding.bom).decode(encoding.codec, "replace"))
+        return text_of(self.data)
 
 
 Bundle = Mapping[str, File]  # by path inside the skill, with / between its parts

@@ -12,6 +12,7 @@ from posixpath import normpath
 
 from tenure.core.context import Context
 from tenure.core.errors import ToolError
+from tenure.core.text import first_few
 from tenure.core.tools import ToolResult
 from tenure.sandbox.boundary import open_folder, remake_scratch
 from tenure.skills import folders, offering
@@ -96,8 +97,7 @@ def _file(stored: Stored, file: str) -> str:
 
 
 def _some(paths: Sequence[str]) -> str:
-    more = [f"and {len(paths) - MOST_LISTED} more"] * (len(paths) > MOST_LISTED)
-    return ", ".join([*sorted(paths, key=lambda path: (path.count("/"), path))[:MOST_LISTED], *more])
+    return first_few(sorted(paths, key=lambda path: (path.count("/"), path)), MOST_LISTED)
 
 
 def _browse(catalog: Catalog, name: str, error: SkillError) -> ToolResult:

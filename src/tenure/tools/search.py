@@ -16,11 +16,11 @@ from tenure.core.effects import Effects
 from tenure.core.encoding import SAMPLE_BYTES, detect, readable
 from tenure.core.errors import ToolError
 from tenure.core.plugins import Host, Plugin
-from tenure.core.text import one_line
+from tenure.core.text import counted, one_line
 from tenure.core.tools import ToolResult, tool
 from tenure.sandbox.boundary import open_folder
 from tenure.sandbox.patterns import Patterns
-from tenure.tools.files.disk import counted, explained
+from tenure.tools.files.disk import explained
 from tenure.tools.files.folders import missing
 from tenure.tools.files.reading import clipped
 from tenure.tools.files.tools import reads

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tenure.core.plugins import Quoted
-from tenure.core.text import one_line
+from tenure.core.text import first_few, one_line
 from tenure.undo.store import digest_of, make_private, root_of, write_whole
 
 MOST_UNDOS = 5
@@ -33,8 +33,7 @@ def add(home: Path, session: str, task: str, paths: Mapping[str, Sequence[str]])
 
 
 def _names(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(json.dumps(name, ensure_ascii=False) for name in names[:MOST_NAMES]) + more
+    return first_few([json.dumps(name, ensure_ascii=False) for name in names], MOST_NAMES)
 
 
 def _path(home: Path, session: str) -> Path:

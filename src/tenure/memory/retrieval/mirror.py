@@ -12,8 +12,7 @@ from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tenure.core.errors import InputError
-from tenure.core.text import one_line
+from tenure.core.errors import InputError, brief
 from tenure.memory.retrieval import folders, indexes, packing
 from tenure.memory.retrieval.indexes import MemoryIndex
 from tenure.providers.encoders.models import Vector
@@ -89,7 +88,9 @@ class Mirror:
         except folders.BusyError:
             raise
         except Exception as error:  # another's index may raise anything
-            self._failure = f"The vector index `{self._name}` is down: {_cause(error)}. It catches up once it works."
+            self._failure = (
+                f"The vector index `{self._name}` is down: {brief(error, 300)}. It catches up once it works."
+            )
             self._failed_at = time.monotonic()
             return None
         self._failure = ""
@@ -103,7 +104,7 @@ class Mirror:
             except InputError:
                 raise
             except Exception as error:
-                cause = _cause(error)
+                cause = brief(error, 300)
                 self.close()
         if self._place.is_file():
             self._place.unlink()
@@ -163,7 +164,3 @@ class Mirror:
 
     def _write_note(self, at: Position, count: int) -> None:
         self._note.write_text(json.dumps([*astuple(at), count]))
-
-
-def _cause(error: Exception) -> str:
-    return one_line(str(error), 300).rstrip(".") or type(error).__name__

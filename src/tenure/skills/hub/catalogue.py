@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from tenure.core.errors import ForbiddenError, InputError, TenureError
 from tenure.core.sandbox import under
 from tenure.core.terms import terms
+from tenure.core.text import first_few
 from tenure.skills.choice import rank, searchable
 from tenure.skills.format import slug
 from tenure.skills.hub import folder, git, index
@@ -120,8 +121,7 @@ def _unlisted() -> ForbiddenError:
 
 
 def chosen(offers: Sequence[Offer], names: Sequence[str], every: bool) -> Sequence[Offer]:
-    listed = sorted({each.name for each in offers})
-    known = ", ".join(listed[:30]) + f" and {len(listed) - 30:,} more" * (len(listed) > 30)
+    known = first_few(sorted({each.name for each in offers}), 30)
     if not names:
         if len(offers) > 1 and not every:
             raise InputError(f"It has {len(offers):,} skills: {known}. Name those you want after it, or add --all.")

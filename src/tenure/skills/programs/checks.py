@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from difflib import unified_diff
 from itertools import islice
 
+from tenure.core.encoding import text_of
 from tenure.core.errors import InputError
 from tenure.skills.bundle import MAIN, File, tidy
 from tenure.skills.programs.jobs import Job, Ran, Runner
@@ -60,7 +61,7 @@ async def run_cases(run: Runner, launch: Launch, cases: Iterable[Case]) -> list[
 
 def read_cases(data: bytes, file: str) -> list[Case]:
     """Lines of {input, expected}. A value that is not text stands for its JSON."""
-    if (text := File(data).text) is None:
+    if (text := text_of(data)) is None:
         raise InputError(f"{file} is not text.")
     cases = []
     for number, line in enumerate(text.split("\n"), 1):

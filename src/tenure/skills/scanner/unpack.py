@@ -15,8 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, NamedTuple
 
-from tenure.core.encoding import detect
-from tenure.skills.bundle import File
+from tenure.core.encoding import detect, text_of
 from tenure.skills.scanner.finding import Finding
 
 MAX_UNPACKED = 20_000_000  # bytes, from all of a skill's archives together
@@ -92,7 +91,7 @@ def _members(data: bytes, allowance: Allowance) -> Iterator[tuple[str, bytes]]:
 
 
 def _texts(path: str, data: bytes) -> Iterator[Text | Finding]:
-    text = File(data).text
+    text = text_of(data)
     if text is not None:
         yield Text(path, _cells(text) if path.endswith(".ipynb") else text)
     elif data.startswith(_PROGRAMS) or path.lower().endswith((".pyc", ".pyo")):

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from tenure.core.encoding import Encoding, detect, readable
 from tenure.core.errors import ToolError
-from tenure.core.text import MASK, valid_unicode
+from tenure.core.text import MASK, size_of, valid_unicode
 from tenure.sandbox.boundary import open_file
-from tenure.tools.files.disk import size_of
 from tenure.tools.files.matching import find
 from tenure.tools.files.reading import OMISSION
 

@@ -23,17 +23,6 @@ def label(workspace: Path, path: Path) -> str:
     return valid_unicode(str(path.relative_to(workspace) if path.is_relative_to(workspace) else path))
 
 
-def size_of(count: int) -> str:
-    for unit, size in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
-        if count >= size:
-            return f"{count / size:.1f}".removesuffix(".0") + f" {unit}"
-    return counted(count, "byte")
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count} {noun if count == 1 else plural or noun + 's'}"
-
-
 @contextmanager
 def explained(name: str) -> Iterator[None]:
     try:

@@ -11,9 +11,10 @@ from pathlib import Path
 from tenure.core.encoding import readable
 from tenure.core.errors import ToolError
 from tenure.core.sandbox import Boundary
+from tenure.core.text import counted, size_of
 from tenure.core.tools import ToolResult
 from tenure.sandbox.boundary import is_hidden, open_folder
-from tenure.tools.files.disk import counted, label, size_of
+from tenure.tools.files.disk import label
 from tenure.tools.files.walk import Walk
 
 MAX_ENTRIES = 500

@@ -14,8 +14,7 @@ from pdfminer.pdfdocument import PDFEncryptionError
 from pdfplumber.page import Page
 
 from tenure import extras
-from tenure.core.errors import InputError, ToolError
-from tenure.core.text import one_line
+from tenure.core.errors import InputError, ToolError, brief
 from tenure.tools.files.layout import Box, lines_of, markdown, with_tables
 from tenure.tools.files.ocr import Recogniser, recogniser
 
@@ -44,7 +43,7 @@ def read_pages(
     except Exception as error:  # a damaged file can raise nearly anything from the parser
         if any(isinstance(cause, PDFEncryptionError) for cause in (error, *error.args)):
             raise ToolError(f"{name} is an encrypted PDF. A copy without the password is needed.") from None
-        raise ToolError(f"{name} is a damaged PDF ({_cause(error)}). A fresh copy is needed.") from None
+        raise ToolError(f"{name} is a damaged PDF ({brief(error)}). A fresh copy is needed.") from None
     if not pages:
         raise ToolError(f"{name} is a damaged PDF (it has no pages). A fresh copy is needed.")
     if first > len(pages):
@@ -77,7 +76,7 @@ def _within(
         except ToolError as error:
             fault = str(error)
         except Exception as error:  # as above, and one bad page should not cost the rest
-            fault = f"The page is damaged ({_cause(error)})."
+            fault = f"The page is damaged ({brief(error)})."
         page.close()
         part = f"--- Page {page.page_number} of {total} ---\n" + (f"[{fault}]" if fault else text or "[No text]")
         data = part.encode(errors="replace")
@@ -136,7 +135,3 @@ def _outside(cells: list[Box]) -> Callable[[dict[str, Any]], bool]:
 
 def _holds(box: Box, left: float, top: float, right: float, bottom: float) -> bool:
     return box.left <= (left + right) / 2 < box.right and box.top <= (top + bottom) / 2 < box.bottom
-
-
-def _cause(error: Exception) -> str:
-    return one_line(str(error)) or type(error).__name__

@@ -9,8 +9,8 @@ from typing import BinaryIO, Literal
 
 from tenure.core.encoding import SAMPLE_BYTES, Encoding, detect, readable
 from tenure.core.errors import ToolError
+from tenure.core.text import counted, size_of
 from tenure.core.tools import ToolResult
-from tenure.tools.files.disk import counted, size_of
 
 MAX_LINES = 2000
 MAX_BYTES = 50_000

@@ -8,11 +8,12 @@ from typing import Annotated
 from tenure.core.context import Context
 from tenure.core.effects import Effect, Effects
 from tenure.core.errors import ToolError
+from tenure.core.text import counted
 from tenure.core.tools import ToolResult, tool
 from tenure.sandbox.boundary import locate, open_file
 from tenure.tools.files.changes import Change, Document, edited, load, overwritten
 from tenure.tools.files.diffs import Diff, compare
-from tenure.tools.files.disk import counted, explained, label, replace
+from tenure.tools.files.disk import explained, label, replace
 from tenure.tools.files.folders import listing, missing
 from tenure.tools.files.reading import read_page
 

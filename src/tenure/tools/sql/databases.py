@@ -15,7 +15,7 @@ from tenure.core.effects import Effect, Effects
 from tenure.core.errors import ToolError
 from tenure.core.plugins import Host
 from tenure.core.sandbox import Command, under
-from tenure.core.text import one_line
+from tenure.core.text import counted, one_line
 from tenure.core.tools import ToolResult
 from tenure.sandbox.boundary import locate, real
 from tenure.tools.named import filled
@@ -112,6 +112,6 @@ def _result(found: Mapping[str, Any], write: bool) -> ToolResult:
         lines.append(line)
     shown = max(len(lines) - 1, 0)
     count = found["changed"] if write else shown
-    note = f"{count:,} row{'s' * (count != 1)}{' changed' * write}"
+    note = counted(count, "row") + " changed" * write
     more = ". There are more: aggregate, choose fewer columns, or page with OFFSET" * (shown < len(found["rows"]))
     return ToolResult("\n".join([*lines, f"[{note}{more}.]"]), {"note": note + " and more" * bool(more)})

@@ -11,7 +11,7 @@ from functools import cached_property
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Literal
 
-from tenure.core.errors import ToolError
+from tenure.core.errors import ToolError, brief
 from tenure.core.text import one_line
 from tenure.tools.web.urls import Address, Url
 
@@ -80,12 +80,14 @@ class Network:
                 fault = error
             except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
                 advice = "Try again." if method == "GET" else "The request may have taken effect."
-                raise ToolError(f"The exchange with {url.authority} broke off ({_cause(error)}). {advice}") from None
+                raise ToolError(
+                    f"The exchange with {url.authority} broke off ({brief(error, 160)}). {advice}"
+                ) from None
         if "CERTIFICATE_VERIFY_FAILED" in str(fault):
             advice = "If a private authority signed it, the user can name that in SSL_CERT_FILE."
-            raise ToolError(f"The certificate of {url.authority} is not trusted ({_cause(fault)}). {advice}")
+            raise ToolError(f"The certificate of {url.authority} is not trusted ({brief(fault, 160)}). {advice}")
         advice = "Check plugins.web.proxy." if proxy else "Check the address, and that the server is up."
-        raise ToolError(f"Cannot connect to {url.authority} ({_cause(fault)}). {advice}")
+        raise ToolError(f"Cannot connect to {url.authority} ({brief(fault, 160)}). {advice}")
 
     async def _exchange(
         self, method: str, url: Url, host: str, headers: Mapping[str, str], sent: bytes, proxy: str | None
@@ -158,7 +160,3 @@ def _inflated(data: bytes, url: Url) -> bytes:
         if stream.eof:
             return body
     raise ToolError(f"{url} came as damaged compressed data. Try again.")
-
-
-def _cause(error: Exception | None) -> str:
-    return one_line(str(error), 160) or type(error).__name__

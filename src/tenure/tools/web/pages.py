@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from tenure.core.encoding import detect
 from tenure.core.errors import ToolError
 from tenure.core.messages import Image
-from tenure.core.text import one_line, valid_unicode
-from tenure.tools.files.disk import counted, size_of
+from tenure.core.text import counted, one_line, size_of, valid_unicode
 from tenure.tools.web.network import Response
 from tenure.tools.web.urls import LONGEST_URL, Url
 

@@ -13,9 +13,8 @@ from urllib.parse import urlencode
 from tenure.core.effects import Effect, Effects
 from tenure.core.errors import InputError, ToolError
 from tenure.core.plugins import Host
-from tenure.core.text import one_line
+from tenure.core.text import counted, one_line
 from tenure.core.tools import Tool, ToolResult, tool
-from tenure.tools.files.disk import counted
 from tenure.tools.web.links import echoes, valid
 from tenure.tools.web.network import Network, Response
 from tenure.tools.web.urls import Url, server_url
