@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from tenure.app import yamlfile
+from tenure.core.endpoints import http_url
 from tenure.core.errors import InputError
 from tenure.core.model import Thinking, Wire
 from tenure.core.runs import Mode
@@ -50,10 +51,7 @@ def _model_name(name: str) -> str:
 
 
 def _http_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("it should be a URL such as http://localhost:8080/v1")
-    return url
+    return http_url(url, "http://localhost:8080/v1")
 
 
 def _origin(url: str) -> str:

@@ -5,7 +5,6 @@ import errno
 import os
 import re
 import socket
-from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from urllib.parse import SplitResult, urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from tenure.audit.ocsf import Json, line
+from tenure.core.endpoints import HeaderName, filled_headers, http_url
 from tenure.core.errors import InputError, TenureError
 from tenure.core.plugins import Host
 
@@ -37,20 +37,13 @@ def _syslog_url(url: str) -> str:
     raise ValueError("it should be udp://HOST:PORT, tcp://HOST:PORT or unix:///PATH")
 
 
-def _http_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("it should be a URL such as https://siem.example.com/ingest")
-    return url
-
-
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True)
 
 
 class Http(_Strict):
-    url: Annotated[str, AfterValidator(_http_url)]
-    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], str] = {}
+    url: Annotated[str, AfterValidator(lambda url: http_url(url, "https://siem.example.com/ingest"))]
+    headers: dict[HeaderName, str] = {}
     format: Literal["ndjson", "splunk"] = "ndjson"
 
 
@@ -93,8 +86,7 @@ def _sinks(host: Host, options: Options) -> list[Sink]:
     if options.http:
         url = urlsplit(options.http.url)
         shown = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
-        variables: Any = (host.secrets, host.environ)
-        sinks.append(Sink(shown + url.path, shown, _Poster(options.http, ChainMap(*variables))))
+        sinks.append(Sink(shown + url.path, shown, _Poster(options.http, host)))
     return sinks
 
 
@@ -176,9 +168,9 @@ def _over_unix(path: str, messages: Sequence[bytes]) -> None:
 
 
 class _Poster:
-    def __init__(self, options: Http, variables: Mapping[str, str]) -> None:
+    def __init__(self, options: Http, host: Host) -> None:
         self._options = options
-        self._variables = variables
+        self._host = host
         self._context: Any = None  # loading the certificates takes longer than a request
 
     def __call__(self, records: Sequence[Json]) -> None:
@@ -201,14 +193,5 @@ class _Poster:
 
         kind = "application/json" if self._options.format == "splunk" else "application/x-ndjson"
         headers = httpx.Headers({"Content-Type": kind})
-        for name, template in self._options.headers.items():
-            value = re.sub(r"\$\{(\w+)\}", lambda found: self._variable(found[1]), template).strip()
-            if not (value.isascii() and value.isprintable()):
-                raise TenureError(f"the header {name} would hold a line break or a character that is not ASCII")
-            headers[name] = value
+        headers.update(filled_headers(self._options.headers, self._host.secrets, self._host.environ))
         return headers
-
-    def _variable(self, name: str) -> str:
-        if name not in self._variables:
-            raise TenureError(f"a header needs {name}; store it with `tenure secrets set {name}`")
-        return self._variables[name]

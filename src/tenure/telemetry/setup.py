@@ -1,16 +1,15 @@
 """Where telemetry goes. The SDK is imported at a run's first event, so other commands never pay for it."""
 
 import asyncio
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from tenure import extras
 from tenure.core.context import Context
+from tenure.core.endpoints import HeaderName, filled_headers, http_url
 from tenure.core.errors import InputError
 from tenure.core.events import Event
 from tenure.core.plugins import Host, Plugin
@@ -18,12 +17,7 @@ from tenure.core.plugins import Host, Plugin
 if TYPE_CHECKING:
     from tenure.telemetry.pipeline import Pipeline
 
-
-def _http_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("it should be a URL such as http://localhost:4318")
-    return url
+_EXAMPLE = "http://localhost:4318"
 
 
 class Options(BaseModel):
@@ -31,8 +25,8 @@ class Options(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, str_strip_whitespace=True)
 
-    endpoint: Annotated[str, AfterValidator(_http_url)] | None = None
-    headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], str] = {}
+    endpoint: Annotated[str, AfterValidator(lambda url: http_url(url, _EXAMPLE))] | None = None
+    headers: dict[HeaderName, str] = {}
     service_name: Annotated[str, Field(min_length=1)] | None = None
 
 
@@ -85,7 +79,10 @@ def _destination(options: Options, host: Host) -> Destination:
     traces, metrics = (_endpoint(options, environ, signal) for signal in ("traces", "metrics"))
     if not (options.endpoint or any(name.endswith("ENDPOINT") and value for name, value in environ.items())):
         raise InputError("Give `endpoint` under plugins.telemetry, or set OTEL_EXPORTER_OTLP_ENDPOINT.")
-    headers = {name: _filled(name, template, host) for name, template in options.headers.items()}
+    try:
+        headers = filled_headers(options.headers, host.secrets, host.environ)
+    except InputError as error:
+        raise InputError(f"In plugins.telemetry, {error}.") from None
     return Destination(options.service_name or environ.get("OTEL_SERVICE_NAME") or "tenure", traces, metrics, headers)
 
 
@@ -100,18 +97,6 @@ def _endpoint(options: Options, environ: Mapping[str, str], signal: str) -> str 
     if not options.endpoint and (environ.get(f"{own}PROTOCOL") or environ.get(f"{shared}PROTOCOL")) == "grpc":
         raise InputError("Tenure speaks OTLP over HTTP, not gRPC. Give that port as plugins.telemetry.endpoint.")
     try:
-        return _http_url(url)
+        return http_url(url, _EXAMPLE)
     except ValueError:
-        raise InputError(f"The OTLP endpoint for {signal} should be a URL such as http://localhost:4318.") from None
-
-
-def _filled(header: str, template: str, host: Host) -> str:
-    def variable(found: re.Match[str]) -> str:
-        if (value := host.secrets.get(found[1]) or host.environ.get(found[1])) is None:
-            raise InputError(f"The header {header} needs {found[1]}. Store it with `tenure secrets set {found[1]}`.")
-        return value
-
-    value = re.sub(r"\$\{(\w+)\}", variable, template).strip()
-    if not (value.isascii() and value.isprintable()):
-        raise InputError(f"The header {header} would hold a line break or a character that is not ASCII.")
-    return value
+        raise InputError(f"The OTLP endpoint for {signal} should be a URL such as {_EXAMPLE}.") from None

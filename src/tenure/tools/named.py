@@ -1,15 +1,13 @@
 """What the config's databases and APIs have in common: secrets by name, and who may use them."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
+from tenure.core.endpoints import REFERENCE
 from tenure.core.errors import ToolError
 from tenure.core.plugins import Host
-
-_REFERENCE = re.compile(r"\$\{(\w+)\}")
 
 
 def listed(value: object) -> object:
@@ -27,11 +25,11 @@ class Shared(BaseModel):
 
 
 def secrets_in(*texts: str) -> list[str]:
-    return list(dict.fromkeys(name for text in texts for name in _REFERENCE.findall(text)))
+    return list(dict.fromkeys(name for text in texts for name in REFERENCE.findall(text)))
 
 
 def filled(text: str, secrets: Mapping[str, str], escape: Callable[[str], str] = str) -> str:
     """With each ${NAME} replaced by that secret."""
     if missing := [name for name in secrets_in(text) if name not in secrets]:
         raise ToolError(f"There is no secret {missing[0]}. The user can store it: tenure secrets set {missing[0]}")
-    return _REFERENCE.sub(lambda found: escape(secrets[found[1]]), text)
+    return REFERENCE.sub(lambda found: escape(secrets[found[1]]), text)
