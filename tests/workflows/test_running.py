@@ -26,12 +26,14 @@ def test_tools_alone_need_no_model_and_values_pass_as_plain_text(workspace, monk
     monkeypatch.setenv("TENURE_MODEL", "custom:unconfigured")  # which has no address, so opening it would fail
     program_skill("shout", "tr a-z A-Z")
     (workspace / "names").write_text("Zoë\r\n" * 3000 + "Ann\r\n", encoding="utf-8-sig")
+    (workspace / "classic").write_bytes(b"one\rtwo\r")
     flow = write("""
 inputs: {word: , times: 1}
 tasks:
   - {id: list, tool: shell, with: {command: "echo noise >&2; seq 30000"}}
   - {id: quiet, tool: shell, with: {command: "true"}}
   - {id: read, tool: read_file, with: {path: names}}
+  - {id: classic, tool: read_file, with: {path: classic}}
   - id: each
     tool: shell
     depends_on: list
@@ -46,6 +48,7 @@ tasks:
         "list": "\n".join(map(str, range(1, 30001))),
         "quiet": "",
         "read": "Zoë\n" * 3000 + "Ann",
+        "classic": "one\ntwo",
         "each": [f"29999 {word}", f"30000 {word}"],
         "loud": f"29999 {word},30000 {word}".upper(),
         "bad": None,

@@ -4,7 +4,6 @@ import asyncio
 from dataclasses import replace
 
 from tenure.core.context import Context
-from tenure.core.encoding import readable
 from tenure.core.errors import ToolError
 from tenure.core.tools import Arguments, Tool, ToolResult
 from tenure.sandbox.boundary import open_file
@@ -36,4 +35,4 @@ def _text(context: Context, name: str) -> str | None:
         return None
     if len(text) > MOST_CHARS:
         raise ToolError(f"{name} has more than {MOST_CHARS:,} characters, the limit. Pass on its path instead.")
-    return readable(text).replace("\r\n", "\n")
+    return kind.plain(text)
