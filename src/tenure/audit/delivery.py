@@ -90,7 +90,9 @@ class _Worker(threading.Thread):
                 self.closing.wait(pause)
                 among, pause = None, min(pause * 2, LONGEST_PAUSE)
             else:
-                among, pause = set() if self.closing.is_set() else set(filter(None, [self.grown.get()])), 1
+                among, pause = set(), 1
+                if not self.closing.is_set() and (run := self.grown.get()):  # waits for news
+                    among.add(run)
 
     def _attempt(self, among: set[str] | None) -> None:
         shown, before = self.courier.sink.shown, self.failure

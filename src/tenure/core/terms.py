@@ -11,9 +11,8 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff" 
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # whose vowel signs are no letters to a regular expression
 _WORD = re.compile(rf"([{_UNSPACED}]+)|[{_INDIC}]+|[^\W_{_UNSPACED}]+")
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]{{2,}}")
-_ACCENT = re.compile(
-    "[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]"
-)  # and the vowel points of Hebrew and Arabic
+# Accents, and the vowel points of Hebrew and Arabic.
+_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
 _STOP = frozenset(
     re.findall(
         r"\w+",

@@ -28,9 +28,8 @@ async def _summarise(run: Run, pieces: Sequence[Piece], most_tokens: int, engine
     task = cut(run.state.task, window * BYTES_PER_TOKEN // 4, run.transcript.task_ref)
     room = max((window * 2 // 3 - most_tokens - tokens(task)) * BYTES_PER_TOKEN, LEAST_KEPT)
     each = max(USUAL_REQUESTS * room // max(len(pieces), 1), LEAST_KEPT)
-    record = "\n\n".join(
-        _written_out(piece, max(each, USUAL_REQUESTS * room * piece.is_users)) for piece in pieces
-    ).encode()
+    written = (_written_out(piece, USUAL_REQUESTS * room if piece.is_users else each) for piece in pieces)
+    record = "\n\n".join(written).encode()
     for start in range(0, len(record), room):
         part = record[start : start + room].decode(errors="ignore")
         ask = note("summarise", task=task, summary=summary or "(none yet)", record=part, words=most_tokens // 2)
@@ -47,4 +46,6 @@ def _written_out(piece: Piece, keep: int) -> str:
     else:
         who = "assistant" if isinstance(piece.original, AssistantMessage) else "user"
     text = piece.original.text
-    return f"#{piece.ref} {who}:\n{text if len(text) <= keep else f'{text[: keep * 3 // 4]} ... {text[-keep // 4 :]}'}"
+    if len(text) > keep:
+        text = f"{text[: keep * 3 // 4]} ... {text[-keep // 4 :]}"
+    return f"#{piece.ref} {who}:\n{text}"

@@ -22,9 +22,10 @@ def day(memory: Memory) -> str:
 
 def line(memory: Memory, width: int = LONGEST_LINE) -> str:
     labels = [memory.path, day(memory), one_line(f"{memory.speaker} said" if memory.speaker else memory.author, 40)]
-    labels += ["this project"] * bool(memory.workspace) + [f"may conflict with {memory.conflict}"] * bool(
-        memory.conflict
-    )
+    if memory.workspace:
+        labels.append("this project")
+    if memory.conflict:
+        labels.append(f"may conflict with {memory.conflict}")
     return f"- [{', '.join(filter(None, labels))}] {quoted(memory, width)}"
 
 

@@ -64,11 +64,9 @@ class Policy:
         if not parts or effects.effect.rank > max(part.effect.rank for part in parts):
             parts.append(replace(effects, parts=()))
         once = (Rule("allow", Pattern.parse(each), "it was approved beforehand") for each in context.settings.allowed)
-        rules, tier, judged = (
-            [*self.rules(), *once],
-            None if all(p.harmless for p in parts) else self.tier_of(context),
-            [],
-        )
+        rules = [*self.rules(), *once]
+        tier = None if all(part.harmless for part in parts) else self.tier_of(context)
+        judged = []
         for part in parts:
             decision = self._part(context, tool, part, [*rules, *tiers.granted(context.settings, tier, part)])
             limit = tier and tiers.ceiling(context, tier, part, contained=not self._gap(context.boundary.host))

@@ -41,7 +41,7 @@ def _what_is_real(context: Context, part: Effects, contained: bool) -> str:
     if part.harmless or (part.effect is Effect.EXTERNAL and part.vouched):
         return ""
     if part.effect.rank >= Effect.EXTERNAL.rank:
-        return f"this is {part.effect}{f' ({part.reason.rstrip(chr(46))})' * bool(part.reason)}"
+        return f"this is {part.effect} ({part.reason.rstrip('.')})" if part.reason else f"this is {part.effect}"
     if not (desk and desk.kind == "copy"):
         return "this run is not in a throwaway copy"
     if part.effect is Effect.EXECUTE:

@@ -51,9 +51,8 @@ def _narrowed(schema: Json) -> Json:
     """For a second try: a part of `schema` in which what a grammar cannot check is sure to hold."""
 
     def narrow(part: Json) -> Json:
-        if part.keys() & {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"} and "number" in part.get(
-            "type", ()
-        ):
+        ranged = part.keys() & {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
+        if ranged and "number" in part.get("type", ()):
             low = math.ceil(part.pop("minimum", -_FAR))
             high = math.floor(part.pop("maximum", _FAR))
             low = max(low, math.floor(part.pop("exclusiveMinimum", -_FAR)) + 1)

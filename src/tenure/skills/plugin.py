@@ -71,7 +71,7 @@ class _Offers:
         self, catalog: Callable[[Context], Catalog], loader: Loader, announce: Callable[[str], None], offered: bool
     ) -> None:
         self._catalog, self._loader, self._announce, self._offered = catalog, loader, announce, offered
-        self._latest: dict[object, tuple[Catalog | None]] = {}
+        self._latest: dict[object, Catalog | None] = {}
         self._announced = ""
 
     def sections(self, context: Context) -> dict[str, str | Quoted]:
@@ -139,8 +139,8 @@ class _Offers:
         """One look serves a run's start, or all the rows of a batch. A run goes on without skills if it fails."""
         batch = context.session.startswith(BATCH_SESSIONS) and context.settings.agent == ASSISTANT
         key = context.workspace, context.settings.trusted, batch or context.run
-        if kept := self._latest.get(key):
-            return kept[0]
+        if key in (latest := self._latest):  # which another thread may replace, but never changes
+            return latest[key]
         try:
             catalog = self._catalog(context)
             count = len(catalog.faults)
@@ -149,8 +149,8 @@ class _Offers:
             catalog, news = None, f"Skills are off for now. {error}"
         if news and news != self._announced:
             self._announce(news)
-        earlier = [each for each in self._latest.items() if each[1][0] and _has_own(each[1][0])][-MOST_KEPT:]
-        self._latest, self._announced = dict([*earlier, (key, (catalog,))]), news
+        earlier = [(its, kept) for its, kept in self._latest.items() if kept and _has_own(kept)][-MOST_KEPT:]
+        self._latest, self._announced = dict([*earlier, (key, catalog)]), news
         return catalog
 
 

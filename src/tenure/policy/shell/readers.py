@@ -35,12 +35,8 @@ def print_all(call: Call, args: Sequence[Arg]) -> None:
 
 def _files(call: Call) -> Stream | None:
     given = options.judge(call, known.FILES[call.name])
-    if any(each.text[:1] in ("+", "@") for each in given.operands) and call.name in (
-        "strings",
-        "less",
-        "more",
-        "zless",
-    ):
+    takes_orders = call.name in ("strings", "less", "more", "zless")
+    if takes_orders and any(each.text[:1] in ("+", "@") for each in given.operands):
         call.part.doubt("is given a command or a file of options")
     read_all(call, given.operands, through_links=call.name == "diff" and not given.has("no-dereference"))
     if call.name in ("base64", "base32") and given.has("d D decode"):

@@ -66,4 +66,5 @@ def _credential_places() -> Iterator[str]:
     mixed = {"~/.tenure", "~/.hermes", "~/.claude", "~/.codex", "~/.gemini", "~/.docker", "~/.env", "/run/secrets"}
     for line in (files("tenure.sandbox") / "credentials.txt").read_text("utf-8").splitlines():
         if line.startswith(("~/", "/")) and line not in mixed:
-            yield re.escape(line.removeprefix("~/").lower()).replace("/", "[/ ]").replace("[/ ]", "/", line[0] == "/")
+            place = re.escape(line.lstrip("~/").lower()).replace("/", "[/ ]")
+            yield f"/{place}" if line.startswith("/") else place
