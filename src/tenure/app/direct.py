@@ -14,7 +14,16 @@ from tenure.app.system import System
 from tenure.app.yamlfile import did_you_mean
 from tenure.core.effects import Effect
 from tenure.core.errors import InputError
-from tenure.core.events import Administered, ApprovalRequested, Continued, Event, Replied, RunEnded, RunStarted
+from tenure.core.events import (
+    Administered,
+    ApprovalRequested,
+    CallFinished,
+    Continued,
+    Event,
+    Replied,
+    RunEnded,
+    RunStarted,
+)
 from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Usage
 from tenure.core.runs import CALL_SESSIONS, RECORD_SESSIONS, RunSettings
@@ -74,11 +83,17 @@ async def call(
     return await perform(system, surface, title or tool, settings, tool, arguments, approved=Effect.NONE)
 
 
-def with_display(launched: Launched, result: Result) -> Result:
-    """The result of a `call`, with the tool's `display` as its data. Raises InputError if the call made no sense."""
+def call_of(launched: Launched) -> CallFinished | None:
+    """What came of its call, unless that still waits. Raises InputError if the call made no sense."""
     made = launched.run.state.result
     if made and made.outcome == "invalid":
         raise InputError(made.text)
+    return made
+
+
+def with_display(launched: Launched, result: Result) -> Result:
+    """The result of a `call`, with the tool's `display` as its data."""
+    made = call_of(launched)
     return replace(result, data=made.display) if made and made.outcome in ("ok", "error") else result
 
 

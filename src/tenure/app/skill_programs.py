@@ -83,9 +83,9 @@ async def call(
 
 def finished(launched: "Launched") -> CallFinished | None:
     """Its call, if that was made. Raises InputError if it made no sense."""
-    made = launched.run.state.result
-    if made and made.outcome == "invalid":
-        raise InputError(made.text)
+    from tenure.app.direct import call_of
+
+    made = call_of(launched)
     return made if made and made.outcome in ("ok", "error") and made.display else None
 
 

@@ -4,12 +4,11 @@ import asyncio
 import json
 import os
 import shutil
-import signal
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, aclosing, contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack, aclosing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TextIO
@@ -19,9 +18,10 @@ import typer
 from tenure.cli import command
 from tenure.cli.command import AsJson, ModeOption, with_system
 from tenure.cli.running import AgentOption, MaxStepsOption, ModelOption, SchemaOption
+from tenure.cli.stopping import on_signal
 from tenure.cli.terminal import announce, err, inert, out, paint
 from tenure.core.errors import InputError
-from tenure.core.text import one_line
+from tenure.core.text import counted, one_line
 
 if TYPE_CHECKING:
     from tenure.app.batch.runner import Batch, Outcome
@@ -89,7 +89,7 @@ def batch(
         settings = await preparing.prepare(
             system, Path.cwd(), agent=agent, budget=row_budget, budget_tokens=row_budget_tokens
         )
-        preparing.with_budget(settings, budget, budget_tokens)  # refuses a senseless one
+        preparing.check_budget(budget, budget_tokens)
         settings = replace(settings, schema=shape.schema if shape else None, tools=not no_tools, untrusted_task=True)
         name = runner.batch_name(system, str(file.resolve()) if file.is_file() else "-", text, settings)
         with runner.alone(system, name):
@@ -170,7 +170,7 @@ class Tally:
 
         parts = [f"{self.counts[status]:,} {status}" for status in STATUSES if self.counts[status]]
         earlier = f" ({self.reused:,} done earlier)" if self.reused else ""
-        return f"{self.total:,} row{'s' * (self.total != 1)}: {', '.join(parts)}{earlier} · {spend(self.usage)}"
+        return f"{counted(self.total, 'row')}: {', '.join(parts)}{earlier} · {spend(self.usage)}"
 
     def _progress(self) -> str:
         from tenure.providers.faults import duration
@@ -191,7 +191,7 @@ async def _follow(
     with ExitStack() as stack:
         file = stack.enter_context(spool()) if output or as_json else sys.stdout
         results = Results(file, output.suffix.lower() if output else ".json" * as_json, job.settings.schema)
-        stack.enter_context(_stopped_by_signals(job))
+        stack.enter_context(on_signal(job.interrupt, lambda: job.interrupted))
         showing = asyncio.create_task(tally.show())
         try:
             async with aclosing(job.outcomes(tasks)) as outcomes:
@@ -249,18 +249,3 @@ def _preview(tasks: Iterable["Task"], as_json: bool) -> int:
     if as_json:
         print("]")
     return code
-
-
-@contextmanager
-def _stopped_by_signals(job: "Batch") -> Iterator[None]:
-    """The first signal stops the rows in good order. A second ends the process, which a rerun makes up for."""
-    loop = asyncio.get_running_loop()
-    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    heeded = [each for each in signals if each == signal.SIGINT or signal.getsignal(each) != signal.SIG_IGN]
-    for each in heeded:
-        loop.add_signal_handler(each, lambda: os._exit(command.INTERRUPTED) if job.interrupted else job.interrupt())
-    try:
-        yield
-    finally:
-        for each in heeded:
-            loop.remove_signal_handler(each)

@@ -15,13 +15,11 @@ if TYPE_CHECKING:
 def call_and_exit(tool: str, arguments: Mapping[str, object], *, title: str = "", as_json: bool = False) -> None:
     """Make one call through the gate, with no model, and end the command as `tenure run` would."""
     from tenure.app import direct
-    from tenure.app.live import Surface
     from tenure.cli import view
-    from tenure.cli.front import Plain, stopped_by_signals
+    from tenure.cli.front import only_asking, stopped_by_signals
 
     async def work(system: "System") -> int:
-        surface = Surface(approver=Plain(as_json).surface.approver)
-        launched = await direct.call(system, surface, Path.cwd(), tool, arguments, title)
+        launched = await direct.call(system, only_asking(as_json), Path.cwd(), tool, arguments, title)
         with stopped_by_signals(launched):
             result = direct.with_display(launched, await launched.done)
         if as_json:
@@ -58,8 +56,8 @@ def run_and_exit(
         preparing.check_task(system, task, None)
         workspace = Path.cwd() if here and not system.confined else system.workspace
         settings = await preparing.prepare(system, workspace, agent=agent, task=task, budget=budget)
-        front, terms = Plain(as_json), preparing.with_inputs(None, settings, ())
-        launched = await launch.start(system, front.surface, task, settings, None, (), None, terms=terms)
+        front = Plain(as_json)
+        launched = await launch.start(system, front.surface, task, settings)
         with stopped_by_signals(launched):
             result = await launched.done
         if as_json:

@@ -21,12 +21,29 @@ ModeOption = Annotated[
     typer.Option("--mode", help=f"{', '.join(_MODES[:-1])} or {_MODES[-1]}.", autocompletion=lambda: _MODES),
 ]
 
+Listing = Callable[[bool], None]  # told whether to print JSON
 USER_VARIABLE = "TENURE_USER"
 FAILED, BAD_INPUT, WAITING, STOPPED, INTERRUPTED = 1, 2, 3, 4, 130
 
 
 def group(summary: str) -> typer.Typer:
     return typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
+
+
+def listing_of(app: typer.Typer) -> Callable[[Listing], Listing]:
+    """Makes a function the group's `list`, which also runs when no command is named."""
+
+    def register(listing: Listing) -> Listing:
+        @app.callback(invoke_without_command=True)
+        def bare(context: typer.Context, as_json: AsJson = False) -> None:
+            if not context.invoked_subcommand:
+                listing(as_json)
+            elif as_json:
+                context.default_map = {context.invoked_subcommand: {"as_json": True}}
+
+        return app.command("list")(listing)
+
+    return register
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import typer
 
 from tenure.cli import command
-from tenure.cli.command import AsJson, ModeOption, open_system, with_system
+from tenure.cli.command import AsJson, ModeOption, listing_of, open_system, with_system
 from tenure.cli.running import AgentOption, BudgetOption, ModelOption
 from tenure.cli.terminal import announce, err, inert, out, out_json, paint, table
 from tenure.core.text import one_line
@@ -38,14 +38,6 @@ Deliver = Annotated[str | None, typer.Option(metavar="TO", help="inbox, desktop,
 Overlap = Annotated[str | None, typer.Option(metavar="skip|queue|allow", help="While the last run is not over.")]
 Missed = Annotated[str | None, typer.Option(metavar="skip|run", help="What to do after the grace period.")]
 Grace = Annotated[str | None, typer.Option(metavar="TIME", help="How late a run may start; by default 4h.")]
-
-
-@app.callback(invoke_without_command=True)
-def bare(context: typer.Context, as_json: AsJson = False) -> None:
-    if not context.invoked_subcommand:
-        list_schedules(as_json)
-    elif as_json:
-        context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
 @app.command()
@@ -103,7 +95,7 @@ def edit(
     _change(lambda system: keeping.edit(system, which, given, time.time()), as_json)
 
 
-@app.command("list")
+@listing_of(app)
 def list_schedules(as_json: AsJson = False) -> None:
     """List the schedules."""
     from tenure.app.services.schedules import keeping, showing

@@ -1,11 +1,14 @@
 """The two ways to face a run: a live screen, or plain lines for pipes and logs."""
 
-import asyncio
 import os
-import signal
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from collections.abc import AsyncIterator, Mapping
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    nullcontext,
+)
 from typing import Protocol
 
 from tenure.app.approvals import Answer
@@ -13,7 +16,7 @@ from tenure.app.live import Launched, Surface
 from tenure.app.result import Result
 from tenure.app.system import System
 from tenure.cli import view
-from tenure.cli.command import INTERRUPTED
+from tenure.cli.stopping import on_signal
 from tenure.cli.terminal import err, inert, is_attended, out_json, paint
 from tenure.core.events import ApprovalRequested, Event, FailedOver, Replied
 from tenure.core.progress import Notice, Progress, Retrying
@@ -59,28 +62,25 @@ def parse_answer(text: str, request: ApprovalRequested) -> Answer | None:
     return Answer(False, "" if word in ("n", "no") else text.strip()) if word else None
 
 
-@contextmanager
-def stopped_by_signals(launched: Launched) -> Iterator[None]:
-    """The first signal stops the run in good order. A second ends the process, which `resume` can make up for."""
+def stopped_by_signals(launched: Launched) -> AbstractContextManager[None]:
+    return on_signal(launched.run.interrupt, lambda: launched.run.interrupted)
 
-    def stop() -> None:
-        if launched.run.interrupted:
-            os._exit(INTERRUPTED)
-        launched.run.interrupt()
 
-    loop = asyncio.get_running_loop()
-    heeded = [
-        each
-        for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        if each == signal.SIGINT or signal.getsignal(each) != signal.SIG_IGN
-    ]
-    for each in heeded:
-        loop.add_signal_handler(each, stop)
-    try:
-        yield
-    finally:
-        for each in heeded:
-            loop.remove_signal_handler(each)
+def only_asking(as_json: bool) -> Surface:
+    """For a command that is one call: it shows no progress, but puts a rule's question to whoever is there."""
+    return Surface(approver=Plain(as_json).surface.approver)
+
+
+async def see_through(system: System, front: Front, launched: Launched) -> tuple[Launched, Result]:
+    """Follow a run, and have the person fill in each form that it waits for. Returns its last stretch."""
+    result = await front.follow(launched)
+    while result.forms and front.surface.approver:
+        from tenure.cli.filling import fill
+
+        if not (resumed := await fill(system, front, result.session, result.forms[0].id)):
+            break
+        result = await front.follow(launched := resumed)
+    return launched, result
 
 
 class Plain:

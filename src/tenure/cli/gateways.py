@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tenure.cli.command import AsJson, open_system, with_system
+from tenure.cli.command import AsJson, listing_of, open_system, with_system
 from tenure.cli.terminal import announce, inert, out, out_json, paint, table
 from tenure.core.errors import InputError
 
@@ -21,15 +21,7 @@ Unchecked = Annotated[bool, typer.Option("--no-check", help="Store it without as
 User = Annotated[str | None, typer.Option(metavar="NAME", help="Whom the sender acts as; by default the owner.")]
 
 
-@app.callback(invoke_without_command=True)
-def bare(context: typer.Context, as_json: AsJson = False) -> None:
-    if not context.invoked_subcommand:
-        list_gateways(as_json)
-    elif as_json:
-        context.default_map = {context.invoked_subcommand: {"as_json": True}}
-
-
-@app.command("list")
+@listing_of(app)
 def list_gateways(as_json: AsJson = False) -> None:
     """Show each gateway's state, its queues, and its latest trouble or conflict."""
     from tenure.gateways import kinds, managing

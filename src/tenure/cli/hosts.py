@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tenure.cli.command import AsJson, open_system, with_system
+from tenure.cli.command import AsJson, listing_of, open_system, with_system
 from tenure.cli.terminal import inert, out, out_json, table
 
 if TYPE_CHECKING:
@@ -14,15 +14,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Register SSH hosts for skills to run on.", rich_markup_mode=None)
 
 
-@app.callback(invoke_without_command=True)
-def bare(context: typer.Context, as_json: AsJson = False) -> None:
-    if not context.invoked_subcommand:
-        list_hosts(as_json)
-    elif as_json:
-        context.default_map = {context.invoked_subcommand: {"as_json": True}}
-
-
-@app.command("list")
+@listing_of(app)
 def list_hosts(as_json: AsJson = False) -> None:
     """List the hosts, and the skills on each."""
     from tenure.app.hosts import places

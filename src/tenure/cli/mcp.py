@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tenure.cli import mcp_server
-from tenure.cli.command import FAILED, AsJson, ModeOption, inputs, open_system, with_system
+from tenure.cli.command import BAD_INPUT, FAILED, AsJson, ModeOption, inputs, listing_of, open_system, with_system
 from tenure.cli.terminal import err, inert, is_attended, out, out_json, paint, table
 from tenure.core.errors import InputError
 from tenure.core.text import counted, one_line
@@ -25,15 +25,7 @@ Name = Annotated[str, typer.Argument(metavar="SERVER")]
 Given = Annotated[list[str] | None, typer.Option("--input", "-i", metavar="NAME=VALUE", help="One of its arguments.")]
 
 
-@app.callback(invoke_without_command=True)
-def bare(context: typer.Context, as_json: AsJson = False) -> None:
-    if not context.invoked_subcommand:
-        list_servers(as_json)
-    elif as_json:
-        context.default_map = {context.invoked_subcommand: {"as_json": True}}
-
-
-@app.command("list")
+@listing_of(app)
 def list_servers(as_json: AsJson = False) -> None:
     """List the servers that this folder has. None is started."""
     from tenure.app.mcp import managing
@@ -43,7 +35,7 @@ def list_servers(as_json: AsJson = False) -> None:
         out_json(managing.listing(system, Path.cwd())) if as_json else out(described(system, Path.cwd()))
     if faults:
         err(paint("\n".join(map(system.redact, faults)), "red"))
-        raise typer.Exit(2)
+        raise typer.Exit(BAD_INPUT)
 
 
 def described(system: "System", workspace: Path) -> str:
@@ -272,21 +264,18 @@ def as_text(text: str, display: dict[str, Any]) -> str:
 
 
 def _perform(name: str, tool: str, arguments: dict[str, Any], as_json: bool, mode: str | None = None) -> None:
-    from tenure.app.live import Surface
+    from tenure.app import direct
     from tenure.app.mcp import managing
     from tenure.cli import view
-    from tenure.cli.front import Plain, stopped_by_signals
+    from tenure.cli.front import only_asking, stopped_by_signals
     from tenure.cli.running import exit_code
 
     async def work(system: "System") -> int:
-        surface = Surface(approver=Plain(as_json).surface.approver)
         settings = system.settings(Path.cwd(), system.config.model or "")  # the model is for a server that samples
-        launched = await managing.perform(system, surface, settings, name, tool, arguments)
+        launched = await managing.perform(system, only_asking(as_json), settings, name, tool, arguments)
         with stopped_by_signals(launched):
             result = await launched.done
-        if (made := launched.run.state.result) and made.outcome == "invalid":
-            raise InputError(made.text)
-        display = made.display if made else {}
+        display = made.display if (made := direct.call_of(launched)) else {}
         if as_json:
             facts = {key: getattr(result, key) for key in ("run", "status", "output", "error", "approvals")}
             out_json(facts | {key: display[key] for key in ("resources", "prompts") if key in display})

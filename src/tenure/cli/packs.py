@@ -5,22 +5,14 @@ from pathlib import Path
 
 import typer
 
-from tenure.cli.command import AsJson, open_system
+from tenure.cli.command import AsJson, listing_of, open_system
 from tenure.cli.terminal import inert, out, out_json, table
 from tenure.core.errors import InputError, describe
 
 app = typer.Typer(help="Add teams of specialists, with their tools, skills and workflows.", rich_markup_mode=None)
 
 
-@app.callback(invoke_without_command=True)
-def bare(context: typer.Context, as_json: AsJson = False) -> None:
-    if not context.invoked_subcommand:
-        list_packs(as_json)
-    elif as_json:
-        context.default_map = {context.invoked_subcommand: {"as_json": True}}
-
-
-@app.command("list")
+@listing_of(app)
 def list_packs(as_json: AsJson = False) -> None:
     """List the installed packs."""
     from tenure.app import packs

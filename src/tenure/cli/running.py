@@ -246,19 +246,13 @@ async def leave(system: "System", as_json: bool, begin: Callable[["Surface"], Aw
 
 async def follow(system: "System", as_json: bool, begin: Callable[["Surface"], Awaitable["Launched"]]) -> int:
     from tenure.cli import view
-    from tenure.cli.front import open_front
+    from tenure.cli.front import open_front, see_through
 
     async with open_front(system, as_json, {}) as front:
         async with front.suspended():
             launched = await begin(front.surface)
         gc.freeze()  # what was imported stays, so spare the collector a look at it
-        result = await front.follow(launched)
-        while result.forms and front.surface.approver:
-            from tenure.cli.filling import fill
-
-            if not (resumed := await fill(system, front, result.session, result.forms[0].id)):
-                break
-            result = await front.follow(resumed)
+        _, result = await see_through(system, front, launched)
         for line in view.outcome(result, f"tenure resume {result.run}"):
             front.say(line)
         front.say(paint(f"run {result.run} · session {result.session} · {view.spend(result.usage)}", "dim"))

@@ -4,22 +4,14 @@ import sys
 
 import typer
 
-from tenure.cli.command import AsJson, open_system
+from tenure.cli.command import AsJson, listing_of, open_system
 from tenure.cli.terminal import err, inert, out, out_json, paint
 from tenure.core.errors import InputError
 
 app = typer.Typer(help="Store secrets that the agent uses by name.", rich_markup_mode=None)
 
 
-@app.callback(invoke_without_command=True)
-def bare(context: typer.Context, as_json: AsJson = False) -> None:
-    if not context.invoked_subcommand:
-        list_secrets(as_json)
-    elif as_json:
-        context.default_map = {context.invoked_subcommand: {"as_json": True}}
-
-
-@app.command("list")
+@listing_of(app)
 def list_secrets(as_json: AsJson = False) -> None:
     """List the names of the stored secrets."""
     from tenure.app import keyring

@@ -14,7 +14,7 @@ from tenure.app.live import Launched, Surface
 from tenure.app.skills import catalog_at
 from tenure.app.system import System
 from tenure.cli import markdown, undo, view
-from tenure.cli.front import Front
+from tenure.cli.front import Front, see_through
 from tenure.cli.memory import browsing
 from tenure.cli.running import exit_code
 from tenure.cli.skills.library import listing
@@ -45,13 +45,7 @@ class Chat:
 
     async def follow(self, launched: Launched) -> None:
         self.session = launched.run.context.session
-        result = await self.front.follow(launched)
-        while result.forms and self.front.surface.approver:
-            from tenure.cli.filling import fill
-
-            if not (resumed := await fill(self.system, self.front, self.session, result.forms[0].id)):
-                break
-            result = await self.front.follow(launched := resumed)
+        launched, result = await see_through(self.system, self.front, launched)
         self.events, self.code = list(launched.run.context.events), self.code or exit_code(result)
         if result.stop_reason == "interrupted" and not self.front.surface.approver:  # nobody is there to go on
             self.over, self.code = True, exit_code(result)

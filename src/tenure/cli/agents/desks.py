@@ -6,7 +6,6 @@ import typer
 
 from tenure.cli.command import AsJson, open_system, with_system
 from tenure.cli.terminal import err, inert, out, out_json
-from tenure.core.errors import InputError
 
 if TYPE_CHECKING:
     from tenure.app.system import System
@@ -31,18 +30,16 @@ def diff(run: RunId, as_json: AsJson = False) -> None:
 
 def apply(run: RunId, as_json: AsJson = False) -> None:
     """Apply the changes that a run left in its copy to its workspace: all of them, or none."""
+    from tenure.app import direct
     from tenure.app.agents import desks, leftovers
-    from tenure.app.live import Surface
     from tenure.cli import view
-    from tenure.cli.front import Plain
+    from tenure.cli.front import only_asking
     from tenure.cli.running import exit_code
 
     async def work(system: "System") -> int:
         info = desks.run_with_desk(system, run)
-        launched = await leftovers.apply(system, Surface(approver=Plain(as_json).surface.approver), info.id)
-        result, call = await launched.done, launched.run.state.result
-        if call and call.outcome == "invalid":
-            raise InputError(call.text)
+        launched = await leftovers.apply(system, only_asking(as_json), info.id)
+        result, call = await launched.done, direct.call_of(launched)
         if result.status != "done" or not call:
             out_json(result) if as_json else err("\n".join(view.outcome(result, f"tenure agents apply {info.id}")))
         elif as_json:

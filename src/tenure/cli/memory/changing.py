@@ -55,17 +55,15 @@ def forget(
 ) -> None:
     """Erase memories for good: their versions, their index entries, and the sentences that state them in past runs."""
     from tenure.app import memory_changing
-    from tenure.app.live import Surface
     from tenure.cli import view
-    from tenure.cli.front import Plain
+    from tenure.cli.front import only_asking
     from tenure.cli.running import exit_code
 
     async def work(system: "System") -> int:
         if dry_run:
             _show_plan(memory_changing.to_forget(system, memories, recursive), as_json)
             return 0
-        surface = Surface(approver=Plain(as_json).surface.approver)
-        launched = await memory_changing.forget(system, surface, Path.cwd(), memories, recursive)
+        launched = await memory_changing.forget(system, only_asking(as_json), Path.cwd(), memories, recursive)
         result, call = await launched.done, launched.run.state.result
         if result.status != "done" or not call:
             out_json(result) if as_json else err("\n".join(view.outcome(result, "")))

@@ -71,13 +71,11 @@ def _call(
     verb: str, given: dict[str, object], show: Show, as_json: bool, mode: str | None = None, yes: bool = False
 ) -> None:
     from tenure.app import skill_programs
-    from tenure.app.live import Surface
     from tenure.cli import view
-    from tenure.cli.front import Plain, stopped_by_signals
+    from tenure.cli.front import only_asking, stopped_by_signals
 
     async def work(system: "System") -> int:
-        surface = Surface(approver=Plain(as_json).surface.approver)
-        launched = await skill_programs.call(system, surface, Path.cwd(), verb, given, yes)
+        launched = await skill_programs.call(system, only_asking(as_json), Path.cwd(), verb, given, yes)
         with stopped_by_signals(launched):
             result = await launched.done
         finished = skill_programs.finished(launched)

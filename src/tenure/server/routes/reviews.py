@@ -7,9 +7,9 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import Field
 
+from tenure.app import direct
 from tenure.app.agents import leftovers, reviews
 from tenure.app.result import Result
-from tenure.core.errors import InputError
 from tenure.server import running
 from tenure.server.access import Here, Me
 from tenure.server.shapes import Body, Limit
@@ -63,9 +63,7 @@ def get_changes(me: Me, run: str) -> leftovers.Leftovers:
 async def apply_changes(me: Me, site: Here, run: str) -> Applied | Result:
     """Apply them to the workspace: all, or none. If a rule asks first or they clash, it gives that result."""
     launched = await site.running.carry(me, partial(leftovers.apply, me, run=run))
-    result, call = await running.result(me, launched.run.context.run, wait=True), launched.run.state.result
-    if call and call.outcome == "invalid":
-        raise InputError(call.text)
+    result, call = await running.result(me, launched.run.context.run, wait=True), direct.call_of(launched)
     return Applied(result.run, run, list(call.display["paths"])) if call and result.status == "done" else result
 
 
