@@ -131,12 +131,12 @@ REFUSED = """
 @pytest.mark.parametrize("host", REFUSED)
 async def test_an_address_off_the_public_internet_is_refused_in_any_spelling(web, context, fetch, host):
     url = f"http://{host}:8080/"
-    assert "does not reach" in web.tools()[0].assess(context, {"url": url, "offset": 0}).forbidden
+    assert "do not reach" in web.tools()[0].assess(context, {"url": url, "offset": 0}).forbidden
     if Url.parse(url).address:
-        with pytest.raises(ToolError, match="does not reach"):
+        with pytest.raises(ToolError, match="do not reach"):
             await fetch(url)
     web.page("a.test/", status=302, location=quote(url, safe=":/[]%"))
-    with pytest.raises(ToolError, match="does not reach"):
+    with pytest.raises(ToolError, match="do not reach"):
         await fetch("https://a.test/")
     assert web.asked == ["a.test/"]
 
@@ -540,7 +540,7 @@ async def test_a_query_that_cannot_work_is_not_sent(web, context, query):
 
 
 async def test_search_is_in_the_prompt_only_when_it_is_configured(web, context):
-    assert [each.rare for each in web.tools(environ=SEARXNG)] == [False, False]
+    assert [each.rare for each in web.tools(environ=SEARXNG)] == [False, False, True]
     assert web.tools()[1].rare
     with pytest.raises(ToolError, match=r"BRAVE_API_KEY.*SEARXNG_URL"):
         await use(web.tools()[1], context, query="tides")
@@ -549,7 +549,9 @@ async def test_search_is_in_the_prompt_only_when_it_is_configured(web, context):
 
 
 def test_the_plugin_costs_little_prompt_and_imports_nothing_heavy(web):
-    specs = [{"type": "function", "function": asdict(each.spec)} for each in web.tools()]
+    specs = [
+        {"type": "function", "function": asdict(each.spec)} for each in web.tools(environ=SEARXNG) if not each.rare
+    ]
     assert len(json.dumps(specs)) < 650
     code = (
         "import sys, tenure.tools.web as web; web.plugin(web.Host(home=None, sandbox=None));"
