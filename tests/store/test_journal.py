@@ -21,6 +21,7 @@ from tenure.store import locks, schema, upgrade
 from tenure.store.chain import Chain
 from tenure.store.database import Database
 from tenure.store.journal import Journal
+from tenure.store.schema import gateways, users
 from tenure.store.trail import StoredTrail, all_owners
 from tenure.store.verify import verify
 
@@ -133,7 +134,7 @@ def test_an_owner_reaches_nothing_of_another(journal):
 
 
 def test_every_table_has_an_owner():
-    nobodys = (schema.users.attempts, schema.gateways.inbox, schema.gateways.gateways)  # strangers', and the home's
+    nobodys = (users.attempts, gateways.inbox, gateways.gateways)  # strangers', and the home's
     tables = [each for each in schema.metadata.tables.values() if each not in nobodys]
     assert all(not table.c.owner.nullable for table in tables)
 

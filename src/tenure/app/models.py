@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from urllib.parse import urlsplit
 
 from tenure.app.config import Config, NamedModel, Price, cache_folder
@@ -25,6 +25,7 @@ class Models:
         self._announce = announce
         self._open: dict[tuple[str, ModelSettings], Model] = {}
         self._facts: dict[tuple[str, ModelSettings], tuple[float, ModelFacts]] = {}
+        self._described, self._settings = lru_cache(self._describe), lru_cache(self._settle)  # each step asks
         self._opening = asyncio.Lock()
         self._choice: catalog.Choice | None = None
 
@@ -85,7 +86,7 @@ class Models:
         for model in {id(model): model for model in self._open.values()}.values():
             await model.aclose()
 
-    def _described(self, name: str) -> NamedModel:
+    def _describe(self, name: str) -> NamedModel:
         """A model's own entry, over those of the top-level keys that can be meant for it."""
         config, own = self._config, self._config.models.get(name, NamedModel.model_construct())
         provider, main = name.partition(":")[0], config.model or ""
@@ -101,7 +102,7 @@ class Models:
             keys |= {"context_window", "tool_calls", "structured_output"}
         return own.model_copy(update={key: getattr(config, key) for key in keys if getattr(own, key) is None})
 
-    def _settings(self, name: str, stored_address: str | None = None) -> ModelSettings:
+    def _settle(self, name: str, stored_address: str | None = None) -> ModelSettings:
         described = {key: value for key, value in self._described(name) if key != "price"}
         described["base_url"] = described["base_url"] or stored_address
         return ModelSettings(**described, retries=self._config.retries, silence_seconds=self._config.silence_seconds)

@@ -154,7 +154,9 @@ def build(named: str = "") -> typer.Typer:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(50_000)  # the default spends a tenth of start-up looking for garbage among new imports
+    # New imports hold no garbage, so the first search for some waits until start-up is well over.
+    gc.set_threshold(500_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(50_000))
     sys.stdin = sys.stdin or io.StringIO()  # None if it was closed
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -163,6 +165,7 @@ def main() -> NoReturn:
     code = _dispatch(sys.argv[1:])
     if code == command.INTERRUPTED:  # a normal exit would wait for threads, which cannot be interrupted
         os._exit(code)
+    gc.freeze()  # or the interpreter would search everything once more as it ends
     sys.exit(code)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -21,6 +22,11 @@ class Boundary:
     host: str = ""  # the registered SSH host on which its commands run
     guarded: tuple[str, ...] = ()  # the names and globs that checks declare; what they match now is `protected` too
     shown: tuple[Path, ...] | None = None  # if given, nothing else exists but the workspace and the scratch folder
+
+    @cached_property
+    def hidden_starts(self) -> tuple[str, ...]:
+        """How a path in each hidden place starts, without case. There are hundreds, and each call is held to all."""
+        return tuple(f"{str(place).rstrip('/')}/".casefold() for place in self.hidden)
 
 
 @dataclass(frozen=True, kw_only=True)

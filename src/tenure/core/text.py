@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from enum import Enum
+from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
@@ -23,22 +24,32 @@ def storable(text: str) -> str:
     return valid_unicode(text).replace("\0", "\ufffd")
 
 
-def map_text(value: T, change: Callable[[str], str], *, opaque: bool = True) -> T:
-    """Copy `value` with `change` applied to every string in it; to OPAQUE fields only if `opaque`."""
+def map_text(value: T, change: Callable[[str], str], *, opaque: bool | Callable[[str], str] = True) -> T:
+    """Copy `value` with `change` applied to every string in it. OPAQUE fields get that, nothing, or another change."""
 
     def walk(item: Any) -> Any:
         if isinstance(item, str):
             return item if isinstance(item, Enum) else change(item)
-        if isinstance(item, list | tuple):
+        if isinstance(item, (list, tuple)):
             return type(item)(map(walk, item))
         if isinstance(item, dict):
             return {walk(key): walk(inner) for key, inner in item.items()}
-        if dataclasses.is_dataclass(item) and not isinstance(item, type):
-            names = [field.name for field in dataclasses.fields(item) if opaque or field.metadata != OPAQUE]
-            return dataclasses.replace(item, **{name: walk(getattr(item, name)) for name in names})
+        if fields := _fields(type(item)):
+            walked = {name: (walk_opaque if sealed else walk)(getattr(item, name)) for name, sealed in fields}
+            return dataclasses.replace(item, **walked)
         return item
 
+    def walk_opaque(item: Any) -> Any:
+        return map_text(item, opaque) if callable(opaque) else walk(item) if opaque else item
+
     return cast(T, walk(value))
+
+
+@lru_cache(1024)
+def _fields(kind: Any) -> list[tuple[str, bool]]:
+    """The name of each, and whether it is OPAQUE."""
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    return [(field.name, field.metadata == OPAQUE) for field in fields]
 
 
 def one_line(text: str, width: int = 80) -> str:

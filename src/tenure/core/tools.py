@@ -5,6 +5,7 @@ import inspect
 import json
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol, overload
 
 from pydantic_core import to_jsonable_python
@@ -115,10 +116,25 @@ def tool(
             except SystemExit as error:  # as from argparse; it would end the whole program
                 raise ToolError(f"The tool exited with {error.code!r}.") from None
 
-        spec = ToolSpec(name or function.__name__, inspect.getdoc(function) or "", signature.schema())
+        named, described = name or function.__name__, inspect.getdoc(function) or ""
+        # Anyone else's tool is looked at now, so that a type which has no schema is refused where it is written.
+        late = rare and getattr(function, "__module__", "").startswith("tenure.")
+        spec = _LateSpec(named, described, signature.schema) if late else ToolSpec(named, described, signature.schema())
         return Tool(spec, signature.validate, assess, handler, rare)
 
     return build(function) if function else build
+
+
+class _LateSpec(ToolSpec):
+    """Works its schema out when that is first read, which in most runs is never."""
+
+    def __init__(self, name: str, description: str, parameters: Arguments | Callable[[], Arguments]) -> None:
+        vars(self).update(name=name, description=description, _given=parameters)
+
+    @cached_property
+    def parameters(self) -> Arguments:  # type: ignore[override]
+        given: Arguments | Callable[[], Arguments] = vars(self)["_given"]
+        return given() if callable(given) else given
 
 
 def _assessor(function: Callable[..., Effects]) -> Callable[[Context, Arguments], Effects]:

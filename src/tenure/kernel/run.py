@@ -25,7 +25,7 @@ class InterruptError(Exception):
 
 
 def cleaned(value: T, redact: Callable[[str], str]) -> T:
-    return map_text(map_text(value, valid_unicode), redact, opaque=False)
+    return map_text(value, lambda text: redact(valid_unicode(text)), opaque=valid_unicode)
 
 
 class Run:

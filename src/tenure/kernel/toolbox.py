@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
 from tenure.core.errors import ToolError
@@ -104,7 +105,7 @@ def _finder(own: list[ToolSpec], supply: Supply | None) -> Tool:
         # Showing one taints the run, so a chance word in its description is not enough.
         supplied = [spec for spec in late.specs if score(spec) and 2 * score(spec) >= best]
         ranked = sorted([*filter(score, own), *supplied], key=score, reverse=True)
-        lines = [json.dumps(vars(spec), ensure_ascii=False) for spec in ranked[:MOST_FOUND]]
+        lines = [json.dumps(asdict(spec), ensure_ascii=False) for spec in ranked[:MOST_FOUND]]
         outside = any(spec in supplied for spec in ranked[:MOST_FOUND])
         if outside and (more := [spec.name for spec in ranked[MOST_FOUND:]]):
             lines.append(f"{len(more)} more match. Search for one by name: {', '.join(more[:MOST_NAMED])}.")

@@ -214,7 +214,7 @@ def _sweep(root: Path) -> None:
 
 def is_hidden(boundary: Boundary, path: Path) -> bool:
     """Whether a resolved path is one that neither a command nor a file tool may see."""
-    if any(within(path, place) for place in boundary.hidden):
+    if f"{path}/".casefold().startswith(boundary.hidden_starts):
         return True
     own = [place for place in (boundary.workspace, boundary.scratch) if path.is_relative_to(place)]
     if boundary.shown is not None and not own and not any(under(path, place) for place in boundary.shown):

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from tenure.core.errors import InputError, ToolError
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 __all__ = ["SandboxConfig", "open_sandbox"]
 
 _CHECK_INTERVAL = 1.0
+_BACKENDS = {"bubblewrap": "bubblewrap:Bubblewrap", "landlock": "landlock:Landlock", "ssh": "ssh:Ssh"}
+_BACKENDS |= dict.fromkeys(("docker", "podman"), "container:Container")
 
 
 def _no_host(name: str) -> SshConfig:
@@ -37,9 +40,6 @@ def open_sandbox(
 
 
 def _probe(config: SandboxConfig, environ: Mapping[str, str], host: str) -> Backend:
-    from tenure.sandbox.bubblewrap import Bubblewrap
-    from tenure.sandbox.container import Container
-    from tenure.sandbox.landlock import Landlock
     from tenure.sandbox.launcher import Launcher
     from tenure.sandbox.uncontained import Uncontained
 
@@ -47,17 +47,11 @@ def _probe(config: SandboxConfig, environ: Mapping[str, str], host: str) -> Back
     if config.kind == "none":
         return Uncontained(config, environ, launcher, "the config says `sandbox.kind: none`; remove that to use one")
 
-    def over_ssh() -> Backend:
-        from tenure.sandbox.ssh import Ssh
-
-        return Ssh(config, environ)
-
-    local: dict[str, Callable[..., Backend]]
-    local = {"bubblewrap": Bubblewrap, "landlock": Landlock, "docker": Container, "podman": Container}
     faults = []
     for kind in ("bubblewrap", "landlock") if config.kind == "auto" else (config.kind,):
         try:
-            return over_ssh() if kind == "ssh" else local[kind](config, environ, launcher)
+            backend: Callable[..., Backend] = resolve_name(f"tenure.sandbox.{_BACKENDS[kind]}")
+            return backend(config, environ) if kind == "ssh" else backend(config, environ, launcher)
         except UnavailableError as error:
             faults.append(str(error))
     if config.kind != "auto":

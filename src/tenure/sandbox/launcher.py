@@ -68,7 +68,7 @@ class Launcher:
             self.close()
             ours, theirs = socket.socketpair()
             with theirs:
-                argv = [sys.executable, "-I", "-c", _BOOT, str(Path(__file__).parents[2])]
+                argv = [sys.executable, "-I", "-S", "-c", _BOOT, str(Path(__file__).parents[2])]
                 quiet = subprocess.DEVNULL
                 server = subprocess.Popen(
                     argv,

@@ -4,9 +4,10 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, func, select
+from sqlalchemy import Connection, Select, bindparam, func, select
 
 from tenure.core.text import storable
 from tenure.store import locks
@@ -53,10 +54,12 @@ class Sheet:
 
     def heads(self) -> list[Head]:
         """Oldest first."""
-        return [Head(*row) for row in self.connection.execute(self._query())]
+        rows = self.connection.execute(_heads_of_one(), {"owner": self.owner, "session": self.session})
+        return [Head(*row) for row in rows]
 
     def get(self, id: str) -> Stored | None:
-        query = self._query(blocks.c.title, blocks.c.state, blocks.c.content).where(blocks.c.id == storable(id))
+        query = _heads(self.owner, blocks.c.title, blocks.c.state, blocks.c.content)
+        query = query.where(blocks.c.session == self.session, blocks.c.id == storable(id))
         return Stored(*row) if (row := self.connection.execute(query).first()) else None
 
     def add(self, block: Stored) -> None:
@@ -68,9 +71,6 @@ class Sheet:
 
     def remove(self, id: str) -> None:
         self.connection.execute(blocks.delete().filter_by(owner=self.owner, session=self.session, id=id))
-
-    def _query(self, *more: Any) -> Select[*tuple[Any, ...]]:
-        return _heads(self.owner, *more).where(blocks.c.session == self.session)
 
 
 @dataclass(frozen=True)
@@ -113,8 +113,13 @@ class Canvases:
             sheet.connection.execute(blocks.delete().filter_by(owner=self.owner, session=sheet.session))
 
 
-def _heads(owner: str, *more: Any) -> Select[*tuple[Any, ...]]:
-    is_open = (runs.c.id == blocks.c.waiter) & runs.c.status.in_(("running", "waiting"))
+@cache  # every step of a run asks, and building the query takes longer than running it
+def _heads_of_one() -> Select[*tuple[Any, ...]]:
+    return _heads(bindparam("owner")).where(blocks.c.session == bindparam("session"))
+
+
+def _heads(owner: object, *more: Any) -> Select[*tuple[Any, ...]]:
+    is_open = (runs.c.id == blocks.c.waiter) & ((runs.c.status == "running") | (runs.c.status == "waiting"))
     query = select(blocks.c.id, blocks.c.revision, func.coalesce(runs.c.id, ""), *more)
     query = query.select_from(blocks.outerjoin(runs, is_open)).where(blocks.c.owner == owner)
     return query.order_by(blocks.c.created, blocks.c.id)

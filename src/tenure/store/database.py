@@ -238,7 +238,8 @@ def _sqlite_engine(path: Path) -> Engine:
                     raise
                 time.sleep(0.02)
 
-    return create_engine(URL.create("sqlite", database=str(path)), creator=connect, max_overflow=-1)
+    # A connection drops its cached pages when another has written, so the one that was used last is used again.
+    return create_engine(URL.create("sqlite", database=str(path)), creator=connect, max_overflow=-1, pool_use_lifo=True)
 
 
 def _postgres_engine(url: str) -> Engine:

@@ -5,7 +5,8 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
 from tenure.core.errors import InputError
-from tenure.store.schema import REVISION, metadata
+from tenure.store import schema
+from tenure.store.schema import REVISION
 
 _version = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
 
@@ -18,7 +19,7 @@ def upgrade(connection: Connection) -> None:
     """Call inside a write transaction that no other upgrade can share."""
     found = revision(connection)
     if found is None:  # nothing to migrate, so spare a first run the import of Alembic
-        metadata.create_all(connection, checkfirst=False)
+        schema.metadata.create_all(connection, checkfirst=False)
         _version.create(connection)
         connection.execute(_version.insert().values(version_num=REVISION))
     elif found > REVISION:

@@ -20,6 +20,7 @@ _COUNT_RUN = text(
     "INSERT INTO owners (owner, runs, seal) VALUES (:owner, 1, '') "
     "ON CONFLICT (owner) DO UPDATE SET runs = owners.runs + 1"
 )
+_ADD_EVENTS = schema.events.insert()
 _ADVANCE = schema.runs.update().where(
     schema.runs.c.id == bindparam("run"),
     schema.runs.c.epoch == bindparam("held"),
@@ -95,7 +96,7 @@ class Writer:
             held = {"run": self.run, "held": head.epoch, "had": self.head.length}
             if not connection.execute(_ADVANCE, held | change).rowcount:
                 raise RunLostError(f"Another process has taken over run {self.run}, so this one stops.")
-            connection.execute(schema.events.insert(), rows)
+            connection.execute(_ADD_EVENTS, rows)
             for errand in self.errands(events, head.length):
                 errand(connection)
             self._unsure = head

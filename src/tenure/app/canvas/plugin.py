@@ -148,7 +148,7 @@ class Lookout:
         if not isinstance(step, Continued):
             return
         system, context = self._system, run.context
-        heads = (await asyncio.to_thread(canvases(system).heads, [context.session]))[context.session]
+        heads = await asyncio.to_thread(self._look, context.session)
         if changed := [each.id for each in heads if each not in self._heads]:
             from tenure.app.canvas import tools
 
@@ -157,3 +157,7 @@ class Lookout:
                 await run.record(note)
                 await asyncio.to_thread(tools.mark_told, system, context, told)  # a crash only has it told twice
         self._heads = heads
+
+    def _look(self, session: str) -> list[Head]:
+        with canvases(self._system).reading(session) as sheet:
+            return sheet.heads()

@@ -95,7 +95,7 @@ def plainly_named(arg: Arg) -> bool:
 
 
 def is_credential(disk: Disk, path: str) -> bool:
-    if any(under(path, each) and (disk.inside(each) or not disk.inside(path)) for each in disk.hidden):
+    if any(disk.inside(each) or not disk.inside(path) for each in _around(path, disk.hidden)):
         return True
     personal = _in_home(disk, path)
     return bool(known.SYSTEM_CREDENTIALS.fullmatch(path) or known.CREDENTIALS.match(personal))
@@ -137,9 +137,15 @@ def _sensitive(part: Part, disk: Disk, path: str, removes: bool) -> None:
         part.danger("changing credentials")
 
 
+def _around(path: str, places: Iterable[str]) -> list[str]:
+    """Those that hold the path. They are resolved, and there are hundreds."""
+    return [each for each in places if path.startswith(each) and under(path, each)]
+
+
 def _in_home(disk: Disk, path: str) -> str:
     """The path from the home folder that holds it, anyone's; otherwise empty."""
-    if under(path, disk.workspace) and any(under(disk.workspace, f"{each}/work") for each in disk.hidden):
+    holders = _around(disk.workspace, disk.hidden)
+    if under(path, disk.workspace) and any(under(disk.workspace, f"{each}/work") for each in holders):
         return ""  # a run's own desk, in Tenure's home
     if under(path, disk.home):
         return path[len(disk.home) :].lstrip("/")

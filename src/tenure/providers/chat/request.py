@@ -10,10 +10,12 @@ from tenure.core.messages import AssistantMessage, Image, Message, ToolCall, Too
 from tenure.core.model import Request
 from tenure.core.text import valid_unicode
 from tenure.providers.faults import bad_signature, output_cap
-from tenure.providers.ids import portable
+from tenure.providers.ids import Renaming
 from tenure.providers.schemas import Json
 
 _LEAST_CLAUDE_THINKING = 1024  # OpenRouter never sets a smaller budget, and it must fit under the cap
+_STRICT = json.JSONDecoder(parse_constant=int)  # int() refuses NaN and Infinity
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
 @dataclass(frozen=True)
@@ -61,25 +63,29 @@ def encode(request: Request, model: str, quirks: Quirks, options: Mapping[str, A
     if request.tools:
         body["tools"] = [{"type": "function", "function": vars(each)} for each in request.tools]
     system = [{"role": "system", "content": request.system}] if request.system else []
-    body["messages"] = [*system, *_messages(portable(request.messages), model, quirks)]
+    body["messages"] = [*system, *_messages(request.messages, model, quirks)]
     return valid_unicode(json.dumps(body, ensure_ascii=False, separators=(",", ":"))).encode()
 
 
 def _messages(messages: Sequence[Message], model: str, quirks: Quirks) -> Iterator[Json]:
-    reasons = bool(quirks.reasoning)
+    reasons, renaming = bool(quirks.reasoning), Renaming()
     images: list[Image] = []
     for index, message in enumerate(messages):
         if isinstance(message, UserMessage):
             yield _user(message.text, message.images)
         elif isinstance(message, AssistantMessage):
-            sent = _assistant(message, model, quirks)
+            sent = _assistant(message, renaming.of_calls(message), model, quirks)
             # A server that has written this field once wants it on every later turn with a call.
             reasons = reasons or "reasoning_content" in sent
             if reasons and message.calls:
                 sent.setdefault("reasoning_content", "")
             yield sent
         else:
-            yield {"role": "tool", "tool_call_id": message.call_id, "content": message.text or "(no output)"}
+            yield {
+                "role": "tool",
+                "tool_call_id": renaming.of_result(message),
+                "content": message.text or "(no output)",
+            }
             # A result can hold only text, and nothing may come between the results of one reply.
             images += message.images
             if images and not any(isinstance(each, ToolMessage) for each in messages[index + 1 : index + 2]):
@@ -94,14 +100,15 @@ def _user(text: str, images: Sequence[Image]) -> Json:
     return {"role": "user", "content": [{"type": "text", "text": text}, *parts] if text else parts}
 
 
-def _assistant(message: AssistantMessage, model: str, quirks: Quirks) -> Json:
+def _assistant(message: AssistantMessage, ids: Sequence[str], model: str, quirks: Quirks) -> Json:
     ours = message.model == model
     signed = ours and not (quirks.bad_signatures and _signature(message) in quirks.bad_signatures)
     # Several providers reject a turn that has neither text nor calls.
     blank = "" if message.calls else "(no reply)"
     sent: Json = {"role": "assistant", "content": message.text if message.text.strip() else blank}
     if message.calls:
-        sent["tool_calls"] = [_call(call) | (call.extra if signed else {}) for call in message.calls]
+        pairs = zip(message.calls, ids, strict=True)
+        sent["tool_calls"] = [_call(call, id) | (call.extra if signed else {}) for call, id in pairs]
     if "reasoning_details" in message.native:
         if signed:
             sent["reasoning_details"] = message.native["reasoning_details"]
@@ -110,18 +117,18 @@ def _assistant(message: AssistantMessage, model: str, quirks: Quirks) -> Json:
     return sent
 
 
-def _call(call: ToolCall) -> Json:
+def _call(call: ToolCall, id: str) -> Json:
     """Servers parse past calls too, so one bad call would otherwise fail every later request."""
     try:
-        valid = isinstance(json.loads(call.arguments, parse_constant=int), dict)  # int() refuses NaN and Infinity
+        valid = isinstance(_STRICT.decode(call.arguments), dict)
     except (ValueError, RecursionError):
         valid = False
     wrapped = {"invalid_json": valid_unicode(call.arguments)} if not valid and call.arguments.strip() else {}
     function = {
-        "name": re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed",
+        "name": _NOT_IN_A_NAME.sub("_", call.name)[:64] or "unnamed",
         "arguments": call.arguments if valid else json.dumps(wrapped),
     }
-    return {"id": call.id, "type": "function", "function": function}
+    return {"id": id, "type": "function", "function": function}
 
 
 def _signature(message: AssistantMessage) -> int:

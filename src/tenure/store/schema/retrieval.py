@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Column, Connection, ForeignKey, Index, Integer, LargeBinary, Table, Text, event
 
 from tenure.store.schema.base import metadata
+from tenure.store.schema.memory import memories
 
 _KEY = BigInteger().with_variant(Integer, "sqlite")
 
@@ -19,7 +20,7 @@ word_totals = Table(
 vectors = Table(
     "vectors",
     metadata,
-    Column("key", _KEY, ForeignKey("memories.key", ondelete="CASCADE"), primary_key=True),
+    Column("key", _KEY, ForeignKey(memories.c.key, ondelete="CASCADE"), primary_key=True),
     Column("model", Text, primary_key=True),
     Column("owner", Text, nullable=False),
     Column("vector", LargeBinary, nullable=False),  # a signed byte for each dimension
