@@ -103,6 +103,18 @@ class Meter:
     def taken(self, books: Books, budget: Budget) -> tuple[Amount, Amount]:
         return books.taken(budget.scope, lambda hold: locks.is_held(self.locks, hold))
 
+    def _binding(self, context: Context) -> list[Budget]:
+        settings, shared = context.settings, context.settings.shared_budget
+        own = [Budget("shared", Scope(pool=shared.account), shared.usd, shared.tokens)] if shared else []
+        own.append(Budget("run", Scope(family=context.run), settings.budget_usd, settings.budget_tokens))
+        own += [Budget("parent", Scope(family=each.run), each.usd, each.tokens) for each in settings.ancestors]
+        return [each for each in (*own, *self.standing(settings.agent)) if (each.usd, each.tokens) != (None, None)]
+
+    def is_unlimited(self, context: Context) -> bool:
+        """The limits of a specialist or an account are in the database, so theirs is never plain."""
+        has_account = (self.of_account, self.why_barred) != (tuple, str)
+        return context.settings.agent == ASSISTANT and not has_account and not self._binding(context)
+
     def reserve(self, context: Context, engine: Engine, input_tokens: int) -> Hold | None:
         if why := self.why_barred():
             raise StopError("refused", why, "account")
@@ -111,11 +123,7 @@ class Meter:
             context.run, settings.agent, str(today()), engine.model.name, shared.account if shared else ""
         )
         hold = Hold(self.spending, account)
-        own = [Budget("shared", Scope(pool=shared.account), shared.usd, shared.tokens)] if shared else []
-        own.append(Budget("run", Scope(family=context.run), settings.budget_usd, settings.budget_tokens))
-        own += [Budget("parent", Scope(family=each.run), each.usd, each.tokens) for each in settings.ancestors]
-        budgets = [each for each in (*own, *self.standing(settings.agent)) if (each.usd, each.tokens) != (None, None)]
-        if not budgets:
+        if not (budgets := self._binding(context)):
             return hold
         if any(budget.usd is not None for budget in budgets) and _worst(engine, input_tokens, 1).cost_usd is None:
             raise StopError(

@@ -40,7 +40,7 @@ class Hooking:
         return Runtime(self._system)
 
     def may_fire(self, workspace: str) -> bool:
-        files = (self._system.home / HOOKS, Path(workspace, OWN_FOLDER, HOOKS))
+        files = (f"{self._system.home}/{HOOKS}", f"{workspace}/{OWN_FOLDER}/{HOOKS}")
         return any(map(os.path.lexists, files)) or self._system.workspaces.has_copy(Path(workspace))
 
     def plugin(self) -> Plugin:

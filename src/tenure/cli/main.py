@@ -162,6 +162,7 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's own command line: 40 ms to import
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # or it reads every installed package's entry points
     code = _dispatch(sys.argv[1:])
     if code == command.INTERRUPTED:  # a normal exit would wait for threads, which cannot be interrupted
         os._exit(code)

@@ -24,6 +24,11 @@ class Boundary:
     shown: tuple[Path, ...] | None = None  # if given, nothing else exists but the workspace and the scratch folder
 
     @cached_property
+    def secret(self) -> dict[str, Path]:
+        """The hidden and the veiled places, by their names."""
+        return {str(place): place for place in (*self.hidden, *self.veiled)}
+
+    @cached_property
     def hidden_starts(self) -> tuple[str, ...]:
         """How a path in each hidden place starts, without case. There are hundreds, and each call is held to all."""
         return tuple(f"{str(place).rstrip('/')}/".casefold() for place in self.hidden)

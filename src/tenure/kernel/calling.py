@@ -96,8 +96,9 @@ class Call:
         raise ModelError(f"{self.engine.model.name} broke off {MOST_BROKEN_REPLIES} replies. Try again.", "transient")
 
     async def _reserve(self) -> Hold:
-        reserve = partial(self.run.services.meter.reserve, self.run.context, self.engine, self.most_tokens)
-        while not (hold := await asyncio.to_thread(reserve)):
+        meter, context = self.run.services.meter, self.run.context
+        reserve = partial(meter.reserve, context, self.engine, self.most_tokens)
+        while not (hold := reserve() if meter.is_unlimited(context) else await asyncio.to_thread(reserve)):
             await self.run.wait_for(asyncio.sleep(0.1))
         return hold
 

@@ -58,6 +58,9 @@ class Meter(Protocol):
     def reserve(self, context: Context, engine: Engine, input_tokens: int) -> Hold | None:
         """None means ask again, once other calls have settled. Raises StopError if a budget is spent. Blocks."""
 
+    def is_unlimited(self, context: Context) -> bool:
+        """Whether it is plain that nothing limits the run. Then `reserve` does not block."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Services:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 from tenure.core import events as ev
@@ -59,7 +60,7 @@ class Transcript:
     @property
     def size(self) -> int:
         """In estimated tokens."""
-        return self.prompt_size + sum(piece.size for piece in self.pieces)
+        return self.prompt_size + sum(map(attrgetter("size"), self.pieces))
 
     def most_tokens(self, model: str) -> int:
         """A bound on what the request will be billed as: the last count, and a token for each byte since."""

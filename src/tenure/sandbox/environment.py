@@ -67,7 +67,7 @@ def portable_environment(command: Command, environ: Mapping[str, str], passed: S
         "LANG": "C.UTF-8",
         **{name: value for name, value in environ.items() if _ANYWHERE.fullmatch(name)},
         **_UNATTENDED,
-        **{name: str(scratch / CACHE / folder) for name, folder in _CACHES.items()},
+        **{name: f"{scratch}/{CACHE}/{folder}".rstrip("/") for name, folder in _CACHES.items()},
         "TMPDIR": str(scratch),
         "JAVA_TOOL_OPTIONS": f'"-Djava.io.tmpdir={scratch}"',  # Java pays no heed to TMPDIR
         # Or running a guarded test would count as changing its folder.

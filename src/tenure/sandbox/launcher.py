@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tenure.core.errors import ToolError
 from tenure.core.sandbox import Exit, Sink
-from tenure.sandbox.warden import Launch
+from tenure.sandbox.warden import Launch, send
 
 # Isolated, and started outside the workspace, so that nothing there is imported.
 _BOOT = "import sys; sys.path.append(sys.argv[1]); from tenure.sandbox.warden import main; main()"
@@ -51,8 +51,7 @@ class Launcher:
             with self._lock:
                 socket.send_fds(self._requests(), [b"r"], [far_line.fileno(), far_pipe, *filter(None, [ruleset])])
             far_line.close()
-            request = marshal.dumps(launch._asdict())
-            line.sendall(len(request).to_bytes(4) + request)
+            send(line, launch)
         except BaseException:
             line.close()
             os.close(pipe)

@@ -1,6 +1,6 @@
 """A small process that starts commands, holds them to their limits, and ends them even if Tenure is killed.
 
-Each command has a warden of its own, forked ahead of time, which is far quicker than starting Python again.
+Each command has a warden of its own. That, and the child that becomes the command, are forked ahead of time.
 The warden ends its command when its line to Tenure closes, whatever closed it.
 """
 
@@ -44,6 +44,13 @@ class Launch(NamedTuple):
     cleanup: Sequence[str] = ()
 
 
+class Spare(NamedTuple):
+    """A warden's child, which waits to be told what to become."""
+
+    process: int
+    line: socket.socket
+
+
 def main() -> None:
     requests = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -52,20 +59,21 @@ def main() -> None:
         taken, take = os.pipe()
         if os.fork() == 0:
             os.close(taken)
+            spare = _spare(requests.fileno(), take)
             if not (descriptors := socket.recv_fds(requests, 1, 3)[1]):
                 os._exit(0)
             requests.close()
             with suppress(BrokenPipeError):  # then Tenure starts another
                 os.write(take, b"t")
             os.close(take)
-            _serve(*descriptors)
+            _serve(spare, *descriptors)
         os.close(take)
         if not os.read(taken, 1):
             return
         os.close(taken)
 
 
-def _serve(control: int, output: int, ruleset: int | None = None) -> NoReturn:
+def _serve(spare: Spare, control: int, output: int, ruleset: int | None = None) -> NoReturn:
     try:
         os.dup2(output, 1)
         os.dup2(output, 2)
@@ -73,9 +81,7 @@ def _serve(control: int, output: int, ruleset: int | None = None) -> NoReturn:
         for each in (control, ruleset or control):
             os.set_inheritable(each, False)
         line = socket.socket(fileno=control)
-        with line.makefile("rb") as request:
-            launch = Launch(**marshal.loads(request.read(int.from_bytes(request.read(4)))))
-        outcome = Warden(launch, line, ruleset).run()
+        outcome = Warden(_receive(line), line, spare, ruleset).run()
         with suppress(ConnectionError):  # Tenure has gone
             line.sendall(marshal.dumps(outcome))
     except BaseException:
@@ -84,8 +90,18 @@ def _serve(control: int, output: int, ruleset: int | None = None) -> NoReturn:
         os._exit(0)
 
 
+def send(line: socket.socket, launch: Launch) -> None:
+    request = marshal.dumps(tuple(launch))
+    line.sendall(len(request).to_bytes(4) + request)
+
+
+def _receive(line: socket.socket) -> Launch:
+    with line.makefile("rb") as request:
+        return Launch(*marshal.loads(request.read(int.from_bytes(request.read(4)))))
+
+
 class Warden:
-    def __init__(self, launch: Launch, line: socket.socket, ruleset: int | None) -> None:
+    def __init__(self, launch: Launch, line: socket.socket, spare: Spare, ruleset: int | None) -> None:
         self._launch, self._line = launch, line
         self._code: int | None = None
         self._childless = self._told_to_stop = False
@@ -99,7 +115,7 @@ class Warden:
             signal.signal(number, lambda *_: setattr(self, "_told_to_stop", True))
         if sys.platform == "linux" and not launch.cleanup:
             linux.adopt_orphans()
-        self._child, self._broker = _spawn(launch, ruleset)
+        self._child, self._broker = spare.process, _start(spare, launch, ruleset)
         for source in (self._wakeups, line.fileno(), *([self._broker.listener] if self._broker else [])):
             self._events.register(source, select.POLLIN)
 
@@ -194,21 +210,29 @@ def _signal(target: int, number: int) -> bool:
     return True
 
 
-def _spawn(launch: Launch, ruleset: int | None) -> "tuple[int, Broker | None]":
+def _spare(*to_close: int) -> Spare:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # while it is ignored, a child's number could pass to another
     ours, theirs = socket.socketpair()
     if (child := os.fork()) == 0:
         try:
-            ours.close()
-            _become(launch, ruleset, theirs)
+            for each in (ours.detach(), *to_close):
+                os.close(each)
+            _stand_by(theirs)
         except BaseException as error:
             os.write(2, f"The command could not start: {error}\n".encode(errors="replace"))
         finally:
             os._exit(CANNOT_START)
     theirs.close()
+    return Spare(child, ours)
+
+
+def _start(spare: Spare, launch: Launch, ruleset: int | None) -> "Broker | None":
+    child, ours = spare
     with ours:
-        listeners = socket.recv_fds(ours, 1, 1)[1]
-        if not listeners:
-            return child, None
+        socket.send_fds(ours, [b"r"], [1, *filter(None, [ruleset])])
+        send(ours, launch)
+        if not (listeners := socket.recv_fds(ours, 1, 1)[1]):
+            return None
         try:  # a hardened system may forbid what the broker needs; find out now, and not in mid-command
             os.close(os.open(f"/proc/{child}/mem", os.O_RDONLY))
             if launch.own_network:
@@ -217,19 +241,30 @@ def _spawn(launch: Launch, ruleset: int | None) -> "tuple[int, Broker | None]":
             os.write(2, f"The sandbox may not inspect its own processes: {error}\n".encode())
         else:
             ours.sendall(b"y")
-        return child, Broker(listeners[0], launch.writable, launch.scratch, own_network=launch.own_network)
+        return Broker(listeners[0], launch.writable, launch.scratch, own_network=launch.own_network)
 
 
-def _become(launch: Launch, ruleset: int | None, warden: socket.socket) -> None:
+def _stand_by(warden: socket.socket) -> None:
     os.setsid()
-    os.chdir(launch.cwd)
-    signal.set_wakeup_fd(-1)
-    for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTERM, signal.SIGQUIT):
+    for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTERM, signal.SIGQUIT, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":
         linux.die_with_parent()
+    if not (descriptors := socket.recv_fds(warden, 1, 2)[1]):
+        return
+    output, *ruleset = descriptors
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    for each in descriptors:
+        os.set_inheritable(each, False)
+    _become(_receive(warden), warden, *ruleset)
+
+
+def _become(launch: Launch, warden: socket.socket, ruleset: int | None = None) -> None:
+    os.chdir(launch.cwd)
+    if sys.platform == "linux":
         if launch.processes:
             _cap_tasks(launch.processes * _THREADS_PER_PROCESS)
         if ruleset is not None:

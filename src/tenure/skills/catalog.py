@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tenure.skills.bundle import MissingError, SkillError
 from tenure.skills.choice import nearest
@@ -34,8 +34,7 @@ class Source:
         )
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     name: str
     version: int
     card: Card

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tenure.core.errors import ToolError
 from tenure.core.sandbox import under
@@ -28,8 +29,7 @@ class Problem:
     reason: str
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     path: str  # as the user knows it
     real: str
     category: str  # from the folders above it
@@ -59,9 +59,7 @@ def find(
             problems.append(Problem(folder.path, "It leads to a place outside, or to a hidden one."))
             continue
         try:
-            with os.scandir(folder.real) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name)
-            if any(is_main(entry.name) for entry in entries) and not (below and count < tops):
+            if (entries := _unless_a_skill(folder.real, may_be=not (below and count < tops))) is None:
                 found.append(folder)
                 continue
         except OSError as error:
@@ -79,6 +77,15 @@ def find(
             elif entry.name.lower() in ("skill.md", "skill.md.txt", "skills.md", "skill.txt", "skill.markdown"):
                 problems.append(Problem(path, f"To be a skill, it must be named {MAIN}, in a folder of its own."))
     return found, problems
+
+
+def _unless_a_skill(folder: str, may_be: bool) -> list[os.DirEntry[str]] | None:
+    """Its entries, in order."""
+    if may_be and os.access(f"{folder}/{MAIN}", os.F_OK):  # the usual spelling needs no listing
+        return None
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    return None if may_be and any(is_main(entry.name) for entry in entries) else entries
 
 
 def category_of(above: Sequence[str]) -> str:
@@ -123,7 +130,8 @@ def stamp(folder: str) -> str:
         facts = sorted((path, each.st_ctime_ns, each.st_mtime_ns, each.st_size) for path, each in _walk(folder))
     except (OSError, SkillError):
         return ""
-    if any(0 <= time.time_ns() - each[1] < SETTLED for each in facts):
+    now = time.time_ns()
+    if any(0 <= now - each[1] < SETTLED for each in facts):
         return ""
     return hashlib.blake2b(ascii(facts).encode(), digest_size=8).hexdigest()
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from tenure.core.events import Cited
 from tenure.core.text import one_line
@@ -12,7 +12,9 @@ from tenure.skills.probation import LABEL
 from tenure.skills.prompts import say
 
 INDEX_BYTES = 1400
-DESCRIPTION = 240  # characters
+# With very many skills, these two keep a first request under 8,000 bytes.
+CATEGORIES_BYTES, SUGGESTED_BYTES = 200, 480
+DESCRIPTION, LEAST_DESCRIPTION = 240, 50  # characters
 MOST_SUGGESTED = 5
 LEAST_SCORE = 0.85
 LEAST_SHARE = 0.4  # of the best score
@@ -31,6 +33,20 @@ def category(entry: Entry) -> str:
 def line(entry: Entry, width: int = DESCRIPTION) -> str:
     labels = " (untrusted)" * entry.untrusted + " (on probation)" * entry.on_probation
     return f"- {entry.name}{labels}: {one_line(entry.card.description, width)}"
+
+
+def suggestions(entries: Sequence[Entry]) -> str:
+    """The more there are, the less each says."""
+    for width in range(DESCRIPTION, LEAST_DESCRIPTION - 1, -5):
+        if len((text := "\n".join(line(entry, width) for entry in entries)).encode()) <= SUGGESTED_BYTES:
+            break
+    return text
+
+
+def was_suggested(entry: Entry, lines: Collection[str]) -> bool:
+    """In full or in part, as it is now."""
+    whole = line(entry)
+    return any(each == whole or (each.endswith("…") and whole.startswith(each[:-1])) for each in lines)
 
 
 def cite(entry: Entry) -> Cited:
@@ -54,10 +70,12 @@ def _indexes(entries: Mapping[str, Entry]) -> Iterator[str]:
             names.setdefault(category(entry), []).append(name)
         yield "\n".join(f"{group}: {', '.join(names[group])}" for group in sorted(names))
     sizes = Counter(map(category, entries.values())).most_common()
-    for kept in range(min(len(sizes), INDEX_BYTES // 8), -1, -1):
+    for kept in range(min(len(sizes), CATEGORIES_BYTES // 8), -1, -1):
         shown = [f"{name} ({size})" for name, size in sorted(sizes[:kept])]
         more = [f"and {len(sizes) - kept} more"] * (kept < len(sizes))
-        yield say("categories", count=len(entries), listed=", ".join(shown + more))
+        text = say("categories", count=len(entries), listed=", ".join(shown + more))
+        if len(text.encode()) <= CATEGORIES_BYTES:
+            yield text
 
 
 def search(words: str, entries: Mapping[str, Entry]) -> list[Entry]:

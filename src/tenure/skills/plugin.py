@@ -118,7 +118,7 @@ class _Offers:
         if not (given := [*whole.values(), *new]):
             return None
         texts = [say("own_reminder", names=", ".join(whole))] * bool(whole)
-        texts += [say("suggested", lines="\n".join(map(offering.line, new)))] * bool(new)
+        texts += [say("suggested", lines=offering.suggestions(new))] * bool(new)
         return Recalled("\n".join(texts), tuple(map(offering.cite, given)), any(entry.untrusted for entry in given))
 
     def _suggestions(self, context: Context, task: str) -> list[Entry]:
@@ -126,14 +126,15 @@ class _Offers:
             return []
         if not (catalog := self._at_start(context)):
             return []
-        said = [_told(context)]
+        said: list[str] = []
         for event in reversed(context.events):
             if isinstance(event, Compacted):
                 break
             if isinstance(event, Recalled):
-                said.append(event.text)
-        known = set("\n".join(said).split("\n"))
-        return [entry for entry in offering.suggest(task, catalog) if offering.line(entry) not in known]
+                said += (each for each in event.text.split("\n") if each.startswith("- ") and ": " in each)
+        told = set(_told(context).split("\n"))
+        new = (entry for entry in offering.suggest(task, catalog) if offering.line(entry) not in told)
+        return [entry for entry in new if not offering.was_suggested(entry, said)]
 
     def _at_start(self, context: Context) -> Catalog | None:
         """One look serves a run's start, or all the rows of a batch. A run goes on without skills if it fails."""

@@ -65,7 +65,10 @@ class Database:
             yield joint
             return
         with self._connection() as connection:
-            connection.exec_driver_sql("BEGIN" if self._sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            if self._sqlite:
+                _begin(connection, "BEGIN")
+            else:
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
     @contextmanager
@@ -84,7 +87,7 @@ class Database:
                     connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                     connection.info["durable"] = durable
                 # Take the lock now: upgrading from a read fails at once instead of waiting its turn.
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                _begin(connection, "BEGIN IMMEDIATE")
             elif self.shared:
                 if self.worker:
                     connection.execute(_MARK, {"idle": f"{IDLE_SECONDS}s", "name": f"tenure {self.worker}"})
@@ -187,6 +190,15 @@ class Database:
             f"The database {self.name} is damaged ({cause}), so nothing more is written to it. "
             "Stop Tenure's processes, and run `tenure database repair`, or `tenure restore` with a backup."
         )
+
+
+def _begin(connection: Connection, statement: str) -> None:
+    """Straight to SQLite: a step of a run begins six transactions, and SQLAlchemy's way takes many times as long."""
+    driver: Any = connection.connection.driver_connection
+    try:
+        driver.execute(statement)
+    except sqlite3.Error as error:
+        raise OperationalError(statement, None, error) from error
 
 
 def damage_note(path: Path) -> Path:

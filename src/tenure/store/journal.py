@@ -1,5 +1,6 @@
 """One owner's runs and their events."""
 
+import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -122,6 +123,13 @@ class Journal:
             where.append(_is_last())
         return self._runs(where, limit)
 
+    def tasks(self, without: Collection[str], limit: int) -> list[str]:
+        """Those of `runs`, where they can be read. It spares a new process the building of a decoder."""
+        query = select(events.c.payload).join(runs).where(runs.c.owner == self.owner, events.c.seq == 1)
+        with self.database.read() as connection:
+            payloads = connection.scalars(query.where(*_outside(without)).order_by(runs.c.number.desc()).limit(limit))
+            return [task for payload in payloads if (task := _task_in(payload))]
+
     def first_runs(self, prefix: str) -> dict[str, str]:
         """The id of the first run of each session whose own id starts so."""
         chosen = (runs.c.owner == self.owner, runs.c.session.startswith(prefix, autoescape=True))
@@ -224,6 +232,13 @@ def _is_last() -> ColumnElement[bool]:
     return ~exists().where(
         later.c.owner == runs.c.owner, later.c.session == runs.c.session, later.c.number > runs.c.number
     )
+
+
+def _task_in(payload: str | None) -> str:
+    try:
+        return str(json.loads(payload or "")["task"])
+    except (ValueError, LookupError, TypeError):
+        return ""
 
 
 def _first_event(row: Any) -> RunStarted:

@@ -110,7 +110,7 @@ class Change:
     shelf: Shelf
 
     def heads(self) -> dict[str, Head]:
-        return {row[0]: Head(*row) for row in self.connection.execute(_HEADS, self.shelf.key)}
+        return {row[0]: Head(*row) for row in self.connection.execute(_HEADS, self.shelf.key).all()}
 
     def add(self, version: Version, files: Files) -> Version:
         """Numbers and stores a version. It is not in use until it is served."""

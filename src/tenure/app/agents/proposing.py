@@ -84,14 +84,15 @@ def recurring(system: "System", task: str) -> list[RunInfo]:
     """The assistant's recent tasks of this kind, if there are enough, no charter fits, and it has not been told."""
     if len(words := _words(task)) < 3:
         return []
+
+    def is_alike(other: str) -> bool:
+        return len(words & (theirs := _words(other))) >= _ALIKE * len(words | theirs)
+
+    if sum(map(is_alike, set(system.journal.tasks(NOT_THE_USERS, RECENT)) - {task})) < ENOUGH:
+        return []
     recent = system.journal.runs(without=NOT_THE_USERS, limit=RECENT)
-    alike = [
-        info
-        for info in recent
-        if info.settings.agent == ASSISTANT
-        and not info.settings.untrusted_task
-        and len(words & (theirs := _words(info.task))) >= _ALIKE * len(words | theirs)
-    ]
+    own = (info for info in recent if info.settings.agent == ASSISTANT and not info.settings.untrusted_task)
+    alike = [info for info in own if is_alike(info.task)]
     others = [info for info in alike if info.task != task]
     if min(len({info.task for info in others}), len({info.session for info in others})) < ENOUGH:
         return []

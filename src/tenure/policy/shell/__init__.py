@@ -42,7 +42,7 @@ def _disk(boundary: Boundary) -> Disk:
         workspace=str(boundary.workspace),
         scratch=str(boundary.scratch),
         home=str(boundary.user_home or Path.home().resolve()),
-        hidden=tuple(map(str, (*boundary.hidden, *boundary.veiled))),
+        hidden=tuple(boundary.secret),
         writable=tuple(map(str, boundary.writable)),
         originals=tuple(map(str, boundary.originals)),
         shown=None if boundary.shown is None else tuple(map(str, boundary.shown)),

@@ -33,6 +33,7 @@ class ChatModel:
         """`options` join the body of every request. A `blind` model is known to have no vision."""
         self.name = name
         self._server = server
+        self._url = httpx.URL(server.at("chat/completions"))
         self._options = dict(options)
         self._blind = blind
         self._client = server.client()
@@ -67,7 +68,8 @@ class ChatModel:
         except (AttributeError, LookupError, TypeError, ValueError) as error:  # JSON of the wrong shape, or none
             problem = f"{self.name} sent a reply that cannot be read ({one_line(masked(str(error)))})"
             raise ModelError(f"{problem}. Check that the server is OpenAI-compatible.", "transient") from error
-        if not self._warned and _was_cut(request, read := completion.usage.input_tokens):
+        read = completion.usage.input_tokens
+        if not self._warned and read * 6 <= len(response.request.content) and _was_cut(request, read):
             self._warned = True
             yield Notice(f"{self.name} read only {read:,} tokens of the request and dropped the rest. {_LARGER_WINDOW}")
         usage = counted(completion.usage, request, completion.message)
@@ -78,7 +80,7 @@ class ChatModel:
 
     async def _send(self, request: Request, options: Mapping[str, Any]) -> httpx.Response:
         """Send, and send again for as long as the server's complaint is one that changing the request can meet."""
-        url, headers = self._server.at("chat/completions"), {"Content-Type": "application/json"}
+        url, headers = self._url, {"Content-Type": "application/json"}
         body = encode(request, self.name, self._quirks, options)
         for _ in range(_MOST_ADAPTATIONS + 1):
             sending = self._client.build_request("POST", url, content=body, headers=headers)

@@ -2,14 +2,16 @@
 
 import asyncio
 import re
+import threading
 from collections import defaultdict
+from contextlib import suppress
 from typing import Annotated
 
 from pydantic import Field
 
 from tenure.core.context import Context
 from tenure.core.effects import Effect, Effects
-from tenure.core.errors import ToolError
+from tenure.core.errors import TenureError, ToolError
 from tenure.core.events import Assigned, Event, Replied, RunEnded, RunStarted
 from tenure.core.plugins import Host, Plugin
 from tenure.core.tools import ToolResult, tool
@@ -33,6 +35,11 @@ class Shells:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._jobs: defaultdict[tuple[str, str], dict[int, Job]] = defaultdict(dict)
+        self._probing: threading.Thread | None = None
+
+    def _probe(self) -> None:
+        with suppress(TenureError):  # the command meets it again
+            _ = self._host.sandbox.gap
 
     def assess(
         self,
@@ -46,6 +53,9 @@ class Shells:
         if timeout is not None and not 0 < timeout <= LONGEST_TIMEOUT:
             raise ToolError(f"timeout is in seconds: above 0 and at most {LONGEST_TIMEOUT}.")
         self._check_secrets(secrets or [])
+        if not (self._probing or context.boundary.host):  # the sandbox starts while the classifier loads
+            self._probing = threading.Thread(target=self._probe)
+            self._probing.start()
         return access.assess(command, context.boundary, network=network, write_to=write_to or (), secrets=secrets or ())
 
     async def shell(
@@ -136,6 +146,8 @@ class Shells:
         for job in every:
             job.output.take()  # closes its file
         self._jobs.clear()
+        if self._probing and self._probing.is_alive():
+            await asyncio.to_thread(self._probing.join)
 
     def _jobs_of(self, context: Context) -> dict[int, Job]:
         return self._jobs[context.principal.user, context.session]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from tenure.core.context import Context
@@ -140,7 +141,8 @@ def allowed(script: str, context: Context, secrets: Mapping[str, str]) -> Comman
     return Command(script=script, boundary=boundary, network=effects.network, write_to=places, env=secrets)
 
 
-def _careful_git() -> dict[str, str]:
+@cache
+def _careful_git() -> Mapping[str, str]:
     env = {
         "TENURE_GIT": Path(__file__).with_name("git.sh").read_text(),
         "GIT_OPTIONAL_LOCKS": "0",
