@@ -1,10 +1,13 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 import tenure as package
 from tenure import InputError, Tenure, events, testing
+from tenure.app.system import System
+from tenure.core.model import ToolSpec
 from tenure.testing import call
 from tests.support import results, tenure, tenure_json, write_home
 
@@ -115,3 +118,17 @@ def test_a_plain_run_imports_nothing_that_it_does_not_use(model):
     heavy = {"alembic", "cryptography", "genai_prices", "numpy", "pdfplumber", "PIL", "prompt_toolkit", "psycopg"}
     heavy |= {"pydantic_ai", "rich", "trafilatura", "tree_sitter", "yaml"}
     assert (done.stdout, "sqlalchemy" in imported, imported & heavy) == ("hello\n", True, set())
+
+
+def test_the_help_imports_no_database():
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "tenure", "-h"], capture_output=True, text=True)
+    assert ("Usage:" in done.stdout, "typer" in done.stderr, "sqlalchemy" in done.stderr) == (True, True, False)
+
+
+async def test_every_rare_tool_has_a_schema_once_it_is_asked_for():
+    async with System(announce=print) as system:
+        specs = [each.spec for each in system.toolbox.given if each.rare]
+        assert len(specs) > 15
+        for spec in specs:
+            assert spec.parameters["type"] == "object"
+            assert replace(spec, name="other") == ToolSpec("other", spec.description, spec.parameters)

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import socket
 import sys
 from pathlib import Path
@@ -30,6 +31,18 @@ async def test_git_works_from_init_to_clone_and_worktree(box):
 
     assert [(each.code, each.notes) for each in (first, second, third)] == [(0, "")] * 3, second.output + third.output
     assert git(box.workspace, "log", "--format=%s").split() == ["two", "one"]
+
+
+async def test_a_command_inherits_no_descriptor_and_no_ignored_signal(open_box, kind):
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)  # as under nohup
+    try:
+        box = open_box(kind)
+    finally:
+        signal.signal(signal.SIGHUP, before)
+
+    ran = await box.run("trap -p HUP; for n in {3..30}; do [ -e /dev/fd/$n ] && echo $n; done; echo end")
+
+    assert ran.output == "end\n"
 
 
 async def test_c_and_node_programs_build_and_run(box):

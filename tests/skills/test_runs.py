@@ -85,10 +85,24 @@ def test_the_prompt_stays_small_and_the_right_skill_is_still_offered(model, own)
     few, crowded, fitting, none = model.requests
     assert "- code-review: " in prompt(few)
     assert size(few) - size(none) <= 1100
-    assert size(crowded) - size(none) <= 2100
+    assert size(crowded) <= size(few)
     assert prompt(fitting) == prompt(crowded)
     assert said(crowded) == "Hello."
     assert "- brew: Makes espresso and cleans the grinder." in said(fitting)
+
+
+def test_five_long_suggestions_share_their_room_and_come_once(model, own):
+    for number in range(5):
+        put(own, f"brew-{number}", description="Makes espresso and cleans the grinder. " + "It takes care. " * 20)
+    many(own, 50)
+    model.add("Done.", "Done.")
+    session = run(task := "Make an espresso, and clean the grinder.").session
+    run(task, session=session)
+    lines = [line for line in said(model.requests[1]).splitlines() if line.startswith("- ")]
+    assert [line.partition(". ")[0] for line in lines] == [
+        f"- brew-{number}: Makes espresso and cleans the grinder" for number in range(5)
+    ]
+    assert len("\n".join(lines).encode()) <= 480
 
 
 def test_a_session_keeps_its_prompt_and_hears_of_a_new_skill_once(model, own):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tenure.cli import command, judgements
+from tenure.cli import command
 from tenure.cli.command import AsJson, with_system
 from tenure.cli.stopping import unless_stopped
 from tenure.cli.terminal import announce, inert, out, out_json, paint
@@ -24,6 +24,7 @@ def learn(
 ) -> None:
     """Have specialists turn their failures into lessons, and mastered work into scripts. Each change goes to trial."""
     from tenure.app.learning.rounds import learn_all
+    from tenure.cli import judgements
 
     watch = judgements.progress
     rounds: list[Round] = []
@@ -56,6 +57,7 @@ def learn(
 
 
 def _told(done: "Round") -> str:
+    from tenure.cli import judgements
     from tenure.cli.view import spend
 
     lines = [paint(done.agent, "bold") + (f"  {paint(spend(done.usage), 'dim')}" if done.usage.model_calls else "")]

@@ -4,9 +4,8 @@ import datetime
 import json
 import time
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tenure.app.result import Result
 from tenure.cli.terminal import inert, paint
 from tenure.core.effects import Effect
 from tenure.core.events import (
@@ -28,6 +27,9 @@ from tenure.core.progress import FromChild, Notice, Progress, Retrying
 from tenure.core.runs import ASSISTANT
 from tenure.core.text import one_line
 from tenure.store.canvas import OpenForm
+
+if TYPE_CHECKING:
+    from tenure.app.result import Result
 
 MOST_DIFF_LINES = 40
 MOST_OUTPUT_LINES = 5
@@ -112,7 +114,7 @@ def how_to_submit(form: OpenForm) -> str:
     )
 
 
-def outcome(result: Result, resume: str) -> list[str]:
+def outcome(result: "Result", resume: str) -> list[str]:
     """What to say after the answer, or in place of one. `resume` is the command that would carry the run on."""
     lines = [paint(f"Warning: {warning}", "yellow") for warning in result.warnings]
     lines += [inert(result.changes)] * bool(result.changes)

@@ -118,7 +118,7 @@ def tool(
 
         named, described = name or function.__name__, inspect.getdoc(function) or ""
         # Anyone else's tool is looked at now, so that a type which has no schema is refused where it is written.
-        late = rare and getattr(function, "__module__", "").startswith("tenure.")
+        late = rare and str(getattr(function, "__module__", "")).startswith("tenure.")
         spec = _LateSpec(named, described, signature.schema) if late else ToolSpec(named, described, signature.schema())
         return Tool(spec, signature.validate, assess, handler, rare)
 
@@ -128,13 +128,18 @@ def tool(
 class _LateSpec(ToolSpec):
     """Works its schema out when that is first read, which in most runs is never."""
 
-    def __init__(self, name: str, description: str, parameters: Arguments | Callable[[], Arguments]) -> None:
-        vars(self).update(name=name, description=description, _given=parameters)
+    _work_out: Callable[[], Arguments]
+
+    def __new__(cls, name: str, description: str, parameters: Arguments | Callable[[], Arguments]) -> Any:
+        """What `dataclasses.replace` makes of one is an ordinary ToolSpec."""
+        return super().__new__(cls) if callable(parameters) else ToolSpec(name, description, parameters)
+
+    def __init__(self, name: str, description: str, parameters: Callable[[], Arguments]) -> None:
+        vars(self).update(name=name, description=description, _work_out=parameters)
 
     @cached_property
     def parameters(self) -> Arguments:  # type: ignore[override]
-        given: Arguments | Callable[[], Arguments] = vars(self)["_given"]
-        return given() if callable(given) else given
+        return self._work_out()
 
 
 def _assessor(function: Callable[..., Effects]) -> Callable[[Context, Arguments], Effects]:
