@@ -26,10 +26,10 @@ from tenure.core.model import Usage
 from tenure.core.progress import FromChild, Notice, Progress, Retrying
 from tenure.core.runs import ASSISTANT
 from tenure.core.text import one_line
-from tenure.store.canvas import OpenForm
 
 if TYPE_CHECKING:
     from tenure.app.result import Result
+    from tenure.store.canvas import OpenForm
 
 MOST_DIFF_LINES = 40
 MOST_OUTPUT_LINES = 5
@@ -108,7 +108,7 @@ def how_to_answer(request: ApprovalRequested) -> str:
     return f"  tenure approve {request.id}\n  tenure deny {request.id} --reason TEXT"
 
 
-def how_to_submit(form: OpenForm) -> str:
+def how_to_submit(form: "OpenForm") -> str:
     return (
         f"  tenure canvas show {form.session} {form.id}\n  tenure canvas submit {form.session} {form.id} NAME=VALUE..."
     )
