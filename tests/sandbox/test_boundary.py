@@ -6,7 +6,8 @@ import pytest
 
 from tenure.core.effects import Effect
 from tenure.core.errors import InputError, ToolError
-from tenure.sandbox.boundary import MANY_SCRATCHES, SCRATCH_LIFETIME, boundary_for, locate, open_file, open_folder
+from tenure.sandbox.boundary import boundary_for, locate, open_file, open_folder
+from tenure.sandbox.scratch import MANY_SCRATCHES, SCRATCH_LIFETIME
 from tests.sandbox.rigs import git, repository
 
 

@@ -1,1 +1,1 @@
-"""Types and Protocols. Nothing here does I/O."""
+"""Types, Protocols and small helpers that all layers share. Nothing here opens a file or a connection."""

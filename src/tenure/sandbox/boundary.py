@@ -1,13 +1,10 @@
 """Draws a session's boundary, and holds the file tools to it."""
 
 import errno
-import hashlib
 import os
 import pwd
-import shutil
 import stat
 import tempfile
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
@@ -18,10 +15,9 @@ from tenure.core.effects import Effect
 from tenure.core.errors import InputError, ToolError
 from tenure.core.sandbox import Boundary, under
 from tenure.sandbox.guarded import is_guarded
-from tenure.sandbox.protected import entries, is_protected, linked_from, within
+from tenure.sandbox.protected import is_protected, linked_from, within
+from tenure.sandbox.scratch import make_scratch
 
-SCRATCH_LIFETIME = 14 * 86400
-MANY_SCRATCHES = 50
 PROFILES_MARK = ".tenure-profiles"  # lies in the folder that holds the profiles of a home
 # A command gets its own of these, so what Tenure sees there is not what the sandbox shows.
 _NOT_SHOWN = (Path("/proc"), Path("/dev"))
@@ -64,7 +60,7 @@ def boundary_for(
     secret = list(dict.fromkeys([home, outer_home(home), *secret, *chosen]))
     if workspace in set(secret):
         raise InputError(f"{workspace} is hidden from agents, so it cannot be the workspace. Start in another folder.")
-    scratch = _scratch(real(environ.get("TMPDIR") or tempfile.gettempdir()), f"{home}\0{session}")
+    scratch = make_scratch(real(environ.get("TMPDIR") or tempfile.gettempdir()), f"{home}\0{session}")
     above = {workspace, *workspace.parents, scratch, *scratch.parents}
     git_settings = ("~/.gitconfig", f"{environ.get('XDG_CONFIG_HOME') or '~/.config'}/git")
     writable = resolved(config.writable if config else ())
@@ -144,72 +140,6 @@ def _names(user_home: Path, variables: tuple[tuple[str, str], ...]) -> list[tupl
         else:
             names += environ[line[1:]].split(os.pathsep) if line.startswith("$") else [line]
     return [os.path.split(each) for each in names if each.startswith("/")]
-
-
-def _scratch(temp: Path, key: str) -> Path:
-    """Named by a digest, because a session's name is the user's text."""
-    root = _private_folder(temp)
-    scratch = root / hashlib.sha256(os.fsencode(key)).hexdigest()[:12]
-    try:
-        scratch.mkdir(0o700)
-    except FileExistsError:
-        os.utime(scratch)
-    else:
-        _sweep(root)
-    return scratch
-
-
-def remake_scratch(boundary: Boundary) -> None:
-    """The system's cleaner may have removed it under a long session, and then anybody could have taken its name."""
-    scratch = boundary.scratch
-    if not scratch.is_dir():
-        scratch.parent.mkdir(0o700, parents=True, exist_ok=True)
-        scratch.mkdir(0o700, exist_ok=True)
-    if any(each.lstat().st_uid not in (0, os.getuid()) for each in (scratch, scratch.parent)):
-        raise ToolError(f"{scratch} now belongs to another user. Start Tenure again to get a new temporary folder.")
-    os.utime(scratch)
-
-
-def _private_folder(temp: Path) -> Path:
-    """Another user may have taken the usual name; then any folder of ours with that prefix will do."""
-    usual = temp / f"tenure-{os.getuid()}"
-
-    def ours(path: Path) -> bool:
-        found = path.lstat()
-        return stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid() and not found.st_mode & 0o077
-
-    try:
-        if not os.path.lexists(usual):
-            usual.mkdir(0o700, parents=True, exist_ok=True)
-        if ours(usual):
-            return usual
-        earlier = next(filter(ours, sorted(temp.glob(f"{usual.name}-*"))), None)
-        return earlier or Path(tempfile.mkdtemp(prefix=f"{usual.name}-", dir=temp))
-    except OSError as error:
-        raise InputError(f"Cannot make a folder in {temp}: {error.strerror}. Set TMPDIR to a writable one.") from error
-
-
-def _sweep(root: Path) -> None:
-    """Each new session removes up to two stale folders, which keeps pace without making one start slow.
-
-    A server begins thousands, so a long list in which little was stale is not read again for an hour.
-    """
-    cutoff, removed, swept = time.time() - SCRATCH_LIFETIME, 0, root / "swept"
-    with suppress(FileNotFoundError):
-        if time.time() - swept.stat().st_mtime < 3600:
-            return
-    for entry in (found := list(entries(root))):
-        try:
-            stale = entry.stat(follow_symlinks=False).st_mtime < cutoff
-        except FileNotFoundError:  # another process is sweeping too
-            continue
-        if stale:
-            shutil.rmtree(entry.path, ignore_errors=True)
-            removed += not os.path.lexists(entry.path)
-        if removed == 2:
-            return
-    if len(found) > MANY_SCRATCHES:
-        swept.touch()
 
 
 def is_hidden(boundary: Boundary, path: Path) -> bool:

@@ -135,7 +135,7 @@ class _Chosen:
 
 
 def _remake_folders(boundary: Boundary) -> list[str]:
-    from tenure.sandbox.boundary import remake_scratch
+    from tenure.sandbox.scratch import remake_scratch
 
     try:
         remake_scratch(boundary)

@@ -14,7 +14,8 @@ from tenure.core.context import Context
 from tenure.core.errors import ToolError
 from tenure.core.text import first_few
 from tenure.core.tools import ToolResult
-from tenure.sandbox.boundary import open_folder, remake_scratch
+from tenure.sandbox.boundary import open_folder
+from tenure.sandbox.scratch import remake_scratch
 from tenure.skills import folders, offering
 from tenure.skills.bundle import MAIN, SkillError
 from tenure.skills.catalog import Catalog, Entry

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from tenure.core.errors import ToolError
 from tenure.core.sandbox import Boundary, Command, Sandbox
-from tenure.sandbox.boundary import open_file, remake_scratch
+from tenure.sandbox.boundary import open_file
+from tenure.sandbox.scratch import remake_scratch
 from tenure.skills import folders
 from tenure.skills.bundle import Bundle, File
 from tenure.skills.programs.jobs import STDERR_KEPT, Capture, Job, Ran
