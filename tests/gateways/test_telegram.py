@@ -239,6 +239,16 @@ class TestTelegram(Forked):
         finally:
             hooks.unlink()
 
+    def test_a_message_that_is_refused_leaves_no_file_behind(self):
+        bench, sender = self.bench, self.bench.pair()
+        (hooks := bench.system.home / "hooks.yaml").write_text("- {name: shut, on: prompt, run: exit 1}")
+        try:
+            bench.ask(sender, files={"unwanted.txt": b"text"})
+            bench.hears(sender, "The prompt was refused")
+        finally:
+            hooks.unlink()
+        assert [*bench.workspace.rglob("unwanted*"), *bench.system.home.rglob("unwanted*")] == []
+
     def test_a_specialist_says_what_it_left_in_its_copy(self):
         bench, eve = self.bench, self.member("eve")
         hire(bench.system.acting_for("eve"), "scribe", "student")

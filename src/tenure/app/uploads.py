@@ -17,7 +17,7 @@ from tenure.app import preparing
 from tenure.app.system import System
 from tenure.app.users import quotas
 from tenure.app.users.confinement import check_may_act
-from tenure.core.errors import InputError, NotFoundError, ToolError
+from tenure.core.errors import DatabaseAwayError, InputError, NotFoundError, ToolError
 from tenure.core.events import Attached
 from tenure.core.text import valid_unicode
 from tenure.sandbox.boundary import open_folder
@@ -71,8 +71,10 @@ async def delivering(system: System, waiting: Sequence[Path], workspace: Path) -
     attached: list[Attached] = []
     try:
         for path in waiting:
-            attached += await asyncio.to_thread(deliver, system, [path], workspace)
+            attached.append(await asyncio.to_thread(_deliver, system, path, workspace))
         yield attached
+    except DatabaseAwayError:  # the message may have been stored all the same
+        raise
     except Exception:
         for each in attached:
             with suppress(OSError, InputError), _opened(workspace) as folder:
@@ -82,13 +84,8 @@ async def delivering(system: System, waiting: Sequence[Path], workspace: Path) -
         await asyncio.to_thread(shutil.rmtree, path.parent, ignore_errors=True)
 
 
-def deliver(system: System, waiting: Sequence[Path], workspace: Path) -> list[Attached]:
-    """Each goes beside any file of the same name."""
-    return [_deliver(system, path, workspace) for path in waiting]
-
-
 def _deliver(system: System, path: Path, workspace: Path) -> Attached:
-    """What a model cannot read is only named."""
+    """It goes beside any file of the same name. What a model cannot read is only named."""
     with _opened(workspace) as folder:
         name = f"{FOLDER}/{_copy(path, folder)}"
     try:

@@ -3,17 +3,18 @@
 import asyncio
 import io
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, cast
 
-from tenure.agents.rights import strictest
 from tenure.app import conversations, launch, locating, preparing, uploads
 from tenure.app.live import Surface
 from tenure.app.system import System
 from tenure.app.users.confinement import check_may_act
-from tenure.core.errors import InputError
+from tenure.core.errors import InputError, NotFoundError
 from tenure.core.events import Attached, Event, Recalled, Steered
 from tenure.core.runs import ASSISTANT, CHAT_SERVICE, GROUP_SESSIONS, Mode, RunSettings
 from tenure.gateways import kinds
@@ -98,11 +99,12 @@ def _fate(turn: Turn, run: str) -> Outcome | None:
 
 
 async def _steer(turn: Turn, live: RunInfo) -> None:
-    text, files = _words(turn), await _files(turn, Path(live.settings.place))
-    preparing.check_text(text)
-    text = say("steered_files", text=text, names=", ".join(each.name for each in files)) if files else text
-    await asyncio.to_thread(turn.line.post.pass_to, turn.id, live.id)
-    await asyncio.to_thread(turn.me.mail.send, Letter(live.id, turn.me.redact(text), untrusted=bool(files), id=turn.id))
+    preparing.check_text(text := _words(turn))
+    async with _files(turn, Path(live.settings.place)) as files:
+        text = say("steered_files", text=text, names=", ".join(each.name for each in files)) if files else text
+        letter = Letter(live.id, turn.me.redact(text), untrusted=bool(files), id=turn.id)
+        await asyncio.to_thread(turn.line.post.pass_to, turn.id, live.id)
+        await asyncio.to_thread(turn.me.mail.send, letter)
 
 
 async def _start(turn: Turn, run: str, last: RunInfo | None) -> None:
@@ -111,18 +113,18 @@ async def _start(turn: Turn, run: str, last: RunInfo | None) -> None:
     settings = await _settings(turn, last, text)
     opening: list[Event] = [*await asyncio.to_thread(_delivered, turn, last is None)]
     opening += [Attached("quoted", turn.message.quote[:LONGEST_QUOTE])] * bool(turn.message.quote)
-    opening += await _files(turn, Path(settings.workspace))
-    launched = await launch.start(
-        turn.me,
-        Surface(),
-        text,
-        settings,
-        last.session if last else None,
-        opening,
-        new_session=GROUP_SESSIONS * turn.message.place.group + turn.id[12:],
-        new_run=run,
-        queued=True,
-    )
+    async with _files(turn, Path(settings.workspace)) as files:
+        launched = await launch.start(
+            turn.me,
+            Surface(),
+            text,
+            settings,
+            last.session if last else None,
+            [*opening, *files],
+            new_session=GROUP_SESSIONS * turn.message.place.group + turn.id[12:],
+            new_run=run,
+            queued=True,
+        )
     await turn.note(session=(await launched.done).session, run=run, heard=now)
 
 
@@ -144,10 +146,7 @@ async def _settings(turn: Turn, last: RunInfo | None, text: str) -> RunSettings:
         row = await asyncio.to_thread(conversations.row_of, me, last.session)
         agent, mode = conversations.agent_of(row, last.settings.agent), mode or row.mode
         workspace = Path(last.settings.workspace)
-    settings = await preparing.prepare(me, workspace, agent=agent, task=text)
-    if mode:
-        own = None if settings.agent == ASSISTANT else me.staff.get(settings.agent).position.mode
-        settings = replace(settings, mode=strictest(cast(Mode, mode), own))
+    settings = await preparing.prepare(me, workspace, agent=agent, task=text, mode=cast(Mode, mode) or None)
     return replace(settings, service=turn.service)
 
 
@@ -163,7 +162,9 @@ def _delivered(turn: Turn, new: bool) -> list[Recalled]:
     return [Recalled(say("delivered", text=text[-LONGEST_HISTORY:]), untrusted=True, plugin="gateways")] * bool(text)
 
 
-async def _files(turn: Turn, workspace: Path) -> list[Attached]:
+@asynccontextmanager
+async def _files(turn: Turn, workspace: Path) -> AsyncIterator[list[Attached]]:
+    """They stay in the workspace unless the message is refused, or has to be tried again."""
     if len(given := turn.message.attachments) > MOST_FILES:
         raise InputError(f"A message can have {MOST_FILES} files at most.")
     kept: list[str] = []
@@ -171,11 +172,12 @@ async def _files(turn: Turn, workspace: Path) -> list[Attached]:
         for each in given:
             data = io.BytesIO(await _fetched(turn.line, each))
             kept.append((await asyncio.to_thread(uploads.keep, turn.me, each.name, data)).id)
-        paths = [uploads.path_of(turn.me, id) for id in kept]
-        return await asyncio.to_thread(uploads.deliver, turn.me, paths, workspace) if paths else []
+        async with uploads.delivering(turn.me, [uploads.path_of(turn.me, id) for id in kept], workspace) as attached:
+            yield attached
     finally:
         for id in kept:
-            uploads.remove(turn.me, id)
+            with suppress(NotFoundError):  # it was delivered
+                uploads.remove(turn.me, id)
 
 
 async def _fetched(line: Line, attachment: Attachment) -> bytes:
