@@ -88,6 +88,10 @@ async def test_it_reaches_the_users_messages_sent_or_waiting_and_nobody_elses(ho
         assert box.post.data(box.post.pieces(owner="owner")[1]).endswith(b"A line.\n[forgotten]")
         assert "says Ann" in box.post.pieces(owner="ann")[0].body
         assert ["says Ann" in box.post.arrival(each).body for each in box.post.waiting()] == [False, True]
+        if database_url:  # where the old rows stay in a table's file until it is vacuumed
+            with system.database.read() as connection:
+                swept = connection.exec_driver_sql("SELECT relname FROM pg_stat_user_tables WHERE vacuum_count > 0")
+                assert {"notifications", "mail", "agent_inbox", "gateway_inbox", "gateway_outbox"} <= {*swept.scalars()}
     assert f"{CODE}.".lower().encode() not in await asyncio.to_thread(everything, home)
 
 

@@ -4,9 +4,11 @@ import time
 import pytest
 
 from tenure.app import auditing
+from tenure.app.mcp.book import Entry
 from tenure.app.users import accounts, passwords, tokens
 from tenure.app.users.accounts import Quota
 from tenure.core.errors import ForbiddenError, InputError, NotFoundError
+from tenure.mcp.config import ServerConfig
 from tests.users.acting import user
 
 pytestmark = pytest.mark.anyio
@@ -50,6 +52,15 @@ async def test_an_accounts_life_is_in_the_audit_trail(database_url, server):
     ]
     assert told[0]["status_detail"] == "role: member, approves: ciso dba, quota usd: 5"
     assert issued.secret not in json.dumps(records)
+
+
+async def test_a_removed_admins_sign_ins_to_mcp_servers_go_with_their_secrets(server, workspace):
+    entry = Entry("tracker", ServerConfig(command="true"), ".mcp.json", workspace)
+    vaults = [user(server, name, "admin").mcp.vault(entry) for name in ("a_n", "ann", "a_n2")]
+    for vault in vaults:
+        vault.put("token", "quartzfinch")
+    accounts.remove(server, "a_n")
+    assert [list(vault.read()) for vault in vaults] == [[], ["token"], ["token"]]
 
 
 async def test_bad_accounts_are_refused(server):

@@ -154,7 +154,8 @@ class Database:
             if not self._sqlite:
                 run(
                     "VACUUM memories, memory_words, vectors, events, cases, canvas_blocks, "
-                    "workflow_runs, workflow_steps, workflow_log, records"
+                    "workflow_runs, workflow_steps, workflow_log, records, "
+                    "notifications, mail, agent_inbox, gateway_inbox, gateway_outbox"
                 )
                 return True
             # Deleted rows are zeroed at once, but a page's free space can hold a row that has moved to another.

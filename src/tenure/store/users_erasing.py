@@ -2,7 +2,7 @@
 
 from tenure.store.database import Database
 from tenure.store.memories import Memories
-from tenure.store.schema import metadata, users
+from tenure.store.schema import metadata, secrets, users
 
 # The audit trail, how far its sinks have got, what was spent, and the name itself. A process is nobody's.
 KEPT = ("owners", "runs", "events", "expired_runs", "cursors", "spend", "holds", "users", "processes", "leases")
@@ -15,6 +15,8 @@ def erase(database: Database, owner: str, *, everything: bool) -> None:
             change.delete(list(change.under("", superseded=True)))
     with database.write(durable=True) as connection:
         connection.execute(users.shares.delete().filter_by(audience=owner))
+        # Their sign-ins to MCP servers are in vaults of their own, named OWNER/mcp/SERVER.
+        connection.execute(secrets.delete().where(secrets.c.owner.startswith(f"{owner}/", autoescape=True)))
         for table in reversed(metadata.sorted_tables):
             if table.name in CREDENTIALS or (everything and table.name not in KEPT and "owner" in table.c):
                 connection.execute(table.delete().filter_by(owner=owner))
