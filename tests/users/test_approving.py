@@ -1,6 +1,6 @@
 import pytest
 
-from tenure.app import launch
+from tenure.app import control, launch
 from tenure.app.approvals import Answer
 from tenure.app.live import Surface
 from tenure.app.services import notifying
@@ -113,6 +113,17 @@ async def test_holders_are_told_once_and_with_four_eyes_nobody_approves_their_ow
     await approving.answer(cyd, Surface(), asked.id, Answer(True))
     assert notices(cyd) == [("ann needs your approval as ciso", False)]
     assert (await (await launch.resume(ann, Surface(), parked.run)).finish()).status == "done"
+
+
+@pytest.mark.parametrize("how", ["killed", "superseded"])
+async def test_a_request_whose_run_is_over_is_no_longer_news(server, model, ann, how):
+    write_home("policy.yaml", "- ask: write_file\n  role: ciso\n")
+    cyd = user(server, "cyd", approves=["ciso"])
+    model.add(call("write_file", path="note.txt", content="hello"), "Done.")
+    parked = await run(ann)
+    assert notices(cyd) == [("ann needs your approval as ciso", True)]
+    await (control.kill(ann, ann.journal.run(parked.run)) if how == "killed" else run(ann, session=parked.session))
+    assert notices(cyd) == [("ann needs your approval as ciso", False)]
 
 
 async def test_admins_are_told_of_a_request_that_nobody_can_approve(server, bob, asked):

@@ -170,10 +170,7 @@ async def resume(
         writer = _fitted(system, system.journal.claim(history[-1]), settings, queued)
         run = Run(context, services, writer)
         await run.record(ev.RunResumed(None if settings == state.settings else settings), *answered)
-        if request and request.role:
-            from tenure.app.users.summoning import dismiss
-
-            await asyncio.to_thread(dismiss, system, request.id, request.role)
+        await _dismiss(system, [request] if request else [])
         if queued:
             return _left(system, surface, run)
         await system.live.catch_up(run)
@@ -201,9 +198,11 @@ async def answer(
 async def close(system: System, info: RunInfo, ended: ev.RunEnded) -> None:
     """End a run without carrying it on. A process that still has it can append no more."""
     records = system.journal.records(run=info.id)
-    events = [ev.RunResumed(), *abandon(State.of(record.event for record in records), "skipped"), ended]
+    state = State.of(record.event for record in records)
+    events = [ev.RunResumed(), *abandon(state, "skipped"), ended]
     writer = _fitted(system, system.journal.claim(records[-1]), info.settings)
     await asyncio.to_thread(writer.append, cleaned(events, system.redact))
+    await _dismiss(system, state.pending)
     await system.hooks.on_closed(info)
     if info.settings.service:
         from tenure.app.services.endings import tell
@@ -301,8 +300,18 @@ async def _supersede(system: System, context: Context, history: list[Record]) ->
     context = replace(context, run=info.id, settings=info.settings, events=events)
     writer = _fitted(system, system.journal.claim(history[-1]), info.settings)
     run = Run(context, _services(system, Surface(), context, None), writer)
+    asked = run.state.pending
     await run.record(ev.RunResumed(), *abandon(run.state, "superseded"), ev.RunEnded("superseded"))
+    await _dismiss(system, asked)
     return run.context.events
+
+
+async def _dismiss(system: System, settled: Sequence[ev.ApprovalRequested]) -> None:
+    for request in settled:
+        if request.role:
+            from tenure.app.users.summoning import dismiss
+
+            await asyncio.to_thread(dismiss, system, request.id, request.role)
 
 
 def _services(system: System, surface: Surface, context: Context, shape: Shape | None) -> Services:

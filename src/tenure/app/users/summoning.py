@@ -31,7 +31,7 @@ def summon(system: System, requests: Iterable[ApprovalRequested]) -> None:
 
 
 def dismiss(system: System, approval: str, role: str) -> None:
-    """Once it is answered, the notices are nobody's news."""
+    """Once it is answered, or its run is over, the notices are nobody's news."""
     for reader in (system.acting_for(each.name) for each in system.directory.all() if each.holds(role)):
         notifying.outbox(reader).mark_read([notifying.id_of(_key(approval, to)) for to in _destinations(reader)])
 
