@@ -123,6 +123,15 @@ def test_piped_lines_are_a_conversation(model):
     assert len(model.requests[1]["messages"]) == 4
 
 
+def test_an_attachment_outlasts_a_message_that_is_refused(model, workspace):
+    (workspace / "notes.txt").write_text("quartzfinch")
+    write_home("hooks.yaml", "- {name: fish, on: prompt, run: '! grep -q swordfish'}")
+    model.add("first", "second")
+    done = tenure(input="/file notes.txt\nswordfish\none\ntwo\n")
+    assert "The prompt was refused" in done.stderr
+    assert [json.dumps(each).count("quartzfinch") for each in model.requests] == [1, 1]
+
+
 def test_doctor_passes_a_working_set_up_without_calling_the_model(model):
     report = tenure_json("doctor")
     assert report["ok"]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tenure.app import preparing, trusting
+from tenure.app import conversations, preparing, trusting
 from tenure.core.errors import InputError
 from tenure.testing import call
 from tests.hooks.support import hire, hooks, opened, own, run, yes
@@ -107,6 +107,15 @@ async def test_a_workspaces_config_sets_only_safe_keys_below_the_environment(mod
             own("config.yaml", f"max_steps: 1\n{line}")
             with pytest.raises(InputError, match="line 2: a workspace cannot set"):
                 trusting.to_approve(system, workspace)
+
+
+async def test_a_new_conversation_shows_the_mode_that_its_workspaces_config_sets(model, workspace):
+    write_home("config.yaml", "mode: auto")
+    own("config.yaml", "mode: plan")
+    async with opened() as system:
+        system.workspace = workspace
+        trusting.trust(system, workspace, None, trusting.to_approve(system, workspace))
+        assert conversations.begin(system).mode == (await preparing.prepare(system, workspace)).mode == "plan"
 
 
 @pytest.mark.parametrize("agent", [None, "coder"])

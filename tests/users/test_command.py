@@ -31,3 +31,11 @@ def test_an_approver_answers_for_another_users_run(workspace, home, model):
     }
     assert tenure_json("--as", "ann", "resume", parked["run"])["status"] == "done"
     assert (home / "workspaces/ann/note.txt").read_text() == "hello"
+
+
+def test_trust_is_in_a_members_own_workspace_and_a_viewer_cannot_revoke_it(workspace, home):
+    tenure_json("users", "add", "ann")
+    assert tenure_json("--as", "ann", "policy", "trust")["workspace"] == str(home / "workspaces" / "ann")
+    tenure_json("users", "change", "ann", "--role", "viewer")
+    assert "A viewer" in tenure_json("--as", "ann", "policy", "trust", "--revoke", code=2)["error"]
+    assert '"trusted": true' in (home / "users" / "ann" / "workspaces.json").read_text()

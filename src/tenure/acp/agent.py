@@ -138,7 +138,7 @@ class Editor:
     def _choices(self, session: Session) -> tuple[schema.SessionModeState, list[Any]]:
         """The mode is offered in both of the protocol's ways, since editors know one or the other."""
         had = conversations.find(self.system, session.id)
-        mode = conversations.row_of(self.system, session.id).mode or self.system.settings(session.workspace, "").mode
+        mode = conversations.row_of(self.system, session.id).mode or self.system.mode_at(session.workspace)
         mode = mode if mode in MODES else "default"
         agents = {ASSISTANT: (ASSISTANT, "Does the work, or delegates it")}
         agents |= {each.position.name: (each.position.name, each.position.charter) for each in self.system.staff.all()}

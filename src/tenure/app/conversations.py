@@ -145,7 +145,7 @@ def messages(records: Sequence[Record]) -> Iterator[Message]:
 
 def described(system: System, row: Row) -> Conversation:
     if not (row.first and row.last):
-        mode = row.mode or usual_mode(system)
+        mode = row.mode or system.mode_at(system.workspace)
         title, workspace = row.title or "New conversation", str(system.workspace)
         return Conversation(row.id, title, row.agent or ASSISTANT, mode, "new", None, row.updated, workspace)
     last = system.journal.run(row.last)
@@ -158,11 +158,6 @@ def described(system: System, row: Row) -> Conversation:
 def agent_of(row: Row, latest: str) -> str:
     """Once a specialist has spoken, it stays."""
     return latest if latest != ASSISTANT else row.agent or ASSISTANT
-
-
-def usual_mode(system: System) -> str:
-    standing = system.workspaces.standing(system.workspace)
-    return (standing.mode if standing and not system.mode_is_given else None) or system.config.mode or "default"
 
 
 def _agent(system: System, name: str) -> str:

@@ -30,12 +30,12 @@ from tenure.app.rulebook import Rulebook
 from tenure.app.secrets import Secrets, WithStoredKeys, briefing
 from tenure.app.services.schedules import plugin as schedules
 from tenure.app.users.directory import OWNER, Directory
-from tenure.app.workspaces import Workspaces
+from tenure.app.workspaces import Standing, Workspaces
 from tenure.core.context import Context
 from tenure.core.effects import Decision, Effects
 from tenure.core.errors import ForbiddenError, InputError
 from tenure.core.plugins import Host, Plugin
-from tenure.core.runs import ASSISTANT, Principal, RunSettings, Tier, lowest
+from tenure.core.runs import ASSISTANT, Mode, Principal, RunSettings, Tier, lowest
 from tenure.core.sandbox import Boundary, Sandbox, under
 from tenure.core.text import valid_unicode
 from tenure.core.tools import Tool
@@ -395,15 +395,21 @@ class System:
     def redact(self, text: str) -> str:
         return self.secrets.redact(text)
 
+    def mode_at(self, workspace: Path) -> Mode:
+        return self._mode(self.workspaces.standing(workspace), self.config_at(workspace))
+
+    def _mode(self, standing: Standing | None, config: Config) -> Mode:
+        """The one chosen for a workspace comes after flags and the environment, before the files."""
+        return (standing.mode if standing and not self.mode_is_given else None) or config.mode or "default"
+
     def settings(self, workspace: Path, model: str) -> RunSettings:
-        """For a new run. The mode chosen for a workspace comes after flags and the environment, before the file."""
+        """For a new run."""
         standing, config = self.workspaces.standing(workspace), self.config_at(workspace)
-        remembered = standing.mode if standing and not self.mode_is_given else None
         limit = config.budgets.run
         return RunSettings(
             workspace=str(workspace),
             model=model,
-            mode=remembered or config.mode or "default",
+            mode=self._mode(standing, config),
             max_steps=config.max_steps,
             base_url=self.models.address_to_store(model),
             trusted=bool(standing and standing.trusted),

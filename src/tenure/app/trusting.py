@@ -1,5 +1,6 @@
 """Records that the user trusts a folder, and with it the hooks and config that they were shown."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from tenure.app.direct import put_on_record
@@ -45,3 +46,24 @@ def trust(system: System, workspace: Path, mode: Mode | None, shown: OwnFiles | 
         noted = Administered(ASSISTANT, "hooks trusted", f"{shown.folder}, {shown.digest}", system.principal.user)
         put_on_record(system, f"trusted {shown.folder}", noted)
     return standing
+
+
+def trust_own(system: System, workspace: Path, shown: OwnFiles) -> None:
+    """Its hooks and config, and its files with them. Its mode stays."""
+    standing = system.workspaces.standing(workspace)
+    trust(system, workspace, standing.mode if standing else None, shown)
+
+
+def distrust(system: System, workspace: Path, mode: Mode | None = None) -> Standing:
+    """Its files, and all that was approved there."""
+    check_may_act(system)
+    check_mode(system, mode)
+    system.workspaces.remember(workspace, standing := Standing(False, mode))
+    return standing
+
+
+def distrust_own(system: System, workspace: Path) -> None:
+    """Only its hooks and config."""
+    check_may_act(system)
+    if standing := system.workspaces.standing(workspace):
+        system.workspaces.remember(workspace, replace(standing, approved=""))

@@ -3,12 +3,11 @@
 import re
 from pathlib import Path
 
-from tenure.app import launch, mcp, preparing, trusting
+from tenure.app import mcp, preparing, trusting
 from tenure.app.chores import Chores
 from tenure.app.hazards import hazard
 from tenure.app.system import System
-from tenure.app.users.confinement import may_choose_auto
-from tenure.app.workspaces import Standing
+from tenure.app.users.confinement import may_choose_auto, why_barred
 from tenure.app.yamlfile import did_you_mean
 from tenure.cli import slash, view
 from tenure.cli.command import BAD_INPUT, FAILED
@@ -28,7 +27,8 @@ async def converse(
         front.say(f"{paint('Tenure', 'bold')} in {inert(str(workspace))}. {paint('/help lists commands.', 'dim')}\n")
         if new := Outbox(system.database, system.principal.user).count_unread():
             front.say(paint(f"{new} new notification{'s' * (new > 1)}: `tenure notifications` shows them.\n", "yellow"))
-        unasked = front.surface.approver and not system.mode_is_given and not system.workspaces.standing(workspace)
+        may_choose = front.surface.approver and not (system.mode_is_given or why_barred(system))
+        unasked = may_choose and not system.workspaces.standing(workspace)
         if unasked and not await _offer_trust(system, front, workspace):
             return 0
         chat = Chat(system, front, await preparing.prepare(system, workspace, agent=agent, budget=budget))
@@ -64,10 +64,7 @@ async def _take(chat: Chat, text: str) -> None:
             raise InputError(f"There is no {command[1]}. {did_you_mean(command[1], slash.COMMANDS)}")
         await slash.COMMANDS[command[1]](chat, command[2] or "")
     elif text:
-        attached, chat.attached = chat.attached, []
-        await chat.follow(
-            await launch.start(chat.system, chat.front.surface, text, chat.settings, chat.session, attached)
-        )
+        await chat.send(text)
 
 
 async def _offer_trust(system: System, front: Front, workspace: Path) -> bool:
@@ -85,7 +82,7 @@ async def _offer_trust(system: System, front: Front, workspace: Path) -> bool:
     if trusted:
         trusting.trust(system, workspace, "auto" if auto else None, own if runs else None)
     else:
-        system.workspaces.remember(workspace, Standing(False))
+        trusting.distrust(system, workspace)
     return not trusted or await _offer_servers(system, front, workspace)
 
 

@@ -1,6 +1,5 @@
 """`tenure hooks`: what runs when something happens, and what it did."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -114,15 +113,14 @@ def trust(
 
     with open_system() as system:
         workspace = Path.cwd()
-        standing = system.workspaces.standing(workspace)
-        if revoke and standing:
-            system.workspaces.remember(workspace, replace(standing, approved=""))
-        elif not revoke:
+        if revoke:
+            trusting.distrust_own(system, workspace)
+        else:
             if not (offered := trusting.to_approve(system, workspace)):
                 raise InputError("This folder has no .tenure/hooks.yaml or .tenure/config.yaml of its own.")
             if not confirmed(offered, as_json):
                 raise typer.Exit(FAILED)
-            trusting.trust(system, workspace, standing.mode if standing else None, offered)
+            trusting.trust_own(system, workspace, offered)
     if as_json:
         out_json({"workspace": workspace, "trusted": not revoke})
     else:

@@ -130,16 +130,17 @@ def trust(
     from tenure.app.mcp import managing
 
     with open_system() as system:
+        workspace = Path.cwd()
         if revoke:
-            system.mcp.book.distrust(Path.cwd())
-        elif not ((own := system.mcp.book.own(Path.cwd())) and own.servers):
+            system.mcp.book.distrust(workspace)
+        elif not ((own := system.mcp.book.own(workspace)) and own.servers):
             raise InputError(own.faults[0] if own and own.faults else "This folder has no .mcp.json with servers.")
         elif _confirmed(own.listing(), "Let these run?", as_json):
             managing.trust(system, own)
         else:
             raise typer.Exit(FAILED)
     if as_json:
-        out_json({"workspace": Path.cwd(), "trusted": not revoke})
+        out_json({"workspace": workspace, "trusted": not revoke})
     else:
         out("This folder's own MCP servers are " + ("off." if revoke else "on, until they change."))
 

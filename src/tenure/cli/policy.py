@@ -83,21 +83,20 @@ def trust(
     At a terminal and without --mode, it also asks about the folder's own hooks and config.
     """
     from tenure.app import trusting
-    from tenure.app.workspaces import Standing
 
     with open_system(mode=mode) as system:
-        chosen = system.config.mode if mode else None
+        workspace, chosen = Path.cwd(), system.config.mode if mode else None
         if revoke:
-            system.workspaces.remember(Path.cwd(), standing := Standing(False, chosen))
+            standing = trusting.distrust(system, workspace, chosen)
         else:
             asks = not (mode or as_json) and is_attended(sys.stdin, sys.stdout)  # a script means only the files
-            offered = trusting.offer(system, Path.cwd()) if asks else None
-            standing = trusting.trust(system, Path.cwd(), chosen, offered if confirmed(offered, as_json) else None)
-            system.workspaces.in_force(Path.cwd())  # says so, if they are off
+            offered = trusting.offer(system, workspace) if asks else None
+            standing = trusting.trust(system, workspace, chosen, offered if confirmed(offered, as_json) else None)
+            system.workspaces.in_force(workspace)  # says so, if they are off
     if as_json:
-        out_json({"workspace": Path.cwd(), "trusted": standing.trusted, "mode": standing.mode})
+        out_json({"workspace": workspace, "trusted": standing.trusted, "mode": standing.mode})
     else:
-        out(inert(f"{Path.cwd()} is {'not ' * revoke}trusted{f', in {standing.mode} mode' if mode else ''}."))
+        out(inert(f"{workspace} is {'not ' * revoke}trusted{f', in {standing.mode} mode' if mode else ''}."))
 
 
 def confirmed(offered: "OwnFiles | None", as_json: bool) -> bool:

@@ -43,6 +43,13 @@ class Chat:
         own = takewhile(lambda event: not (isinstance(event, RunStarted) and event.forked), reversed(self.events))
         return sum((event.usage for event in own if isinstance(event, Replied | Spent)), Usage())
 
+    async def send(self, text: str, *more: Attached) -> None:
+        """If the message is refused, its attachments wait for the next."""
+        attached = [*self.attached, *more]
+        launched = await launch.start(self.system, self.front.surface, text, self.settings, self.session, attached)
+        self.attached = []
+        await self.follow(launched)
+
     async def follow(self, launched: Launched) -> None:
         self.session = launched.run.context.session
         launched, result = await see_through(self.system, self.front, launched)
@@ -202,10 +209,7 @@ async def _resource(chat: Chat, words: str) -> None:
 async def _prompt(chat: Chat, words: str) -> None:
     """List an MCP server's prompts, or send one: /prompt SERVER [NAME] [ARGUMENT=VALUE]..."""
     if prompt := await _from_server(chat, "prompts", words):
-        task, attached, chat.attached = f"Do as the attached prompt says: {prompt.name}", [*chat.attached, prompt], []
-        await chat.follow(
-            await launch.start(chat.system, chat.front.surface, task, chat.settings, chat.session, attached)
-        )
+        await chat.send(f"Do as the attached prompt says: {prompt.name}", prompt)
 
 
 async def _from_server(chat: Chat, kind: str, words: str) -> Attached | None:

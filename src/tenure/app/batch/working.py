@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tenure.agents.rights import strictest
 from tenure.app import preparing
 from tenure.app.batch import orders, runner
 from tenure.app.batch.orders import BatchProgress, Order, Stored
@@ -21,7 +20,7 @@ from tenure.app.system import System
 from tenure.app.users.confinement import check_may_act, check_mode
 from tenure.core.errors import ConflictError, DatabaseAwayError, NotFoundError, TenureError
 from tenure.core.model import Usage
-from tenure.core.runs import ASSISTANT, BATCH_SESSIONS, RunSettings, SharedBudget
+from tenure.core.runs import BATCH_SESSIONS, RunSettings, SharedBudget
 from tenure.store import locks
 
 LOOK_SECONDS = 0.5  # between notes of its progress
@@ -95,12 +94,10 @@ async def _settings(system: System, order: Order) -> RunSettings:
     check_mode(system, order.mode)
     preparing.check_set_up(system)
     preparing.check_budget(order.budget, order.budget_tokens)
-    settings = await preparing.prepare(system, system.workspace, model=order.model, agent=order.agent)
+    settings = await preparing.prepare(system, system.workspace, model=order.model, agent=order.agent, mode=order.mode)
     settings = preparing.with_budget(settings, order.row_budget, order.row_budget_tokens)
-    own = None if settings.agent == ASSISTANT else system.staff.get(settings.agent).position.mode
     return replace(
         settings,
-        mode=strictest(order.mode, own) if order.mode else settings.mode,
         max_steps=order.max_steps or settings.max_steps,
         schema=shape.schema if shape else None,
         tools=order.tools,

@@ -1,6 +1,6 @@
 """What runs when something happens, and what it did."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -85,17 +85,16 @@ def get_workspace_hooks(me: Admin) -> WorkspaceHooks:
 @router.put("/trust")
 def trust_workspace_hooks(me: Admin, body: HookTrust) -> WorkspaceHooks:
     """Trust them as they were shown, and the workspace's files with them."""
-    offered, standing = trusting.to_approve(me, me.workspace), me.workspaces.standing(me.workspace)
+    offered = trusting.to_approve(me, me.workspace)
     if not offered or offered.digest != body.digest:
         raise ConflictError("The workspace's own hooks and config are not those that you were shown. Look again.")
-    trusting.trust(me, me.workspace, standing.mode if standing else None, offered)
+    trusting.trust_own(me, me.workspace, offered)
     return get_workspace_hooks(me)
 
 
 @router.delete("/trust")
 def distrust_workspace_hooks(me: Admin) -> WorkspaceHooks:
-    if standing := me.workspaces.standing(me.workspace):
-        me.workspaces.remember(me.workspace, replace(standing, approved=""))
+    trusting.distrust_own(me, me.workspace)
     return get_workspace_hooks(me)
 
 

@@ -10,7 +10,6 @@ from tenure.app import own_settings, rulebook, trusting
 from tenure.app.explain import Explainer, Explanation
 from tenure.app.own_settings import CheckedSettings, SettingsFile
 from tenure.app.rulebook import ShownRule
-from tenure.app.users.confinement import check_mode
 from tenure.app.workspaces import Standing
 from tenure.core.runs import Mode
 from tenure.core.text import map_text
@@ -85,9 +84,8 @@ def get_trust(me: Me) -> Trust:
 @router.put("/trust")
 def set_trust(me: Me, body: TrustChange) -> Trust:
     """Reading the files of a trusted workspace does not taint a conversation."""
-    check_mode(me, body.mode)
     if body.trusted:
         trusting.trust(me, me.workspace, body.mode, None)
     else:
-        me.workspaces.remember(me.workspace, Standing(False, body.mode))
+        trusting.distrust(me, me.workspace, body.mode)
     return get_trust(me)

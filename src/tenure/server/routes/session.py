@@ -6,7 +6,6 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from tenure.app import conversations
 from tenure.app.system import System
 from tenure.app.users import confinement, passwords, tokens
 from tenure.core.errors import InputError
@@ -102,7 +101,7 @@ def _session(me: System, request: Request) -> Session:
         has_password=account.has_password,
         workspace=str(me.workspace),
         model=me.config.model,
-        mode=conversations.usual_mode(me),
+        mode=me.mode_at(me.workspace),
         may_choose_auto=confinement.may_choose_auto(me),
         version=request.app.version,
     )
