@@ -118,9 +118,6 @@ async def test_a_member_changes_nothing_outside_whatever_they_approve(model, ann
         (ann.workspace / "inner").mkdir(exist_ok=True)
         with pytest.raises(ForbiddenError):
             await run(ann, workspace=str(place))
-    for outside in ("..", "../bob", "link/x", "/etc"):
-        with pytest.raises(ForbiddenError):
-            ann.workspace_at(outside)
 
 
 async def test_checks_and_skill_programs_are_confined_too(model, ann, foreign):

@@ -8,42 +8,35 @@ from contextlib import AsyncExitStack, ExitStack
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Self
 
 from tenure import extras
 from tenure.agents.position import Budget
 from tenure.agents.rights import may_use
-from tenure.app import hooking, mcp, memory, skills, task_calls, yamlfile
-from tenure.app.agents import applying, articles, proposing
-from tenure.app.agents import plugins as agent_plugins
+from tenure.app import hooking, mcp, memory, task_calls, wiring, yamlfile
 from tenure.app.agents.staff import Staff
-from tenure.app.assistant import assistant
 from tenure.app.budgets import Meter
-from tenure.app.canvas import plugin as canvas
 from tenure.app.config import PORT, Config, cache_folder, home_folder, load_config
 from tenure.app.live import Live
 from tenure.app.models import Models
-from tenure.app.plugins import gather_tools, load_plugins
+from tenure.app.plugins import gather_tools
 from tenure.app.routing import Router
 from tenure.app.rulebook import Rulebook
-from tenure.app.secrets import Secrets, WithStoredKeys, briefing
-from tenure.app.services.schedules import plugin as schedules
+from tenure.app.secrets import Secrets, WithStoredKeys
 from tenure.app.users.directory import OWNER, Directory
 from tenure.app.workspaces import Standing, Workspaces
 from tenure.core.context import Context
 from tenure.core.effects import Decision, Effects
-from tenure.core.errors import ForbiddenError, InputError
+from tenure.core.errors import InputError
 from tenure.core.plugins import Host, Plugin
 from tenure.core.runs import ASSISTANT, Mode, Principal, RunSettings, Tier, lowest
-from tenure.core.sandbox import Boundary, Sandbox, under
+from tenure.core.sandbox import Boundary, Sandbox
 from tenure.core.text import valid_unicode
 from tenure.core.tools import Tool
 from tenure.kernel.toolbox import Toolbox
-from tenure.memory import tools as memory_tools
 from tenure.memory.keeper import Keeper
 from tenure.policy.decide import Policy
-from tenure.sandbox.boundary import boundary_for, real
+from tenure.sandbox.boundary import boundary_for
 from tenure.sandbox.choose import open_sandbox
 from tenure.sandbox.config import SandboxConfig, SshConfig
 from tenure.sandbox.guarded import guarding
@@ -54,7 +47,6 @@ from tenure.store.journal import Journal
 from tenure.store.keys import load_key
 from tenure.store.locks import Locks
 from tenure.store.mail import Mail
-from tenure.store.records import StoredRecords
 from tenure.store.rests import Rests
 from tenure.store.spending import Spending
 from tenure.store.trail import StoredTrail
@@ -160,16 +152,6 @@ class System:
         """Where this user works unless they name a folder. A confined one works nowhere else."""
         (place := self.server.home / "workspaces" / self.principal.user).mkdir(0o700, parents=True, exist_ok=True)
         return place.resolve()
-
-    def workspace_at(self, relative: str | None) -> Path:
-        """A place in that workspace, which need not exist. Links are resolved, and none may lead out."""
-        try:
-            place = real(self.workspace / (relative or ""))
-        except (ValueError, OSError):
-            raise InputError(f"{(relative or '')[:200]!r} is not a usable path.") from None
-        if (relative or "").startswith("/") or not under(place, self.workspace):
-            raise ForbiddenError(f"{(relative or '')[:200]!r} is outside your workspace. Give a path within it.")
-        return place
 
     @property
     def installer(self) -> Callable[[str], None] | None:
@@ -308,24 +290,7 @@ class System:
         return self._new_plugins()
 
     def _new_plugins(self) -> dict[str, Plugin]:
-        subsystems = {"memory": lambda: memory_tools.plugin(lambda: self.memory), "skills": lambda: skills.plugin(self)}
-        subsystems["delegation"] = lambda: agent_plugins.delegation(self)
-        subsystems["desks"] = lambda: Plugin(tools=applying.tools(self))
-        subsystems[schedules.NAME] = lambda: schedules.plugin(self)
-        subsystems[canvas.NAME] = lambda: canvas.plugin(self)
-        subsystems["gateways"] = lambda: resolve_name("tenure.gateways.plugin:plugin")(self)
-        subsystems[proposing.NAME] = lambda: proposing.plugin(self)
-        subsystems[mcp.NAME] = lambda: mcp.plugin(self)
-        plugins = {
-            "assistant": assistant(self.home),
-            "position": agent_plugins.position(self),
-            "constitution": articles.constitution(self),
-        }
-        plugins |= load_plugins(self.host({}), self.config, self._config_file, subsystems)
-        plugins["checks"] = articles.checking(self)
-        plugins["workflows"] = Plugin(guard=task_calls.guard)
-        plugins["hooks"] = self.hooks.plugin()
-        plugins["secrets"] = briefing(self.secrets)
+        plugins = wiring.plugins(self, self._config_file)
         for plugin in plugins.values():
             if plugin.close:
                 self._opened.push_async_callback(plugin.close)
@@ -367,23 +332,7 @@ class System:
         return self.policy.decide
 
     def host(self, options: Mapping[str, object]) -> Host:
-        return Host(
-            home=self.home,
-            sandbox=self.sandbox,
-            options=options,
-            secrets=self.secrets,
-            environ=self.environ,
-            announce=lambda text: self.announce(self.redact(text)),
-            trail=lambda: self.trail,
-            records=lambda collection: StoredRecords(self.database, self.principal.user, collection),
-            present=lambda context, id, block: canvas.present(self, context, id, block),
-            notify=lambda *given, **named: resolve_name("tenure.app.services.notifying:tell")(self, *given, **named),
-            redact=self.redact,
-            open_canvas=lambda *given: resolve_name("tenure.app.canvas.for_plugins:open_canvas")(self, *given),
-            add_case=lambda *given, **named: resolve_name("tenure.app.learning.casebook:add")(self, *given, **named),
-            ssh_hosts=lambda: resolve_name("tenure.app.hosts:listed")(self),
-            ssh=lambda *given, **named: resolve_name("tenure.app.hosts:execute")(self, *given, **named),
-        )
+        return wiring.host(self, options)
 
     def host_of(self, plugin: str) -> Host:
         from tenure.app import packs
