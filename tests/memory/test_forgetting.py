@@ -170,6 +170,17 @@ def test_nothing_is_erased_if_one_name_is_wrong(workspace):
     assert memory("forget", "1")["memories"] == 1
 
 
+def test_forgetting_that_fails_on_a_copy_can_be_finished(workspace, home):
+    fact = "My locker code is 48213."
+    memory("add", fact)
+    (home / "history").mkdir()
+    assert tenure("memory", "forget", fact).returncode != 0
+    (home / "history").rmdir()
+    write_home("history", f"+{fact}\n")
+    memory("forget", fact)
+    assert (home / "history").read_text() == "+[forgotten]\n"
+
+
 def test_a_duplicate_that_was_merged_away_goes_too(workspace, home):
     old = memory("add", "The user has no passport.")
     memory("add", FACT)

@@ -64,7 +64,7 @@ class Eraser:
         return "\n".join(ERASED if self._lists_one(line) else self._line(line, session) for line in text.split("\n"))
 
     def typed(self, text: str) -> str:
-        """For a copy of what the user typed, once the conversations are done."""
+        """For a copy of what the user typed, once the conversations have been read."""
         parts = SENTENCE_GAP.split(text)
         return self.text("".join(ERASED if part.strip() in self.erased else part for part in parts))
 

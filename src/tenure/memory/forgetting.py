@@ -111,7 +111,8 @@ def plan(keeper: Keeper, gone: Sequence[Memory], own_run: str = "") -> Plan:
 
 
 def forget(keeper: Keeper, plan: Plan) -> Forgotten:
-    """All of it changes in one transaction, so a crash leaves either everything or nothing to do again."""
+    """The memories go last, in one transaction with the journal: until then they can be named, to try again."""
+    keeper.erase_elsewhere(plan.eraser.typed)
     with keeper.memories.changing() as change:
         for session, places in plan.stating.items():
             for run, seq in places:
@@ -121,7 +122,6 @@ def forget(keeper: Keeper, plan: Plan) -> Forgotten:
         # Read again, since one may have got a new version meanwhile.
         rows = {*paths.history(change, plan.gone), *(each for folder in folders for each in change.inside(folder))}
         change.delete(list(rows := rows.union(plan.imported)))
-    keeper.erase_elsewhere(plan.eraser.typed)
     warnings = [*plan.warnings, keeper.retriever.forget([each.key for each in rows])]
     if not keeper.memories.database.shred():
         warnings.append("Another program is reading the database, so its log keeps a copy until that one closes.")
