@@ -1,6 +1,7 @@
-"""Call ids that every provider accepts. Nine letters and digits meet the strictest known rule, Mistral's."""
+"""Call ids and names that all providers take. Nine letters and digits meet the strictest known rule, Mistral's."""
 
 import hashlib
+import re
 import string
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,6 +10,7 @@ from functools import lru_cache
 from tenure.core.messages import AssistantMessage, Message, ToolMessage
 
 _ALPHABET = string.ascii_letters + string.digits
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
 class Renaming:
@@ -52,3 +54,8 @@ def portable(messages: Iterable[Message]) -> tuple[Message, ...]:
 def _digest(text: str) -> str:
     digest = hashlib.blake2s(text.encode(errors="surrogatepass"), digest_size=9).digest()
     return "".join([_ALPHABET[byte % len(_ALPHABET)] for byte in digest])
+
+
+def legal_name(tool: str) -> str:
+    """A model may have made up a name that providers refuse to see in a history."""
+    return _NOT_IN_A_NAME.sub("_", tool)[:64] or "unnamed"

@@ -18,8 +18,8 @@ from pydantic_ai.tools import ToolDefinition
 
 from tenure.core.messages import AssistantMessage, Message, ToolMessage, UserMessage
 from tenure.core.model import Request
-from tenure.providers.bridge.replies import legal_name, replayed
-from tenure.providers.ids import portable
+from tenure.providers.bridge.replies import replayed
+from tenure.providers.ids import legal_name, portable
 
 
 def parameters(request: Request, *, must_call: bool) -> ModelRequestParameters:

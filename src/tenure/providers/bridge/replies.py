@@ -17,13 +17,13 @@ could not reach them. `fresh_start` says that the provider refused the signature
 """
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic_ai.messages import ModelResponse, ModelResponsePart, TextPart, ThinkingPart, ToolCallPart
 
 from tenure.core.messages import AssistantMessage, ToolCall
+from tenure.providers.ids import legal_name
 
 FORMAT = 1
 _DETAILS = ("phase", "thought_signature")
@@ -131,8 +131,3 @@ def _thinking(entry: dict[str, Any], system: str) -> ThinkingPart | None:
         case "encrypted":
             return ThinkingPart("", id=entry["id"], signature=entry["data"], provider_name=system)
     return None
-
-
-def legal_name(tool: str) -> str:
-    """A model may have made up a name that providers refuse to see in a history."""
-    return re.sub(r"[^a-zA-Z0-9_-]", "_", tool)[:64] or "_"

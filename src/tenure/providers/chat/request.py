@@ -10,12 +10,11 @@ from tenure.core.messages import AssistantMessage, Image, Message, ToolCall, Too
 from tenure.core.model import Request
 from tenure.core.text import valid_unicode
 from tenure.providers.faults import bad_signature, output_cap
-from tenure.providers.ids import Renaming
+from tenure.providers.ids import Renaming, legal_name
 from tenure.providers.schemas import Json
 
 _LEAST_CLAUDE_THINKING = 1024  # OpenRouter never sets a smaller budget, and it must fit under the cap
 _STRICT = json.JSONDecoder(parse_constant=int)  # int() refuses NaN and Infinity
-_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
 @dataclass(frozen=True)
@@ -125,7 +124,7 @@ def _call(call: ToolCall, id: str) -> Json:
         valid = False
     wrapped = {"invalid_json": valid_unicode(call.arguments)} if not valid and call.arguments.strip() else {}
     function = {
-        "name": _NOT_IN_A_NAME.sub("_", call.name)[:64] or "unnamed",
+        "name": legal_name(call.name),
         "arguments": call.arguments if valid else json.dumps(wrapped),
     }
     return {"id": id, "type": "function", "function": function}
