@@ -1,5 +1,4 @@
-import subprocess
-import sys
+import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +23,8 @@ from tenure.store.journal import Journal
 from tenure.store.schema import gateways, users
 from tenure.store.trail import StoredTrail, all_owners
 from tenure.store.verify import verify
+from tests import forks
+from tests.store.writers import write
 
 START = ev.RunStarted("task", RunSettings("/w", "custom:m"))
 CALL = ToolCall("c", "t", '{"a": 1', {"extra_content": {"signature": "s"}})
@@ -172,36 +173,16 @@ def test_what_a_later_release_wrote_is_refused_not_misread(journal, place):
         Database(place)
 
 
-WRITER = """
-import sys
-from pathlib import Path
-from tenure.core import events as ev
-from tenure.core.runs import RunSettings
-from tenure.store.chain import Chain
-from tenure.store.database import Database
-from tenure.store.journal import Journal
-
-place, name = sys.argv[1:]
-print(flush=True), input()
-journal = Journal(Database(place if "://" in place else Path(place)), Chain(b"k" * 32), "ann")
-for run in range(10):
-    writer = journal.begin(f"{name}.{run}", name, 11 * run)
-    writer.append([ev.RunStarted("task", RunSettings("/w", "m"))])
-    for _ in range(10):
-        writer.append([ev.Steered("x" * 2000)])
-    journal.database.check()
-"""
-
-
 @pytest.mark.empty_database
 def test_processes_that_create_check_and_write_one_database_at_once_lose_no_row(place):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    writers = [subprocess.Popen([sys.executable, "-c", WRITER, str(place), str(n)], **pipes) for n in range(4)]
+    lines = [multiprocessing.Pipe() for _ in range(4)]
+    writers = [forks.fork(write, place, str(number), theirs) for number, (_, theirs) in enumerate(lines)]
+    assert all(ours.poll(120) for ours, _ in lines)
+    for ours, _ in lines:
+        ours.send("go")
     for writer in writers:
-        writer.stdout.readline()
-    for writer in writers:
-        writer.stdin.write(b"\n")
-    assert [writer.wait() for writer in writers] == [0] * 4
+        writer.join()
+    assert [writer.exitcode for writer in writers] == [0] * 4
     database = Database(place)
     found = verify(Journal(database, Chain(b"k" * 32), "ann"))
     database.close()
