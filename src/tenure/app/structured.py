@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tenure.app import yamlfile
 from tenure.core.errors import InputError
+from tenure.core.jsontext import from_json
 from tenure.core.text import map_text, one_line, valid_unicode
 
 MOST_FAULTS = 8
@@ -42,11 +43,11 @@ def load_shape(path: Path) -> Shape:
     if text is None:
         raise InputError(f"The schema {path} does not exist.")
     try:
-        schema = json.loads(text) if text.lstrip().startswith(("{", "[")) else yamlfile.parse(path, text).data
+        schema = from_json(text) if text.lstrip().startswith(("{", "[")) else yamlfile.parse(path, text).data
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}.") from None
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply.") from None
+    except ValueError as error:
+        raise InputError(f"{path} cannot be read: {error}.") from None
     if not isinstance(schema, dict):
         raise InputError(f'{path} must hold a JSON Schema, such as {{"type": "object", "properties": {{...}}}}.')
     return shape_of(schema, str(path))
@@ -93,15 +94,8 @@ def _listed(faults: list[tuple[Any, str]]) -> ValueError:
 
 def _json_in(answer: str) -> Any:
     """Models wrap JSON in a code fence even when told not to."""
-
-    def finite(text: str) -> float:
-        if not -float("inf") < (number := float(text)) < float("inf"):
-            raise ValueError(f"{text} is not a JSON number")
-        return number
-
     fenced = re.findall(r"(?ms)^```(?:json)?[ \t]*\n(.*?)^```", answer)
     try:
-        value = json.loads(fenced[0] if len(fenced) == 1 else answer, parse_constant=finite, parse_float=finite)
-        return map_text(value, valid_unicode)
-    except (ValueError, RecursionError) as error:
+        return map_text(from_json(fenced[0] if len(fenced) == 1 else answer), valid_unicode)
+    except ValueError as error:
         raise ValueError(f"- It is not JSON: {error}") from None

@@ -5,19 +5,22 @@ import difflib
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
+from tenure.app.opening import open_given
 from tenure.core.errors import InputError
+from tenure.core.jsontext import DEEPEST
 from tenure.core.text import valid_unicode
 
 if TYPE_CHECKING:
     import yaml
 
 LARGEST_FILE = 1_000_000  # bytes
-MOST_VALUES = 100_000  # after aliases are expanded
+MOST_VALUES, MOST_TEXT = 100_000, 10_000_000  # values and characters, after aliases are expanded
 
 Place = tuple[str | int, ...]
 
@@ -95,7 +98,7 @@ def with_plain_keys(document: Document, place: Place, mapping: Any, nullable: Co
 
 def read_text(path: Path, largest: int = LARGEST_FILE) -> str | None:
     try:
-        with path.open("rb") as file:
+        with open_given(path) as file:
             raw = file.read(largest + 1)
     except FileNotFoundError:
         return None
@@ -137,16 +140,48 @@ def parse(path: Path, text: str) -> Document:
 
     document = Document(path)
     try:
-        root = yaml.compose(re.sub(r"(?m)[ \t]+$", "", text.replace("\xa0", " ")), yaml.BaseLoader)
+        root = _compose(path, "\n".join(line.rstrip(" \t") for line in text.replace("\xa0", " ").split("\n")))
         document.data = _value(document, root, ()) if root else None
     except yaml.MarkedYAMLError as error:
         # For something left open, the parser's own position is wherever it gave up.
         opened = error.context and re.search("quoted|flow|simple key", error.context)
         mark = error.context_mark if opened else error.problem_mark
         raise LineError(path, mark.line + 1 if mark else 1, _advice(error.problem or "")) from None
-    except (yaml.YAMLError, RecursionError):
-        raise InputError(f"{path} is not YAML text, or is nested too deeply.") from None
+    except (yaml.YAMLError, ValueError, OverflowError):  # the last two, for an escape that names no character
+        raise InputError(f"{path} is not YAML text.") from None
     return document
+
+
+def _compose(path: Path, text: str) -> "yaml.Node | None":
+    """Stops at the first value that is past a limit. An alias counts as all that it stands for."""
+    import yaml
+
+    sizes: dict[yaml.Node, tuple[int, int, int]] = {}  # values, characters, and levels below it
+    values = characters = depth = 0
+
+    class Loader(yaml.BaseLoader):
+        def compose_node(self, parent: Any, index: Any) -> Any:
+            nonlocal values, characters, depth
+            had, aliased, depth = (values, characters), self.check_event(yaml.AliasEvent), depth + 1
+            node = super().compose_node(parent, index) if depth <= DEEPEST + 1 else None
+            depth -= 1
+            if node and not aliased:
+                scalar, keyed = isinstance(node.value, str), isinstance(node, yaml.MappingNode)
+                inner = () if scalar else chain.from_iterable(node.value) if keyed else node.value
+                values, characters = values + 1, characters + len(node.value) * scalar
+                levels = max((sizes[each][2] + 1 for each in inner), default=0)
+                sizes[node] = values - had[0], characters - had[1], levels
+            if not node or node not in sizes or depth + sizes[node][2] > DEEPEST:  # one with no size yet holds itself
+                raise InputError(f"{path} is nested too deeply, past {DEEPEST} levels.")
+            values, characters = had[0] + sizes[node][0], had[1] + sizes[node][1]
+            if parent and index is None and isinstance(parent, yaml.MappingNode):  # a key counts with its value
+                values -= 1
+            if values > MOST_VALUES or characters > MOST_TEXT:
+                raise InputError(f"{path} holds more than {MOST_VALUES:,} values or {MOST_TEXT:,} characters.")
+            return node
+
+    root: yaml.Node | None = yaml.compose(text, Loader)
+    return root
 
 
 def _advice(problem: str) -> str:
@@ -161,20 +196,27 @@ def _advice(problem: str) -> str:
 
 def _value(document: Document, node: "yaml.Node", place: Place) -> Any:
     document.lines.setdefault(place, node.start_mark.line + 1)
-    if len(document.lines) > MOST_VALUES:
-        raise InputError(f"{document.path} holds more than {MOST_VALUES:,} values.")
     if isinstance(node.value, str):
-        document.written[place] = node.value
-        return node.value if getattr(node, "style", None) else _scalar(node.value)
-    if node.tag.endswith("seq"):
+        document.written[place] = text = _text(document, node)
+        return text if getattr(node, "style", None) else _scalar(text)
+    if node.id == "sequence":  # type: ignore[attr-defined]
         return [_value(document, item, (*place, index)) for index, item in enumerate(node.value)]
     mapping: dict[str, Any] = {}
     for key, item in node.value:
-        document.lines[*place, str(key.value)] = key.start_mark.line + 1
-        if str(key.value) in mapping:
-            raise document.error((*place, str(key.value)), f"`{key.value}` is set twice. Keep one.")
-        mapping[str(key.value)] = _value(document, item, (*place, str(key.value)))
+        document.lines[*place, name := _text(document, key)] = key.start_mark.line + 1
+        if name in mapping:
+            raise document.error((*place, name), f"`{name}` is set twice. Keep one.")
+        mapping[name] = _value(document, item, (*place, name))
     return mapping
+
+
+def _text(document: Document, node: "yaml.Node") -> str:
+    line = node.start_mark.line + 1
+    if not isinstance(node.value, str):
+        raise LineError(document.path, line, "a key must be text. Quote a value that starts with `{{` or `[`.")
+    if "\0" in node.value:
+        raise LineError(document.path, line, "\\0 stands for NUL, which no text may hold. Use single quotes.")
+    return valid_unicode(node.value)  # JSON writes an emoji as two escapes
 
 
 def _scalar(text: str) -> Any:

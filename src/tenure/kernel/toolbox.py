@@ -10,6 +10,7 @@ from dataclasses import asdict
 from typing import Any
 
 from tenure.core.errors import ToolError
+from tenure.core.jsontext import from_json
 from tenure.core.messages import ToolCall
 from tenure.core.model import ToolSpec
 from tenure.core.text import map_text, valid_unicode
@@ -80,11 +81,11 @@ def _unwrapped(name: str, text: str) -> tuple[str, Arguments]:
 
 def _parse(text: str) -> Arguments:
     try:
-        value: Any = json.loads(text.strip() or "{}", strict=False)
+        value: Any = from_json(text.strip() or "{}", strict=False)
         if not isinstance(value, dict):
             raise ValueError(f"found a {type(value).__name__}")
         return map_text(value, valid_unicode)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         at_end = isinstance(error, json.JSONDecodeError) and (
             "Unterminated" in error.msg or error.pos >= len(error.doc)
         )

@@ -5,16 +5,15 @@ import json
 import math
 import re
 import time
-from typing import Any
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
+from tenure.core.jsontext import DEEPEST, TooDeepError, count_values, from_json
 from tenure.core.text import map_text, storable
 from tenure.server.errors import RefusedError
 
-DEEPEST = 64
 MOST_VALUES = 200_000
 BODY_SECONDS = 60  # of silence, within a body
 MOST_BUCKETS = 10_000
@@ -63,28 +62,12 @@ async def read_body(headers: Headers, receive: Receive, megabytes: int) -> bytes
 
 def checked_json(body: bytes) -> bytes:
     """The same value, less what no database or model takes: NUL, and half an emoji."""
-    too_deep = RefusedError(422, f"The body is nested more than {DEEPEST} levels deep.")
     try:
-        value = json.loads(body, parse_constant=_finite, parse_float=_finite)
-    except RecursionError:
-        raise too_deep from None
+        value = from_json(body)
+    except TooDeepError:
+        raise RefusedError(422, f"The body is nested more than {DEEPEST} levels deep.") from None
     except ValueError as error:
         raise RefusedError(422, f"The body is not valid JSON: {error}.") from None
-    level, count = [value], 0
-    for _ in range(DEEPEST + 1):
-        if (count := count + len(level)) > MOST_VALUES:
-            raise RefusedError(413, f"The body holds more than {MOST_VALUES:,} values.")
-        level = [inner for each in level for inner in _inside(each)]
-    if level:
-        raise too_deep
+    if count_values(value) > MOST_VALUES:
+        raise RefusedError(413, f"The body holds more than {MOST_VALUES:,} values.")
     return json.dumps(map_text(value, storable)).encode() if _UNSTORABLE.search(body) else body
-
-
-def _inside(value: Any) -> Any:
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text[:20]} is not a finite number")
-    return number

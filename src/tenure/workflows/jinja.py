@@ -19,8 +19,9 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
+from tenure.core.jsontext import from_json
 from tenure.core.text import one_line
-from tenure.workflows.values import TemplateError, alike, as_json, as_list, as_text, bounded, from_json, is_true, opened
+from tenure.workflows.values import TemplateError, alike, as_json, as_list, as_text, bounded, is_true, opened
 
 LONGEST_SOURCE = 100_000  # characters
 MOST_SECONDS = 2  # of processor time

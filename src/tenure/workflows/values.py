@@ -1,16 +1,15 @@
 """The values that pass between tasks: text, and whatever JSON holds."""
 
 import json
-import math
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from tenure.core.errors import InputError
+from tenure.core.jsontext import from_json
 from tenure.workflows.definition import LARGEST_VALUE, Input, InputType, Workflow
 
 TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-DEEPEST = 50
 
 
 class TemplateError(InputError):
@@ -32,26 +31,6 @@ def as_json(value: Any) -> str:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else "" if value is None else as_json(value)
-
-
-def from_json(text: str) -> Any:
-    """Raises ValueError."""
-
-    def finite(digits: str) -> float:
-        if not math.isfinite(number := float(digits)):
-            raise ValueError(f"{digits} is not a JSON number")
-        return number
-
-    try:
-        value = json.loads(text, parse_constant=finite, parse_float=finite)
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-    level = [value]
-    for _ in range(DEEPEST):
-        nests = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)]
-        if not (level := [inner for each in nests for inner in each]):
-            return value
-    raise ValueError("it is nested too deeply")
 
 
 def opened(value: Any) -> Any:

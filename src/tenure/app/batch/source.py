@@ -12,6 +12,7 @@ from typing import BinaryIO, TextIO
 
 from tenure.app.batch import json_rows, tables
 from tenure.app.batch.rows import LARGEST_FILE, MOST_COLUMNS, MOST_ROWS, Row, numbered, plain_rows
+from tenure.app.opening import open_given
 from tenure.core.encoding import SAMPLE_BYTES, detect
 from tenure.core.errors import InputError
 
@@ -61,7 +62,7 @@ def open_source(
 
 def _copy(path: Path, name: str, copy: BinaryIO) -> None:
     try:
-        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else open_given(path) as file:
             size = os.fstat(file.fileno()).st_size
             while size <= LARGEST_FILE and (chunk := file.read(1 << 20)):
                 copy.write(chunk)

@@ -1,0 +1,46 @@
+"""Reads JSON that a person or a model wrote."""
+
+import json
+import math
+from typing import Any
+
+DEEPEST = 64  # levels, in JSON and YAML alike
+
+
+class TooDeepError(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"it is nested too deeply, past {DEEPEST} levels")
+
+
+def from_json(text: str | bytes, *, strict: bool = True) -> Any:
+    """A value that can be walked, stored and written out again, or ValueError. Not `strict` allows raw line breaks."""
+    try:
+        value = json.loads(text, strict=strict, parse_constant=_finite, parse_float=_finite, parse_int=_whole)
+    except RecursionError:
+        raise TooDeepError from None
+    count_values(value)
+    return value
+
+
+def count_values(value: Any) -> int:
+    """Raises TooDeepError."""
+    level, count = [value], 0
+    for _ in range(DEEPEST + 1):
+        count += len(level)
+        nests = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        if not (level := [inner for each in nests for inner in each]):
+            return count
+    raise TooDeepError
+
+
+def _finite(digits: str) -> float:
+    if not math.isfinite(number := float(digits)):
+        raise ValueError(f"{digits[:20]} is not a JSON number")
+    return number
+
+
+def _whole(digits: str) -> int:
+    try:
+        return int(digits)
+    except ValueError:
+        raise ValueError(f"a number has {len(digits):,} digits") from None
