@@ -115,15 +115,17 @@ for line in sys.stdin:
 """
 
 
-async def test_the_editors_mcp_servers_are_lent_to_its_runs(model, workspace):
+async def test_the_editors_mcp_servers_are_lent_to_its_runs_and_an_invalid_one_is_a_warning(model, workspace):
     town = [schema.EnvVariable(name="TOWN", value="Horta")]
     server = schema.McpServerStdio(name="Atlas", command=sys.executable, args=["-c", SERVER], env=town)
+    invalid = schema.McpServerStdio(name="Blank", command="", args=[], env=[])
     async with opened() as editor:
-        session = (await editor.agent.new_session(cwd=str(workspace), mcp_servers=[server])).session_id
+        session = (await editor.agent.new_session(cwd=str(workspace), mcp_servers=[invalid, server])).session_id
         editor.choices.append("allow_once")
         model.add(call("mcp__Atlas__town"), "Horta.")
         await editor.say(session, "Where?")
     assert "Horta" in results(model.requests[1])[0]
+    assert "An MCP server is left out. Blank" in str(editor.updates)
 
 
 async def test_a_conversation_moves_between_the_terminal_and_an_editor(model, workspace):

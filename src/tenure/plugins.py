@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
+from tenure.app.opening import open_given
 from tenure.core.context import Context
 from tenure.core.effects import Effect, Effects
 from tenure.core.errors import ModelError
@@ -13,6 +14,7 @@ from tenure.core.model import Completion, Model, ModelSettings, Request, ToolSpe
 from tenure.core.packs import Pack
 from tenure.core.plugins import Host, Records
 from tenure.core.progress import TextDelta, ThinkingDelta
+from tenure.core.repeats import check_repeats
 from tenure.extras import require as require_extra
 
 __all__ = [
@@ -34,7 +36,9 @@ __all__ = [
     "ToolSpec",
     "Usage",
     "UserMessage",
+    "check_repeats",
     "open_file",
+    "open_given",
     "open_host",
     "open_sinks",
     "reading",

@@ -17,7 +17,7 @@ from tenure.app import conversations
 from tenure.app.conversations import Conversation
 from tenure.app.mcp.reading import server_of
 from tenure.app.system import System
-from tenure.core.errors import InputError, NotFoundError, TenureError, translated
+from tenure.core.errors import ForbiddenError, InputError, NotFoundError, TenureError, translated
 from tenure.core.runs import ASSISTANT, Mode
 from tenure.mcp.config import ServerConfig
 
@@ -124,11 +124,26 @@ class Editor:
         return RequestError(code, self.system.redact(str(error)))
 
     def _open(self, id: str, workspace: Path, servers: Sequence[object]) -> Session:
-        if servers:
-            self.system.mcp.book.lend(workspace, dict(map(_server, servers)))
         self._sessions[id] = session = Session(self.system, self._client, id, workspace)
+        for fault in self._borrow(workspace, servers) if servers else ():
+            session.warnings.append(warning := self.system.redact(f"An MCP server is left out. {fault}"))
+            self.system.announce(warning)
         self._opened.push_async_callback(session.aclose)
         return session
+
+    def _borrow(self, workspace: Path, servers: Sequence[object]) -> list[InputError]:
+        """Returns why any of the editor's servers cannot be used."""
+        sound, faults = [], []
+        for given in servers:
+            try:
+                sound.append(_server(given))
+            except InputError as error:
+                faults.append(error)
+        try:
+            self.system.mcp.book.lend(workspace, dict(sound))
+        except ForbiddenError as error:
+            faults.append(error)
+        return faults
 
     def _session(self, id: str) -> Session:
         if id not in self._sessions:

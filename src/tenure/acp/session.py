@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import cast
 
@@ -30,6 +30,7 @@ class Session:
     id: str
     workspace: Path
     busy: bool = False
+    warnings: list[str] = field(default_factory=list)  # shown with the next answer
     _cancelled: bool = False
     _launched: Launched | None = None
 
@@ -70,7 +71,8 @@ class Session:
             if self._cancelled:
                 self.cancel()
             result = await self._launched.finish()
-            if remarks := _remarks(result):
+            remarks, self.warnings = [*self.warnings, *_remarks(result)], []
+            if remarks:
                 outbox.put_nowait(updates.said("".join(f"\n\n> {each}" for each in remarks)))
             await outbox.join()
             return replace(result, stop_reason="interrupted") if self._cancelled else result

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from tenure.app import yamlfile
 from tenure.core.errors import InputError
 from tenure.core.jsontext import from_json
-from tenure.core.text import map_text, one_line, valid_unicode
+from tenure.core.text import one_line
 
 MOST_FAULTS = 8
 _ROOT_KEYWORDS = {"type", "properties", "items", "required", "enum", "const", "$ref", "allOf", "anyOf", "oneOf"}
@@ -96,6 +96,6 @@ def _json_in(answer: str) -> Any:
     """Models wrap JSON in a code fence even when told not to."""
     fenced = re.findall(r"(?ms)^```(?:json)?[ \t]*\n(.*?)^```", answer)
     try:
-        return map_text(from_json(fenced[0] if len(fenced) == 1 else answer), valid_unicode)
+        return from_json(fenced[0] if len(fenced) == 1 else answer)
     except ValueError as error:
         raise ValueError(f"- It is not JSON: {error}") from None

@@ -187,6 +187,8 @@ def _compose(path: Path, text: str) -> "yaml.Node | None":
 def _advice(problem: str) -> str:
     if "\\t" in problem:
         return "YAML does not allow a tab here. Use spaces."
+    if "'`'" in problem:
+        return "YAML does not allow a backtick here. Remove the lines of a code fence, or quote the value."
     if "alias" in problem:  # the parser's message would repeat the value, which may be a secret
         return "a value that starts with * must be quoted."
     if "mapping values" in problem:
@@ -213,7 +215,7 @@ def _value(document: Document, node: "yaml.Node", place: Place) -> Any:
 def _text(document: Document, node: "yaml.Node") -> str:
     line = node.start_mark.line + 1
     if not isinstance(node.value, str):
-        raise LineError(document.path, line, "a key must be text. Quote a value that starts with `{{` or `[`.")
+        raise LineError(document.path, line, "a key must be text. A value that starts with {{ must be in quotes.")
     if "\0" in node.value:
         raise LineError(document.path, line, "\\0 stands for NUL, which no text may hold. Use single quotes.")
     return valid_unicode(node.value)  # JSON writes an emoji as two escapes

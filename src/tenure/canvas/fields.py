@@ -23,6 +23,8 @@ from pydantic import (
     StrictStr,
 )
 
+from tenure.core.repeats import check_repeats
+
 LONGEST_VALUE = 10_000  # characters
 MOST_OPTIONS = 200
 PATTERN_SECONDS = 0.05
@@ -44,9 +46,8 @@ class Part(BaseModel):
 
 def _compiles(pattern: str) -> str:
     try:
-        re.compile(pattern)  # `regex` would first unroll a huge repeat
-        if re.search(r"\{\d*,?\d{4,}", pattern) or math.prod(map(int, re.findall(r"\{([1-9]\d*)", pattern))) > 10**6:
-            raise ValueError("its repeats are too long")
+        re.compile(pattern)
+        check_repeats(pattern)
         regex.compile(pattern)
     except (re.error, regex.error, OverflowError) as error:
         raise ValueError(f"not a regular expression ({error})") from None

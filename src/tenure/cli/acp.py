@@ -1,9 +1,11 @@
 """`tenure acp`."""
 
+import os
+import stat
 import sys
 from typing import TYPE_CHECKING
 
-from tenure.cli import command, running
+from tenure.cli import command, running, stdin
 from tenure.cli.command import AsJson, ModeOption
 from tenure.core.errors import InputError
 
@@ -22,9 +24,10 @@ def acp(
     async def work(system: "System") -> int:
         from tenure.acp.agent import serve
 
-        if sys.stdin.isatty():
+        if sys.stdin.isatty() or stat.S_ISREG(os.fstat(1).st_mode):
             raise InputError("An editor starts this command. Add `tenure acp` to it as a custom agent.")
-        await serve(system, agent)
+        with stdin.bounded():
+            await serve(system, agent)
         return 0
 
     command.with_system(work, model=model, mode=mode)

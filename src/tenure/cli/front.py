@@ -16,6 +16,7 @@ from tenure.app.live import Launched, Surface
 from tenure.app.result import Result
 from tenure.app.system import System
 from tenure.cli import view
+from tenure.cli.stdin import read_line
 from tenure.cli.stopping import on_signal
 from tenure.cli.terminal import err, inert, is_attended, out_json, paint
 from tenure.core.events import ApprovalRequested, Event, FailedOver, Replied
@@ -95,7 +96,7 @@ class Plain:
             err(text)
 
     async def read(self, *, blank: bool = False) -> str | None:
-        return await in_daemon(sys.stdin.readline) or None if sys.stdin else None
+        return await in_daemon(read_line) or None if sys.stdin else None
 
     async def follow(self, launched: Launched) -> Result:
         with stopped_by_signals(launched):

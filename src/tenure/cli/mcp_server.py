@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tenure.cli import command, running
+from tenure.cli import command, running, stdin
 from tenure.cli.command import AsJson, ModeOption
 from tenure.core.errors import InputError
 
@@ -34,7 +34,8 @@ def serve(
             raise InputError(f"The workspace {folder} is not a folder.")
         if sys.stdin.isatty():
             raise InputError("Another agent starts this command. Add `tenure mcp serve` to its MCP servers.")
-        await build(system, folder, parts or OFFERS, trust).run_stdio_async()
+        with stdin.bounded():
+            await build(system, folder, parts or OFFERS, trust).run_stdio_async()
         return 0
 
     command.with_system(work, model=model, mode=mode)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tenure.cli.command import BAD_INPUT, AsJson, ModeOption, group, open_system
+from tenure.cli.stdin import read_line
 from tenure.cli.terminal import err, inert, is_attended, out, out_json, paint, table
 from tenure.core.errors import InputError
 from tenure.core.text import one_line
@@ -35,7 +36,7 @@ def check(
     with open_system(mode=mode) as system:
         explainer = Explainer(system, Path.cwd(), session)
         if command == "-":
-            good = [_check_line(explainer, tool, line) for line in sys.stdin if line.strip()]
+            good = [_check_line(explainer, tool, line) for line in iter(read_line, "") if line.strip()]
             raise typer.Exit(0 if all(good) else BAD_INPUT)
         found = explainer.explain(command, tool)
     if as_json:

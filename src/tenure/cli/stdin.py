@@ -27,7 +27,7 @@ def bounded() -> Iterator[None]:
 
     def relay() -> None:
         length = 0
-        with suppress(OSError), open(far, "wb") as pipe:
+        with suppress(OSError), os.fdopen(far, "wb") as pipe:
             while chunk := os.read(source, 1 << 16):
                 length = len(chunk) - chunk.rindex(b"\n") - 1 if b"\n" in chunk else length + len(chunk)
                 if length > LONGEST_LINE:

@@ -4,6 +4,8 @@ import json
 import math
 from typing import Any
 
+from tenure.core.text import map_text, valid_unicode
+
 DEEPEST = 64  # levels, in JSON and YAML alike
 
 
@@ -19,7 +21,7 @@ def from_json(text: str | bytes, *, strict: bool = True) -> Any:
     except RecursionError:
         raise TooDeepError from None
     count_values(value)
-    return value
+    return map_text(value, valid_unicode)
 
 
 def count_values(value: Any) -> int:

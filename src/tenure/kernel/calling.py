@@ -21,6 +21,7 @@ T = TypeVar("T")
 UNKNOWN_WINDOW = 128_000  # until an overflow shows otherwise
 LONGEST_WAIT_WITH_A_FALLBACK = 5  # seconds
 MOST_BROKEN_REPLIES = 3
+LONGEST_REPLY = 1_000_000  # tokens, thinking and calls included
 LEAST_CAP = 256  # output tokens; a reply with less room is not worth paying the input for
 
 
@@ -142,6 +143,9 @@ class Call:
 
     def _take(self, delta: TextDelta | ThinkingDelta | HiddenDelta) -> None:
         self._written += tokens(delta.text)
+        if self._written > LONGEST_REPLY:
+            problem = f"{self.engine.model.name} wrote more than {LONGEST_REPLY:,} tokens in one reply"
+            raise ModelError(f"{problem}. Set its `max_output_tokens`, or choose another model.", "rejected")
         if isinstance(delta, TextDelta):
             self.text.append(delta.text)
         if self.purpose == "main":

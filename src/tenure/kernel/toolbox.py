@@ -13,7 +13,6 @@ from tenure.core.errors import ToolError
 from tenure.core.jsontext import from_json
 from tenure.core.messages import ToolCall
 from tenure.core.model import ToolSpec
-from tenure.core.text import map_text, valid_unicode
 from tenure.core.tools import SUPPLIED, Arguments, Findings, Supply, Tool, ToolResult, tool
 from tenure.kernel.notes import note
 
@@ -84,7 +83,7 @@ def _parse(text: str) -> Arguments:
         value: Any = from_json(text.strip() or "{}", strict=False)
         if not isinstance(value, dict):
             raise ValueError(f"found a {type(value).__name__}")
-        return map_text(value, valid_unicode)
+        return value
     except ValueError as error:
         at_end = isinstance(error, json.JSONDecodeError) and (
             "Unterminated" in error.msg or error.pos >= len(error.doc)

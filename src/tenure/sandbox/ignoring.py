@@ -11,6 +11,8 @@ from tenure.sandbox.boundary import is_hidden, open_file, real
 from tenure.sandbox.patterns import Patterns
 from tenure.sandbox.protected import git_directory_of, small_text
 
+LONGEST_PATTERN = 1000  # characters; reading one takes up to the square of that
+
 # Innermost first: the length of a folder's path with its slash, and the patterns that hold from there down.
 Rules = tuple[tuple[int, Patterns], ...]
 # Whether a folder is a repository, which inherits no rules, and the lines of each of its ignore files.
@@ -67,4 +69,4 @@ def _lines(boundary: Boundary, path: Path) -> list[str]:
             data = file.read(SAMPLE_BYTES)
     except (OSError, ToolError):  # git, too, goes on without one that is missing, unreadable or a link
         return []
-    return text.split("\n") if (text := text_of(data)) else []
+    return [line for line in (text_of(data) or "").split("\n") if 0 < len(line) <= LONGEST_PATTERN]

@@ -182,6 +182,10 @@ class Database:
                 raise self._damaged(cause) from error
             kind = DatabaseAwayError if _is_away(error, self.shared) else TenureError
             raise kind(f"The database {self.name} failed: {cause}. {_advice(cause)}") from error
+        except UnicodeEncodeError as error:  # this and the next are the driver's, for a value that it cannot send
+            raise InputError(f"{error.object[:80]!a} is not valid Unicode. Check its encoding.") from error
+        except OverflowError as error:
+            raise InputError("A number is too large for the database. Give a smaller one.") from error
 
     def _damaged(self, cause: str) -> TenureError:
         with suppress(OSError):

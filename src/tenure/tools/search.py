@@ -2,7 +2,6 @@
 
 import asyncio
 import dataclasses
-import math
 import os
 import re
 import stat
@@ -16,6 +15,7 @@ from tenure.core.effects import Effects
 from tenure.core.encoding import SAMPLE_BYTES, detect, readable
 from tenure.core.errors import ToolError
 from tenure.core.plugins import Host, Plugin
+from tenure.core.repeats import check_repeats
 from tenure.core.text import counted, one_line
 from tenure.core.tools import ToolResult, tool
 from tenure.sandbox.boundary import open_folder
@@ -33,7 +33,6 @@ SECONDS = 30.0
 SECONDS_A_LINE = 2.0
 _SECONDS_A_BLOCK = 0.2
 _BLOCK_CHARS = 1 << 20
-_MAX_REPEATS = 100_000
 
 
 def plugin(host: Host) -> Plugin:
@@ -122,11 +121,13 @@ class _Search:
         self._stopped = False
         self._deadline = time.monotonic() + SECONDS
         try:
-            _refuse_huge_repeats(pattern)
+            check_repeats(pattern)
             self._pattern = regex.compile(pattern, regex.MULTILINE)
         except (regex.error, RecursionError, OverflowError) as error:
             self._pattern = regex.compile(regex.escape(pattern))
             self.notes.append(f"The pattern is not a valid regex ({error}), so it was taken as literal text.")
+        except ValueError as error:
+            raise ToolError(f"The pattern is refused: {error}. Use smaller counts.") from None
         # These can match a line alone and yet fail among its neighbours.
         self._by_line = bool(re.search(r"\\[AZzG]|\(\?<?!|\(\?>|[*+?}]\+", pattern))
         self._spans_lines = "\n" in pattern or "\\n" in pattern
@@ -207,11 +208,3 @@ class _Search:
         count = counted(len(self.rows), *(("file", "files") if self._listing else ("match", "matches")))
         text = "\n".join([*(self.rows or [nothing]), *(f"[{note}]" for note in notes)])
         return ToolResult(text, {"note": count + ", cut short" * self._stopped})
-
-
-def _refuse_huge_repeats(pattern: str) -> None:
-    """The compiler writes out each required repeat, and no time-out covers it."""
-    repeats = [(closes, int(count) or 1) for closes, count in re.findall(r"(\)?)\{(\d{1,12})[,}]", pattern)]
-    groups = math.prod(count for closes, count in repeats if closes)
-    if groups * max((count for closes, count in repeats if not closes), default=1) > _MAX_REPEATS:
-        raise ToolError(f"The pattern repeats something more than {_MAX_REPEATS} times. Use smaller counts.")

@@ -16,6 +16,7 @@ from tenure.app.structured import load_shape, shape_of
 from tenure.app.yamlfile import Document, Place
 from tenure.core.checks import SEVERITIES, Check
 from tenure.core.errors import InputError
+from tenure.core.repeats import check_repeats
 from tenure.policy.rules import Pattern
 
 KINDS = ("command", "schema", "expected", "plugin")
@@ -219,8 +220,9 @@ def _expression(document: Document, place: Place, text: str) -> str:
     if re.search(r"[\x07\x08]", text):
         raise document.error(place, "between double quotes, YAML reads \\b as a backspace. Use single quotes.")
     try:
+        check_repeats(text)
         if regex.search(text, ""):
             raise document.error(place, "this pattern matches every answer.")
-    except (regex.error, RecursionError, OverflowError) as error:
+    except (regex.error, ValueError, RecursionError, OverflowError) as error:
         raise document.error(place, f"this is not a regular expression: {error}.") from None
     return text

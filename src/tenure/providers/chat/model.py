@@ -14,13 +14,16 @@ from tenure.core.errors import ModelError
 from tenure.core.model import Completion, Request
 from tenure.core.progress import Notice, Progress
 from tenure.core.text import one_line
-from tenure.providers.chat.reply import Delta, Reply
+from tenure.providers.chat.reply import MALFORMED, Delta, Reply
 from tenure.providers.chat.request import Quirks, encode
 from tenure.providers.chat.server import Server
 from tenure.providers.faults import masked
 from tenure.providers.prices import counted, priced
 from tenure.providers.structured import Way
 
+LARGEST_RESPONSE = 200_000_000  # bytes, decompressed; a stream spends some hundreds on each token
+_LARGEST_REFUSAL = 1_000_000  # bytes that are read of one
+_MOST_OTHER_LINES = 100_000  # of a response that is no stream
 _MOST_ADAPTATIONS = 4
 _LARGER_WINDOW = (
     "Give the server a larger window, 32768 or more: OLLAMA_CONTEXT_LENGTH for Ollama, --ctx-size for llama.cpp, "
@@ -65,7 +68,7 @@ class ChatModel:
             completion = reply.completion()
         except httpx.RequestError as error:
             raise self._server.broken(error, self.name) from None
-        except (AttributeError, LookupError, TypeError, ValueError) as error:  # JSON of the wrong shape, or none
+        except MALFORMED as error:
             problem = f"{self.name} sent a reply that cannot be read ({one_line(masked(str(error)))})"
             raise ModelError(f"{problem}. Check that the server is OpenAI-compatible.", "transient") from error
         read = completion.usage.input_tokens
@@ -87,23 +90,24 @@ class ChatModel:
             response = await self._client.send(sending, stream=True)
             if response.is_success:
                 return response
-            async with aclosing(response):
-                await response.aread()
+            complaint = await _start_of(response)
             if response.status_code not in (400, 422):
                 break
-            self._quirks = self._quirks.after(response.text[:20_000], request)
+            self._quirks = self._quirks.after(complaint[:20_000], request)
             rejected, body = body, encode(request, self.name, self._quirks, options)
             if body == rejected:
                 break
-        raise self._server.refusal(response.status_code, response.text, response.headers, self.name)
+        raise self._server.refusal(response.status_code, complaint, response.headers, self.name)
 
     async def _read(self, response: httpx.Response, reply: Reply) -> AsyncGenerator[Delta, None]:
         ended, streamed, other = False, False, []
-        async with aclosing(_lines(response)) as lines:
+        async with aclosing(_lines(response, self.name)) as lines:
             async for line in lines:
                 label, _, data = line.partition(":")
                 if label not in ("data", "error"):
-                    other.append(line)
+                    other += [line] * bool(label.strip() and not streamed)  # with no label, it keeps the line alive
+                    if len(other) > _MOST_OTHER_LINES:
+                        raise self._server.foreign(self.name)
                 elif ended := data.strip() == "[DONE]":
                     await _drain(lines)
                     break
@@ -133,21 +137,32 @@ class ChatModel:
         return chunk
 
 
-async def _lines(response: httpx.Response) -> AsyncGenerator[str, None]:
+async def _start_of(response: httpx.Response) -> str:
+    body = b""
+    async with aclosing(response):
+        async for data in response.aiter_bytes():
+            if len(body := body + data) >= _LARGEST_REFUSAL:
+                break
+    return body[:_LARGEST_REFUSAL].decode(response.encoding or "utf-8", "replace")
+
+
+async def _lines(response: httpx.Response, model: str) -> AsyncGenerator[str, None]:
     """Unlike httpx's own, this doesn't split at U+2028 and its kin, which JSON strings may hold."""
-    pending = bytearray()
+    pending, size = bytearray(), 0
     async for data in response.aiter_bytes():
+        if (size := size + len(data)) > LARGEST_RESPONSE:
+            raise ModelError(f"{model} sent more than {LARGEST_RESPONSE // 10**6} MB. Check the server.", "rejected")
         pending += data
         if b"\n" in data:
             *lines, pending = pending.split(b"\n")
-            for line in lines:
+            for line in filter(None, lines):
                 yield line.decode("utf-8-sig", "replace")
     yield pending.decode("utf-8-sig", "replace")
 
 
 async def _drain(lines: AsyncIterator[str]) -> None:
     """Only a response that was read to its end leaves the connection fit for the next call."""
-    with suppress(TimeoutError, httpx.TransportError):
+    with suppress(TimeoutError, httpx.TransportError, ModelError):
         async with asyncio.timeout(0.25):
             async for _ in lines:
                 pass

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from tenure.core.jsontext import count_values
 from tenure.core.messages import AssistantMessage, ToolCall
 from tenure.core.model import Completion, Finish, Usage
 from tenure.core.progress import HiddenDelta, TextDelta, ThinkingDelta
@@ -11,6 +12,10 @@ from tenure.core.text import valid_unicode
 from tenure.providers.schemas import Json
 
 Delta = TextDelta | ThinkingDelta | HiddenDelta
+
+MOST_CALLS = 1000
+# What `Reply` raises for JSON of the wrong shape.
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 _FINISHES: dict[str, Finish] = {
     "length": "length",
@@ -61,6 +66,7 @@ class Reply:
         return self._keep(self._tags.feed("", last=True))
 
     def completion(self) -> Completion:
+        count_values([self._native, *(call.extra for call in self._calls)])
         calls = tuple(ToolCall(c.id, c.name, valid_unicode(c.arguments), c.extra) for c in self._calls)
         text, thinking = (valid_unicode("".join(parts)) for parts in (self._text, self._thinking))
         finish = "refused" if self._refused else _FINISHES.get(self.finish_reason.lower(), "complete")
@@ -93,6 +99,8 @@ class Reply:
         if call is None:
             if not (id or name or arguments):
                 return ""
+            if len(self._calls) == MOST_CALLS:
+                raise ValueError(f"it makes more than {MOST_CALLS:,} calls")
             self._calls.append(call := _Call(index, id))
         call.id = call.id or id
         if name != call.name:  # some servers repeat the name in every fragment
@@ -146,7 +154,7 @@ class _ThinkTags:
 def is_whole(arguments: str) -> bool:
     try:
         return arguments.rstrip().endswith("}") and isinstance(json.loads(arguments), dict)
-    except ValueError:
+    except (ValueError, RecursionError):
         return False
 
 
@@ -168,14 +176,20 @@ def _add_detail(details: list[Json], piece: Json) -> None:
 def _usage(reported: Json) -> Usage:
     details = reported.get("prompt_tokens_details") or {}
     cost = reported.get("cost")
-    read = int(reported.get("prompt_tokens") or 0)
+    read = _count(reported.get("prompt_tokens"))
     # Some providers bill reasoning but count it only in the total.
-    rest = int(reported.get("total_tokens") or 0) - read if read else 0
+    rest = _count(reported.get("total_tokens")) - read if read else 0
     return Usage(
         model_calls=1,
         input_tokens=read,
-        output_tokens=max(int(reported.get("completion_tokens") or 0), rest),
-        cache_read_tokens=int(details.get("cached_tokens") or reported.get("prompt_cache_hit_tokens") or 0),
-        cache_write_tokens=int(details.get("cache_write_tokens") or 0),
-        cost_usd=float(cost) if isinstance(cost, int | float) and cost >= 0 else None,
+        output_tokens=max(_count(reported.get("completion_tokens")), rest),
+        cache_read_tokens=_count(details.get("cached_tokens") or reported.get("prompt_cache_hit_tokens")),
+        cache_write_tokens=_count(details.get("cache_write_tokens")),
+        cost_usd=float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e6 else None,
     )
+
+
+def _count(reported: int | float | str | None) -> int:
+    """One that cannot be true counts as left out, and so is estimated."""
+    count = float(reported or 0) if isinstance(reported, str) else reported or 0
+    return int(count) if 0 <= count < 10**9 else 0

@@ -242,8 +242,6 @@ def _check_blanks(document: Document, place: Place, hook: Hook) -> None:
     texts: dict[Place, Any] = {("inputs", name): value for name, value in hook.inputs.items()}
     texts |= {("notify",): hook.what} if hook.action == "notify" else {}
     for where, text in texts.items():
-        if isinstance(text, dict) and any(name.startswith("[") for name in text):
-            raise document.error((*place, *where), "a value that starts with {{ must be quoted.")
         for name in BLANK.findall(text) if isinstance(text, str) else ():
             if name not in known:
                 raise document.error((*place, *where), f"{hook.on} has no `{name}`. {did_you_mean(name, known)}")

@@ -135,7 +135,6 @@ class _Task(_Form):
 def read(document: Document) -> Workflow:
     if not document.data:
         raise document.error((), "the file is empty. A workflow needs `tasks:`.")
-    _refuse_bare_braces(document, (), document.data)
     form = _form(document, (), document.data, _Workflow)
     name = re.sub(r"[\s.]+", "-", (form.name or document.path.stem).strip()).lower()
     if not re.fullmatch(NAME, name):
@@ -299,11 +298,3 @@ def _judged(document: Document, place: Place, task: Task, form: _Task) -> Task:
     if any(re.search(r"\{\{\s*(tasks|inputs|item)\b", each.value) for each in checks):
         raise document.error((*place, "check"), "a check is no template. It has the prompt in $TENURE_TASK.")
     return replace(task, schema=schema, checks=checks)
-
-
-def _refuse_bare_braces(document: Document, place: Place, value: Any) -> None:
-    """YAML reads `{{ name }}` as a mapping whose key is a mapping."""
-    for key, inner in value.items() if isinstance(value, dict) else enumerate(value if isinstance(value, list) else ()):
-        if str(key).startswith("[(ScalarNode("):
-            raise document.error(place, 'a value that starts with {{ must be in quotes: "{{ ... }}".')
-        _refuse_bare_braces(document, (*place, key), inner)

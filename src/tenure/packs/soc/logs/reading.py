@@ -12,6 +12,7 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from tenure import InputError
+from tenure.plugins import open_given
 
 LONGEST_LINE = 65_536  # characters; a longer line counts as unread
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
@@ -38,7 +39,7 @@ class DamagedError(InputError):
 def opened(path: Path) -> Iterator[BufferedIOBase]:
     """The bytes of a log, decompressed if its content says that it is gzip, bzip2 or xz."""
     try:
-        file = path.open("rb")
+        file = open_given(path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     with file, decompressed(file, str(path)) as stream:

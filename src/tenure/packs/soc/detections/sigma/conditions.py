@@ -10,6 +10,7 @@ from sigma import conditions, types
 
 from tenure.packs.soc.detections.sigma.sources import TEXT, Event
 from tenure.packs.soc.logs.record import address_of
+from tenure.plugins import check_repeats
 
 Test = Callable[[Event], bool]
 _PATIENCE = 0.25  # seconds for one of the rule's regular expressions on one line
@@ -63,6 +64,7 @@ def _value_test(wanted: types.SigmaType, anywhere: bool) -> Callable[[str], obje
         return _string_test(wanted, anywhere)
     if isinstance(wanted, types.SigmaRegularExpression):
         flags = sum(wanted.sigma_to_python_flags[each] for each in wanted.flags)
+        check_repeats(str(wanted.regexp))
         pattern = regex.compile(str(wanted.regexp), flags)
         return lambda text: pattern.search(text, timeout=_PATIENCE)
     if isinstance(wanted, types.SigmaCIDRExpression):
