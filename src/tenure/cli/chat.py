@@ -102,3 +102,4 @@ async def _confirm(front: Front, question: str) -> bool | None:
         answer = await front.read()
         if answer is None or answer.strip().lower() in ("y", "yes", "n", "no"):
             return None if answer is None else answer.strip().lower().startswith("y")
+        front.say("Answer y or n first.")

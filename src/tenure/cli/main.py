@@ -33,6 +33,7 @@ from tenure.cli import (
     workers,
 )
 from tenure.cli.command import AsJson, ModeOption
+from tenure.cli.overview import Overview
 from tenure.cli.terminal import err, out, out_json, paint
 from tenure.core.errors import InputError, TenureError, describe
 
@@ -138,7 +139,10 @@ def chat(
 def build(named: str = "") -> typer.Typer:
     """If one command is `named`, the others are left out: building them all slows each start."""
     app = typer.Typer(
-        add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
+        cls=Overview,
+        add_completion=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback(invoke_without_command=True)(chat)
     own = {*_GROUPS, *(each.__name__ for each in _COMMANDS)}
@@ -147,7 +151,7 @@ def build(named: str = "") -> typer.Typer:
             app.command()(each)
     for name in _GROUPS:
         if name == named or named not in own:
-            app.add_typer(import_module(f"tenure.cli.{name}{'_' * iskeyword(name)}").app, name=name)
+            app.add_typer(import_module(f"tenure.cli.{name}{'_' * iskeyword(name)}").app, name=name, cls=Overview)
     if named not in own:
         import_module("tenure.cli.packs").mount(app, named, own)
     return app

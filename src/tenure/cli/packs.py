@@ -6,6 +6,7 @@ from pathlib import Path
 import typer
 
 from tenure.cli.command import AsJson, listing_of, open_system
+from tenure.cli.overview import Overview
 from tenure.cli.terminal import inert, out, out_json, table
 from tenure.core.errors import InputError, describe
 
@@ -56,7 +57,7 @@ def mount(parent: typer.Typer, named: str, taken: set[str]) -> None:
     for name in [named] if named in installed else installed:
         try:
             if (pack := packs.load(name)).commands:
-                parent.add_typer(pkgutil.resolve_name(pack.commands), name=name, help=pack.summary)
+                parent.add_typer(pkgutil.resolve_name(pack.commands), name=name, help=pack.summary, cls=Overview)
         except Exception as error:
             if name == named:
                 raise InputError(f"The commands of the pack `{name}` failed to load: {describe(error)}") from error

@@ -162,7 +162,8 @@ def _name(system: System, given: str, own: str = "") -> str:
 
 
 def _free_name(system: System, plan: Plan) -> str:
-    words = re.findall(r"\w+", (plan.workflow or subject(plan))[:200].lower())
+    workflow = re.sub(r"(?i).*/|\.(ya?ml|py)$", "", plan.workflow or "")
+    words = re.findall(r"\w+", (workflow or subject(plan))[:200].lower())
     stem, taken = "-".join(words[:4])[:32].rstrip("-") or "task", {each.name for each in store(system).find()}
     names = (stem if number == 1 else f"{stem}-{number}" for number in range(1, len(taken) + 2))
     return next(name for name in names if name not in taken)
