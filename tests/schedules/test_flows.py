@@ -29,12 +29,12 @@ async def test_a_workflow_runs_as_it_was_approved_and_its_output_is_delivered(op
     file.write_text(FLOW)
     with pytest.raises(InputError, match="needs the input `port`"):
         keeping.draft(system, Wishes(when="every 1h", workflow="flow.yaml"), workspace, time.time())
-    wishes = Wishes(when="every 1h", workflow="flow.yaml", inputs={"port": "Hull"}, name="tide")
+    wishes = Wishes(when="every 1h", workflow="flow.yaml", inputs={"port": "Hull"})
     added = keeping.add(system, keeping.draft(system, wishes, workspace, time.time()))
     file.write_text(FLOW.replace("Report the tide", "Do something else"))
     model.add("Calm.", "Rough.")
 
-    await firing.run_now(system, "tide", Surface())
+    await firing.run_now(system, "flow", Surface())  # named after the file
     await tick(system, added.next)
     await firing.fire(system, keeping.store(system).history(added.id, 1)[0], added.next)
     left_to_workers = keeping.store(system).history(added.id, 1)[0]

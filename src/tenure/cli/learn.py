@@ -69,6 +69,11 @@ def _told(done: "Round") -> str:
         lines += [f"    {inert(text)}" for text in details if text]
     if any(each.state == "proposed" for each in done.judgements):
         lines.append(f"  See `tenure agents proposals {done.agent}`.")
-    if done.halted or not done.judgements:
-        lines.append(f"  {paint(done.halted, 'yellow')}" if done.halted else "  Nothing changed.")
+    if done.halted:
+        lines.append(f"  {paint(done.halted, 'yellow')}")
+    elif not done.judgements:
+        lines.append("  Nothing changed.")
+        if not done.usage.model_calls:
+            lines.append("  A lesson needs a correction, or two like failures that are not sealed away for trials.")
+            lines.append(f"  See `tenure cases list {done.agent}`.")
     return "\n".join(lines)
