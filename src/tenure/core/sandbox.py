@@ -29,6 +29,10 @@ class Boundary:
         return {str(place): place for place in (*self.hidden, *self.veiled)}
 
     @cached_property
+    def hidden_set(self) -> frozenset[Path]:
+        return frozenset(self.hidden)
+
+    @cached_property
     def hidden_starts(self) -> tuple[str, ...]:
         """How a path in each hidden place starts, without case. There are hundreds, and each call is held to all."""
         return tuple(f"{str(place).rstrip('/')}/".casefold() for place in self.hidden)

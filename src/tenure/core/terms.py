@@ -9,8 +9,9 @@ VERSION = 3  # raise it with any change to what `terms` returns: stored indexes 
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"  # Thai, kana, Han and Hangul
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # whose vowel signs are no letters to a regular expression
-_WORD = re.compile(rf"([{_UNSPACED}]+)|[{_INDIC}]+|[^\W_{_UNSPACED}]+")
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]{{2,}}")
+# These ranges are slow to compile, and most texts need none of them.
+_WORD, _ASCII_WORD = rf"([{_UNSPACED}]+)|[{_INDIC}]+|[^\W_{_UNSPACED}]+", r"()[^\W_]+"
+_UNSPACED_RUN = f"[{_UNSPACED}]{{2,}}"
 # Accents, and the vowel points of Hebrew and Arabic.
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
 _STOP = frozenset(
@@ -39,7 +40,7 @@ def terms(text: str) -> list[str]:
     """Stems without case, accents or stop words. A script without spaces gives overlapping pairs of characters."""
     plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold())))
     words: list[str] = []
-    for found in _WORD.finditer(plain):
+    for found in re.finditer(_ASCII_WORD if plain.isascii() else _WORD, plain):
         if run := found[1]:
             words += [run[start : start + 2] for start in range(max(len(run) - 1, 1))]
         elif found[0] not in _STOP:
@@ -49,4 +50,4 @@ def terms(text: str) -> list[str]:
 
 def ideographs(text: str) -> list[str]:
     """Han characters that `terms` gives only in pairs. One may be a word, and so a query."""
-    return [each for run in _UNSPACED_RUN.findall(text) for each in run if "\u3400" <= each <= "\u9fff"]
+    return [each for run in re.findall(_UNSPACED_RUN, text) for each in run if "\u3400" <= each <= "\u9fff"]

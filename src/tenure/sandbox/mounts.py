@@ -20,7 +20,7 @@ def plan(command: Command, pinned: Sequence[Path], *, shown: Sequence[Path]) -> 
     secret = [place for name, place in boundary.secret.items() if os.access(name, os.F_OK)]
     if boundary.shown is not None:  # a link that is swapped in at the right moment would mount any place
         secret = [place for place in secret if not any(under(place, each) for each in (boundary.workspace, *writable))]
-    hidden = tuple(place for place in secret if place not in boundary.veiled or place in boundary.hidden)
+    hidden = tuple(place for place in secret if place in boundary.hidden_set)
     return list(_arranged(boundary.workspace, tuple(writable), tuple(secret), hidden, tuple(pinned), tuple(shown)))
 
 

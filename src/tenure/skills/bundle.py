@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from tenure.core.encoding import text_of
 from tenure.core.errors import InputError, NotFoundError
@@ -49,6 +50,7 @@ def digest(bundle: Bundle) -> str:
     return f"sha256:{whole.hexdigest()}"
 
 
+@lru_cache(256)  # a thousand skills have the same few names
 def is_litter(name: str) -> bool:
     return bool(_LITTER.fullmatch(name))
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from tenure.core.sandbox import under
 from tenure.sandbox.boundary import real
+from tenure.sandbox.protected import entries
 from tenure.skills import folders
 from tenure.skills.bundle import Bundle, SkillError, digest
 from tenure.skills.drafts import RULES, Draft, prepare
@@ -74,7 +75,8 @@ class Copies:
         """Clears what a crash left. Beyond a link, another home may be writing."""
         top = os.path.realpath(self.roots[0])
         for folder in {top, *(each.real.rpartition("/")[0] for each in found)}:
-            for box in list(Path(folder).glob(f"{STAGED}*")) if under(folder, top) else ():
+            inside = entries(folder) if under(folder, top) else ()
+            for box in (Path(each.path) for each in inside if each.name.startswith(STAGED)):
                 if (box / "old").exists():
                     self._keep(box / "old", "interrupted")
                 shutil.rmtree(box, ignore_errors=True)
