@@ -39,6 +39,7 @@ class Database:
         self._sqlite = isinstance(place, Path)
         self.shared = not self._sqlite  # other machines may use it
         self._joint = threading.local()  # its `connection`, inside `together`
+        self._idle: list[Connection] = []
         self.worker = ""  # this process, while it is one
         self.refusal = ""  # why nothing may be written
         self._damage = damage_note(place) if isinstance(place, Path) else None
@@ -168,12 +169,37 @@ class Database:
                 run(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
 
     def close(self) -> None:
+        while idle := self._take_idle():
+            idle.close()
         self._engine.dispose()
+
+    def _take_idle(self) -> Connection | None:
+        with suppress(IndexError):
+            return self._idle.pop()
+        return None
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[Connection]:
+        """One SQLite connection stays out of the pool, whose comings and goings cost as much as a small write.
+
+        It also keeps its cached pages, which a connection drops whenever another has written.
+        """
+        pool, connection = self._engine.pool, self._take_idle() or self._engine.connect()
+        try:
+            yield connection
+        except BaseException:
+            connection.close()
+            raise
+        if self._sqlite and not self._idle and self._engine.pool is pool:  # `close` replaces the pool
+            self._idle.append(connection)
+        else:
+            connection.close()
 
     @contextmanager
     def _connection(self, **options: str) -> Iterator[Connection]:
         try:
-            with (self._engine.execution_options(**options) if options else self._engine).begin() as connection:
+            opening = self._engine.execution_options(**options).connect() if options else self._borrowed()
+            with opening as connection, connection.begin():
                 yield connection
         except DBAPIError as error:
             cause = " ".join(str(error.orig).split())
@@ -255,8 +281,7 @@ def _sqlite_engine(path: Path) -> Engine:
                     raise
                 time.sleep(0.02)
 
-    # A connection drops its cached pages when another has written, so the one that was used last is used again.
-    return create_engine(URL.create("sqlite", database=str(path)), creator=connect, max_overflow=-1, pool_use_lifo=True)
+    return create_engine(URL.create("sqlite", database=str(path)), creator=connect, max_overflow=-1)
 
 
 def _postgres_engine(url: str) -> Engine:

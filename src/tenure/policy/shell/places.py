@@ -131,7 +131,7 @@ def _sensitive(part: Part, disk: Disk, path: str, removes: bool) -> None:
         part.danger("changing Tenure's own rules or answers")
     personal = _in_home(disk, path)
     for name, in_home, in_system in known.SENSITIVE:
-        if in_home.match(personal) or (in_system.match(path) and not disk.inside(path)):
+        if re.match(in_home, personal) or (re.match(in_system, path) and not disk.inside(path)):
             part.danger(name)
     if is_credential(disk, path):
         part.danger("changing credentials")

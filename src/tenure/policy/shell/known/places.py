@@ -28,9 +28,9 @@ SYSTEM_CREDENTIALS = re.compile(
     r"|/proc/[^/]+/(?:environ|mem)|(?:/var)?/run/secrets(?:/.*)?"
 )
 
-# The danger in changing a place, with the places in a home folder and those elsewhere.
+# The danger in changing a place, with the places in a home folder and those elsewhere. Compiled at the first write.
 SENSITIVE = [
-    (name, re.compile(in_home), re.compile(rf"(?:/private)?/(?:{elsewhere})"))
+    (name, in_home, rf"(?:/private)?/(?:{elsewhere})")
     for name, in_home, elsewhere in [
         (
             "persistence",
