@@ -8,7 +8,7 @@ from pathlib import Path
 from tenure.app.canvas.plugin import canvases
 from tenure.app.result import Result, result_of
 from tenure.app.system import System
-from tenure.core.errors import ForbiddenError, InputError, TenureError
+from tenure.core.errors import ConflictError, ForbiddenError, InputError, NotFoundError, TenureError
 from tenure.core.events import ApprovalAnswered, ApprovalRequested, CallFinished
 from tenure.core.runs import Status
 from tenure.kernel.state import State
@@ -95,11 +95,11 @@ def run_of(approval: str) -> str:
 
 def open_request(state: State, approval: str) -> ApprovalRequested:
     if earlier := state.answers.get(approval):
-        raise InputError(f"{approval} was already {'approved' if earlier.approved else 'denied'} by {earlier.by}.")
+        raise ConflictError(f"{approval} was already {'approved' if earlier.approved else 'denied'} by {earlier.by}.")
     for request in state.pending:
         if request.id == approval:
             return request
-    raise InputError(f"No approval {approval!r} is waiting. `tenure approvals` lists those that are.")
+    raise NotFoundError(f"No approval {approval[:80]!r} is waiting. `tenure approvals` lists those that are.")
 
 
 def may_answer(system: System, request: ApprovalRequested) -> bool:

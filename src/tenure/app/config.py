@@ -23,6 +23,7 @@ from tenure.core.endpoints import http_url
 from tenure.core.errors import InputError
 from tenure.core.model import Thinking, Wire
 from tenure.core.runs import Mode
+from tenure.core.text import items_in
 from tenure.memory.config import MemoryConfig
 from tenure.providers.catalog import check_name
 from tenure.sandbox.config import SandboxConfig
@@ -80,7 +81,7 @@ def _seconds(value: object) -> float:
 
 _word = BeforeValidator(lambda value: yamlfile.plain_key(value).replace("_", "-") if isinstance(value, str) else value)
 Duration = Annotated[float, BeforeValidator(_seconds)]
-_list = BeforeValidator(lambda value: re.findall(r"[^,;\s]+", value) if isinstance(value, str) else value)
+_list = BeforeValidator(lambda value: items_in(value) if isinstance(value, str) else value)
 ModelName = Annotated[str, AfterValidator(_model_name)]
 Dollars = Annotated[
     float,

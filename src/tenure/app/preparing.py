@@ -12,7 +12,7 @@ from tenure.app.system import System
 from tenure.app.users.confinement import own_path
 from tenure.core import events as ev
 from tenure.core.errors import InputError, TenureError
-from tenure.core.runs import ASSISTANT, Mode, RunSettings
+from tenure.core.runs import ASSISTANT, IN_A_COPY, Mode, RunSettings
 
 LONGEST_TASK = 1_000_000  # characters
 LARGEST_INPUTS = 200_000_000  # bytes
@@ -80,7 +80,7 @@ async def prepare(
         base = replace(base, one_off_model=bool(named), mode=mode or base.mode)
         settings = appoint(system, specialist, base, bool(mode) or system.mode_is_given)
         settings = replace(settings, max_steps=system.config.max_steps) if system.flag("max_steps") else settings
-    changes_files = settings.mode in ("auto", "accept-edits") and settings.tier not in ("student", "intern")
+    changes_files = settings.mode in ("auto", "accept-edits") and settings.tier not in IN_A_COPY
     if changes_files and (warning := hazard(workspace)):
         system.announce(f"Warning: {warning}")
     return with_budget(settings, budget, budget_tokens)

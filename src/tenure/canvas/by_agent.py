@@ -52,7 +52,7 @@ def replace(block: Block, content: Content, session: str, *, discard: bool = Fal
             "Change the block with canvas_update, or carry the edits over and send discard_edits: true."
         )
     state.dropped, state.view = len(lost), fitted(block, _carried(before, block))
-    reopen(block, session)
+    _reopen(block)
 
 
 def start_afresh(block: Block, content: Content) -> bool:
@@ -63,7 +63,7 @@ def start_afresh(block: Block, content: Content) -> bool:
     return used
 
 
-def reopen(block: Block, session: str) -> None:
+def _reopen(block: Block) -> None:
     if block.state.submission and not block.state.submission.taken:
         raise UnseenError
     block.state.submission = None
@@ -82,7 +82,7 @@ def set_values(block: Block, values: Mapping[str, Value], session: str) -> None:
         if (value := tidy(found[0], value)) != block.value(key):
             block.state.edits[key] = _written(block, value, block.state.edits.get(key))
             block.state.objections.pop(key, None)
-    reopen(block, session)
+    _reopen(block)
 
 
 def object_to(block: Block, errors: Mapping[str, str], session: str) -> None:
@@ -92,7 +92,7 @@ def object_to(block: Block, errors: Mapping[str, str], session: str) -> None:
             raise InputError(_no_such(block, key))
         block.state.objections[key] = one_line(text, 300)
     block.state.objections = {key: text for key, text in block.state.objections.items() if text}
-    reopen(block, session)
+    _reopen(block)
 
 
 def rewrite(block: Block, old: str, new: str, session: str) -> None:

@@ -64,9 +64,8 @@ def run_and_exit(
             out_json(result)
         elif result.status == "done":
             out(inert(show(result.output)))
-        for line in view.outcome(result, f"tenure resume {result.run}"):
+        for line in view.closing(result):
             front.say(line)
-        front.say(paint(f"run {result.run} · session {result.session} · {view.spend(result.usage)}", "dim"))
         return exit_code(result)
 
     with_system(work)

@@ -2,13 +2,14 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import chdir, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tenure.cli.terminal import announce
+from tenure.cli.terminal import announce, err, inert, is_attended, out
 from tenure.core.errors import InputError, TenureError, describe, is_full
 
 if TYPE_CHECKING:
@@ -110,6 +111,12 @@ def _redacted_errors(system: "System") -> Iterator[None]:
         import traceback
 
         raise TenureError(f"This is a bug; please report it.\n{system.redact(traceback.format_exc())}") from None
+
+
+def agrees(shown: str, question: str, as_json: bool) -> bool:
+    """Shows something, and asks whoever is at the terminal. In a script, typing the command is the answer."""
+    (err if as_json else out)(inert(shown))
+    return bool(question) and (as_json or not is_attended(sys.stdin, sys.stdout) or typer.confirm(question))
 
 
 def inputs(pairs: list[str] | None) -> dict[str, str]:

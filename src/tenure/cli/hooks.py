@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tenure.cli.command import FAILED, AsJson, group, open_system, with_system
+from tenure.cli.command import FAILED, AsJson, agrees, group, open_system, with_system
 from tenure.cli.terminal import inert, out, out_json, paint, table
 from tenure.core.errors import InputError
 from tenure.core.text import one_line
@@ -109,7 +109,6 @@ def trust(
 ) -> None:
     """Show this folder's own hooks and config, and trust them as they are now, with the folder's files."""
     from tenure.app import trusting
-    from tenure.cli.policy import confirmed
 
     with open_system() as system:
         workspace = Path.cwd()
@@ -118,7 +117,7 @@ def trust(
         else:
             if not (offered := trusting.to_approve(system, workspace)):
                 raise InputError("This folder has no .tenure/hooks.yaml or .tenure/config.yaml of its own.")
-            if not confirmed(offered, as_json):
+            if not agrees(offered.listing(), "Let these run?", as_json):
                 raise typer.Exit(FAILED)
             trusting.trust_own(system, workspace, offered)
     if as_json:

@@ -10,8 +10,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tenure.cli import mcp_server
-from tenure.cli.command import BAD_INPUT, FAILED, AsJson, ModeOption, inputs, listing_of, open_system, with_system
-from tenure.cli.terminal import err, inert, is_attended, out, out_json, paint, table
+from tenure.cli.command import (
+    BAD_INPUT,
+    FAILED,
+    AsJson,
+    ModeOption,
+    agrees,
+    inputs,
+    listing_of,
+    open_system,
+    with_system,
+)
+from tenure.cli.terminal import err, inert, out, out_json, paint, table
 from tenure.core.errors import InputError
 from tenure.core.text import counted, one_line
 
@@ -135,7 +145,7 @@ def trust(
             system.mcp.book.distrust(workspace)
         elif not ((own := system.mcp.book.own(workspace)) and own.servers):
             raise InputError(own.faults[0] if own and own.faults else "This folder has no .mcp.json with servers.")
-        elif _confirmed(own.listing(), "Let these run?", as_json):
+        elif agrees(own.listing(), "Let these run?", as_json):
             managing.trust(system, own)
         else:
             raise typer.Exit(FAILED)
@@ -162,7 +172,7 @@ def approve(
         if unchanged := [each for each in chosen if each not in shown.changed]:
             raise InputError(f"{name} has no changed tool named {unchanged[0][:80]!r}.")
         diffs = {each: shown.diff(each) for each in chosen}
-        agreed = bool(diffs) and _confirmed("\n\n".join(diffs.values()), "" if dry_run else "Approve?", as_json)
+        agreed = bool(diffs) and agrees("\n\n".join(diffs.values()), "" if dry_run else "Approve?", as_json)
         if agreed:
             managing.approve(system, Path.cwd(), name, shown, chosen)
         if as_json:
@@ -300,12 +310,6 @@ def _tried(found: "Tried") -> str:
     lines += [table(["TOOL", "EFFECT", ""], rows)] * bool(rows)
     changed = f"Changed since approved: {', '.join(found.changed)}. To review: tenure mcp approve {found.name}"
     return "\n".join([*lines, *(paint(each, "yellow") for each in [*found.warnings, *[changed] * bool(found.changed)])])
-
-
-def _confirmed(shown: str, question: str, as_json: bool) -> bool:
-    """In a script, typing the command is the answer."""
-    (err if as_json else out)(inert(shown))
-    return bool(question) and (as_json or not is_attended(sys.stdin, sys.stdout) or typer.confirm(question))
 
 
 def _pairs(given: list[str] | None, sign: str) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """`tenure mcp serve`."""
 
-import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +9,7 @@ import typer
 from tenure.cli import command, running, stdin
 from tenure.cli.command import AsJson, ModeOption
 from tenure.core.errors import InputError
+from tenure.core.text import items_in
 
 if TYPE_CHECKING:
     from tenure.app.system import System
@@ -28,7 +28,7 @@ def serve(
     async def work(system: "System") -> int:
         from tenure.server.mcp import OFFERS, build
 
-        if not set(parts := re.findall(r"[^,;\s]+", only.lower())) <= set(OFFERS):
+        if not set(parts := items_in(only.lower())) <= set(OFFERS):
             raise InputError(f"--only takes some of: {', '.join(OFFERS)}.")
         if not (folder := workspace.expanduser().resolve()).is_dir():
             raise InputError(f"The workspace {folder} is not a folder.")

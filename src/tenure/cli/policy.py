@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tenure.cli.command import BAD_INPUT, AsJson, ModeOption, group, open_system
+from tenure.cli.command import BAD_INPUT, AsJson, ModeOption, agrees, group, open_system
 from tenure.cli.stdin import read_line
-from tenure.cli.terminal import err, inert, is_attended, out, out_json, paint, table
+from tenure.cli.terminal import inert, is_attended, out, out_json, paint, table
 from tenure.core.errors import InputError
 from tenure.core.text import one_line
 
 if TYPE_CHECKING:
     from tenure.app.explain import Explainer
-    from tenure.app.own_files import OwnFiles
 
 app = group("Explain decisions, list the standing rules, and trust a folder.")
 
@@ -92,20 +91,13 @@ def trust(
         else:
             asks = not (mode or as_json) and is_attended(sys.stdin, sys.stdout)  # a script means only the files
             offered = trusting.offer(system, workspace) if asks else None
-            standing = trusting.trust(system, workspace, chosen, offered if confirmed(offered, as_json) else None)
+            agreed = offered and agrees(offered.listing(), "Let these run?", as_json)
+            standing = trusting.trust(system, workspace, chosen, offered if agreed else None)
             system.workspaces.in_force(workspace)  # says so, if they are off
     if as_json:
         out_json({"workspace": workspace, "trusted": standing.trusted, "mode": standing.mode})
     else:
         out(inert(f"{workspace} is {'not ' * revoke}trusted{f', in {standing.mode} mode' if mode else ''}."))
-
-
-def confirmed(offered: "OwnFiles | None", as_json: bool) -> bool:
-    """Shows what would run, and asks whoever is at the terminal."""
-    if not offered:
-        return False
-    (err if as_json else out)(inert(offered.listing()))
-    return as_json or not is_attended(sys.stdin, sys.stdout) or typer.confirm("Let these run?")
 
 
 def _check_line(explainer: "Explainer", tool: str | None, line: str) -> bool:

@@ -253,7 +253,6 @@ async def follow(system: "System", as_json: bool, begin: Callable[["Surface"], A
             launched = await begin(front.surface)
         gc.freeze()  # what was imported stays, so spare the collector a look at it
         _, result = await see_through(system, front, launched)
-        for line in view.outcome(result, f"tenure resume {result.run}"):
+        for line in view.closing(result):
             front.say(line)
-        front.say(paint(f"run {result.run} · session {result.session} · {view.spend(result.usage)}", "dim"))
     return exit_code(result)

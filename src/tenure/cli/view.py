@@ -128,6 +128,12 @@ def outcome(result: "Result", resume: str) -> list[str]:
     return lines
 
 
+def closing(result: "Result") -> list[str]:
+    """The last lines of a command that followed one run."""
+    totals = paint(f"run {result.run} · session {result.session} · {spend(result.usage)}", "dim")
+    return [*outcome(result, f"tenure resume {result.run}"), totals]
+
+
 def spend(usage: Usage) -> str:
     cached = f" ({usage.cache_read_tokens:,} cached)" if usage.cache_read_tokens else ""
     cost = "price unknown" if usage.cost_usd is None else f"${usage.cost_usd:.{4 if 0 < usage.cost_usd < 1 else 2}f}"

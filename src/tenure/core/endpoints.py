@@ -13,10 +13,17 @@ HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 REFERENCE = re.compile(r"\$\{(\w+)\}")  # to a secret or a variable
 
 
+def is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
 def http_url(url: str, example: str) -> str:
     """A validator: raises ValueError."""
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    if not is_web_address(url):
         raise ValueError(f"it should be a URL such as {example}")
     return url
 

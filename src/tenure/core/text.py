@@ -1,6 +1,7 @@
 """Keeps text safe to store and send."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import lru_cache
@@ -71,3 +72,8 @@ def size_of(count: int) -> str:
         if count >= size:
             return f"{count / size:.1f}".removesuffix(".0") + f" {unit}"
     return counted(count, "byte")
+
+
+def items_in(text: str) -> list[str]:
+    """A list as people type it, with commas, semicolons or spaces."""
+    return re.findall(r"[^,;\s]+", text)

@@ -16,6 +16,7 @@ from tenure.app.users.accounts import require_admin
 from tenure.app.yamlfile import did_you_mean, plain_key
 from tenure.core.errors import ConflictError, InputError, TenureError
 from tenure.core.runs import ASSISTANT, Mode
+from tenure.core.text import items_in
 from tenure.gateways import kinds, pairing
 from tenure.gateways.contract import Gateway
 from tenure.gateways.line import lock_of
@@ -178,7 +179,7 @@ def _common(system: System, key: str, value: str) -> str:
                 raise InputError(f"The workspace {value[:200]!r} is not a folder.")
             return str(folder)
         case "group_tools":
-            names = re.findall(r"[^,;\s]+", value.lower() if word == "none" else value)
+            names = items_in(value.lower() if word == "none" else value)
             for name in {*names} - {*system.toolbox.tools, "none"}:
                 raise InputError(f"There is no tool `{name[:40]}`. {did_you_mean(name, system.toolbox.tools)}")
             return " ".join(names)

@@ -8,8 +8,9 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from tenure.core.endpoints import is_web_address
 from tenure.core.errors import InputError
-from tenure.core.text import map_text
+from tenure.core.text import items_in, map_text
 
 LONGEST_NAME = 32  # which leaves a tool 25 of the 64 characters that providers allow
 WORKSPACE = "WORKSPACE"
@@ -18,9 +19,7 @@ EVERYONE = "all"
 _VARIABLE = re.compile(r"\$\{(?:env:|input:)?([A-Za-z_][\w-]*)(?::-([^}]*))?\}")
 _ALIASES = {"workspaceFolder": WORKSPACE, "userHome": "HOME"}
 
-Words = Annotated[
-    tuple[str, ...], BeforeValidator(lambda value: re.findall(r"[^,;\s]+", value) if isinstance(value, str) else value)
-]
+Words = Annotated[tuple[str, ...], BeforeValidator(lambda value: items_in(value) if isinstance(value, str) else value)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 _lower = BeforeValidator(lambda value: value.lower().replace("-", "_") if isinstance(value, str) else value)
 
@@ -145,8 +144,4 @@ def _any_match(names: tuple[str, ...], patterns: tuple[str, ...]) -> bool:
 
 
 def _is_url(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and " " not in url
-    except ValueError:
-        return False
+    return is_web_address(url) and " " not in url

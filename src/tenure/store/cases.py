@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select, text
 
 from tenure.core.errors import TenureError
+from tenure.store import locks
 from tenure.store.database import Database
 from tenure.store.schema.cases import case_files, cases
 
@@ -59,7 +59,7 @@ class CaseRows:
 
     @contextmanager
     def changing(self) -> Iterator["Drawer"]:
-        with self.database.write(lock=zlib.crc32(f"cases {self.owner} {self.agent}".encode()) + 1) as connection:
+        with self.database.write(lock=locks.number(f"cases {self.owner} {self.agent}")) as connection:
             yield Drawer(connection, self.key)
 
     def file(self, hash: str) -> bytes:

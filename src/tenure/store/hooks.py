@@ -2,7 +2,6 @@
 
 import json
 import time
-import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
@@ -11,6 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, func, or_, select
 
 from tenure.core.text import storable
+from tenure.store import locks
 from tenure.store.database import Database
 from tenure.store.schema.hooks import firings, marks, pauses
 
@@ -101,7 +101,7 @@ class HookLog:
 
     @contextmanager
     def turn(self, source: str, hook: str) -> Iterator[Turn]:
-        with self.database.write(lock=zlib.crc32(ascii((self.owner, source, hook)).encode()) + 1) as connection:
+        with self.database.write(lock=locks.number(ascii((self.owner, source, hook)))) as connection:
             yield (turn := Turn(connection, {"owner": self.owner, "source": source, "hook": hook}))
         for each in turn.after:
             each()

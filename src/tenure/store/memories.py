@@ -2,7 +2,6 @@
 
 import json
 import time
-import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from tenure.core.memory import Memory, space_of
-from tenure.store import words
+from tenure.store import locks, words
 from tenure.store.database import Database
 from tenure.store.memory_rows import from_row, gist, to_row
 from tenure.store.schema.memory import memories
@@ -34,7 +33,7 @@ class Memories:
     @contextmanager
     def changing(self) -> Iterator["Change"]:
         """An owner's changes take turns, so that keys rise in the order of commits."""
-        with self.database.write(lock=zlib.crc32(f"memories {self.owner}".encode()) + 1) as connection:
+        with self.database.write(lock=locks.number(f"memories {self.owner}")) as connection:
             yield Change(connection, self.owner)
 
 

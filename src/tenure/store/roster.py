@@ -1,7 +1,6 @@
 """One owner's specialists, and the books that are kept on each."""
 
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
@@ -11,6 +10,7 @@ from sqlalchemy import Connection, Table, func, select, text
 
 from tenure.core.runs import Tier
 from tenure.core.text import map_text, storable
+from tenure.store import locks
 from tenure.store.database import Database
 from tenure.store.schema.agents import agent_ledger, agent_terms, agents
 
@@ -79,7 +79,7 @@ class Roster:
     @contextmanager
     def changing(self, agent: str) -> Iterator["Books"]:
         """Changes to one agent take turns, across processes."""
-        with self.database.write(lock=zlib.crc32(f"agent {self.owner} {agent}".encode()) + 1) as connection:
+        with self.database.write(lock=locks.number(f"agent {self.owner} {agent}")) as connection:
             yield Books(connection, {"owner": self.owner, "agent": agent})
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import time
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
@@ -12,6 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select, text
 
 from tenure.core.text import map_text, valid_unicode
+from tenure.store import locks
 from tenure.store.database import Database
 from tenure.store.schema.skill_places import origins
 from tenure.store.schema.skills import skill_files, skill_versions, skills
@@ -100,7 +100,7 @@ class Shelf:
 
     @contextmanager
     def changing(self) -> Iterator["Change"]:
-        with self.database.write(lock=zlib.crc32(f"skills {self.owner}".encode()) + 1) as connection:
+        with self.database.write(lock=locks.number(f"skills {self.owner}")) as connection:
             yield Change(connection, self)
 
 

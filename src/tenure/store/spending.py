@@ -57,7 +57,6 @@ class Account:
 @dataclass(frozen=True)
 class Scope:
     since: str = ""  # a day
-    run: str | None = None
     family: str | None = None  # a run, with all that it delegated
     agent: str | None = None
     pool: str | None = None
@@ -102,12 +101,7 @@ class Books:
         return lines
 
     def _in(self, table: Table, scope: Scope) -> list[ColumnElement[bool]]:
-        wanted = {
-            "owner": None if scope.everyone else self.owner,
-            "run": scope.run,
-            "agent": scope.agent,
-            "pool": scope.pool,
-        }
+        wanted = {"owner": None if scope.everyone else self.owner, "agent": scope.agent, "pool": scope.pool}
         where = [table.c[name] == value for name, value in wanted.items() if value is not None]
         if scope.status:
             where.append(

@@ -15,7 +15,7 @@ from tenure.app.config import Dollars, ModelName, Tokens
 from tenure.app.yamlfile import Document, Place
 from tenure.core.errors import InputError
 from tenure.core.runs import Mode
-from tenure.core.text import storable
+from tenure.core.text import items_in, storable
 from tenure.policy.rules import Pattern
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -147,7 +147,7 @@ def _field(document: Document, key: str, value: Any) -> object:
         case "servers":
             from tenure.mcp.config import plain_name as server_name
 
-            return tuple(dict.fromkeys(server_name(name) for it in listed for name in re.findall(r"[^,;\s]+", str(it))))
+            return tuple(dict.fromkeys(server_name(name) for it in listed for name in items_in(str(it))))
         case "checks":
             return checkfile.read_checks(document, (key,), value)
         case "constitution":
@@ -201,7 +201,7 @@ def _prose(lines: list[Any], longest: int) -> str:
 
 
 def _names(values: list[Any]) -> tuple[str, ...] | None:
-    names = [name for value in values for name in re.findall(r"[^,;\s]+", str(value))]
+    names = [name for value in values for name in items_in(str(value))]
     if odd := next((name for name in names if not re.fullmatch(r"[\w*?.-]{1,128}", name)), None):
         raise ValueError(f"{odd[:80]!r} is no name or glob. Write a list such as [read_file, web_*], or `all`.")
     if [name.lower() for name in names] in (["all"], ["none"]):

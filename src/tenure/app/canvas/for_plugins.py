@@ -22,7 +22,7 @@ def open_canvas(system: System, title: str, blocks: Mapping[str, Mapping[str, An
         for id, content in contents.items():
             (block := board.begun(id, content)).state.untrusted = True
             board.add(sheet, block)
-    return f"{system.address.rstrip('/')}/chat/{session}"
+    return f"{system.address}/chat/{session}"
 
 
 def offer(system: System, session: str, form: Block) -> None:

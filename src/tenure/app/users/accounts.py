@@ -11,6 +11,7 @@ from tenure.app.system import System
 from tenure.app.users.directory import OWNER
 from tenure.core.errors import ForbiddenError, InputError, NotFoundError
 from tenure.core.events import AccountChanged
+from tenure.core.text import items_in
 from tenure.store.users import ROLES, Account, Quota, Role
 from tenure.store.users_credentials import Tokens
 from tenure.store.users_shares import EVERYONE
@@ -152,7 +153,7 @@ def _role(given: str) -> Role:
 
 
 def _approves(given: Iterable[str]) -> tuple[str, ...]:
-    roles = tuple(dict.fromkeys(role for each in given for role in re.findall(r"[^,;\s]+", each)))
+    roles = tuple(dict.fromkeys(role for each in given for role in items_in(each)))
     for role in roles:
         if not re.fullmatch(r"\w[\w.-]{0,63}", role):
             raise InputError(f"{role[:80]!r} cannot be an approver's role. Use up to 64 letters, digits and . _ -.")

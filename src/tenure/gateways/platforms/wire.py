@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 import httpx
 
+from tenure.core.endpoints import is_web_address
 from tenure.core.errors import InputError
 from tenure.gateways.contract import Gateway, GatewayError, Place
 
@@ -28,10 +28,8 @@ class HttpGateway(Gateway):
         return httpx.AsyncClient(timeout=TIMEOUT)
 
     def url_option(self, name: str) -> str:
-        url = self.setup.options[name]
-        with suppress(ValueError):
-            if (parts := urlsplit(url)).scheme in ("http", "https") and parts.hostname and parts.port != 0:
-                return url
+        if is_web_address(url := self.setup.options[name]):
+            return url
         raise InputError(f"The option `{name}` should be an http(s) URL.")
 
     def token(self, name: str) -> str:

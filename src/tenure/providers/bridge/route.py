@@ -3,10 +3,10 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
 from pydantic_ai.models import Model
 
+from tenure.core.endpoints import is_web_address
 from tenure.core.errors import Fault, InputError
 from tenure.core.model import ModelSettings, Request
 
@@ -33,7 +33,7 @@ class Setup:
 
     def url(self, *names: str) -> str | None:
         url = self.settings.base_url or self.variable(*names)
-        if url and not _is_web_address(url):
+        if url and not is_web_address(url):
             source = "base_url" if self.settings.base_url else names[0]
             raise InputError(f"{source} is not a web address. Write it as https://HOST or https://HOST:PORT/PATH.")
         return url
@@ -57,11 +57,3 @@ class Route:
     native_output: bool = True
     # SDK errors that Pydantic AI lets through, most specific first.
     faults: Mapping[type[Exception], Fault] = field(default_factory=dict)
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False

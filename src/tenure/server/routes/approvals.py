@@ -13,7 +13,6 @@ from tenure.app.result import Result
 from tenure.app.services.workflows import naming
 from tenure.app.system import System
 from tenure.app.users import approving
-from tenure.core.errors import ConflictError, NotFoundError
 from tenure.core.events import ApprovalRequested
 from tenure.core.runs import NO_CONVERSATIONS
 from tenure.server import running
@@ -85,11 +84,7 @@ async def answer(me: Me, site: Here, approval: str, given: Answering) -> Answere
 def _open(me: System, approval: str) -> approving.Waiting:
     """Thousands may wait, so this reads the one run."""
     asker = me.acting_for(owner := approving.owner_of(me, approval))
-    state = approvals.state_of(asker, run := approvals.run_of(approval))
-    if earlier := state.answers.get(approval):
-        raise ConflictError(f"{approval} was already {'approved' if earlier.approved else 'denied'} by {earlier.by}.")
-    if not (request := next((each for each in state.pending if each.id == approval), None)):
-        raise NotFoundError(f"No approval {approval[:80]!r} is waiting. Its run may have been stopped.")
+    request = approvals.open_request(approvals.state_of(asker, run := approvals.run_of(approval)), approval)
     may_approve = owner != me.principal.user or approvals.may_answer(me, request)
     return approving.Waiting(owner, asker.journal.run(run), request, may_approve)
 

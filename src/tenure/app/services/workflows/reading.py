@@ -13,6 +13,7 @@ from tenure.app.config import Duration
 from tenure.app.services.workflows.linking import linked
 from tenure.app.yamlfile import Document, Place, did_you_mean, plain_key
 from tenure.core.errors import InputError
+from tenure.core.text import items_in
 from tenure.policy.rules import Pattern
 from tenure.workflows import definition as limits
 from tenure.workflows import templates, values
@@ -81,7 +82,7 @@ def _declared(value: Any) -> Any:
 
 
 def _names(value: Any) -> Any:
-    return re.findall(r"[^,;\s]+", str(value)) if isinstance(value, str | int) else value
+    return items_in(str(value)) if isinstance(value, str | int) else value
 
 
 Seconds = Annotated[Duration, BeforeValidator(_time), Field(le=365 * 86400)]
