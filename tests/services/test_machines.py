@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import text
 
 from tenure.app import launch, locating
+from tenure.app.budgets import Budget
 from tenure.app.live import Surface
 from tenure.app.services.working import check_key
 from tenure.app.system import System
@@ -14,6 +15,7 @@ from tenure.core.errors import DatabaseAwayError, InputError
 from tenure.core.events import RunStarted, Steered
 from tenure.store import locks
 from tenure.store.jobs import Offer
+from tenure.store.spending import Account, Amount, Scope
 
 pytestmark = pytest.mark.anyio
 
@@ -41,6 +43,18 @@ async def test_a_run_is_live_everywhere_until_its_holder_falls_silent(machines, 
         assert locating.state_of(other, info) == "dead"
         model.add("One.")
         assert (await (await launch.resume(other, Surface(), "r")).finish()).output == "One."
+
+
+async def test_what_another_machine_sets_aside_is_not_taken_for_spent(machines):
+    one, other = machines
+    budget, amount = Budget("day", Scope(), None, 100), Amount(60)
+    with locks.hold(one.meter.locks, "hold-1"):
+        with one.meter.spending.reserving() as books:
+            books.hold("hold-1", Account("r", "assistant", "2031-01-01", "m"), amount)
+        with other.meter.spending.reading() as books:
+            assert other.meter.taken(books, budget) == (Amount(), amount)
+    with other.meter.spending.reading() as books:
+        assert other.meter.taken(books, budget) == (amount, Amount())
 
 
 async def test_a_worker_with_another_key_is_refused(machines, tmp_path):
