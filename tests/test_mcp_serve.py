@@ -58,6 +58,11 @@ async def test_another_agent_uses_specialists_memory_and_workflows_but_approves_
         await asyncio.to_thread(tenure_json, "approve", parked["next"].split()[-1])
         assert (await use("get_run", run=parked["run"]))["output"] == "Written."
 
+        model.add(call("canvas_present", id="f", block={"type": "form", "fields": [{"name": "day"}]}))
+        model.add(call("canvas_wait", id="f"))
+        asking = await use("ask", task="Ask me.")
+        assert f"tenure canvas submit {asking['session']} f" in asking["next"]
+
 
 async def test_it_offers_only_what_it_is_told_to(workspace):
     async with client("--only", "Memory", "--trust") as mcp:

@@ -61,6 +61,14 @@ def test_a_chat_goes_on_in_one_session_through_an_approval(api, client, model, w
     ).exists()
 
 
+def test_a_form_that_is_waited_for_comes_with_its_link(api, model, server):
+    model.add(
+        call("canvas_present", id="f", block={"type": "form", "fields": [{"name": "day"}]}), call("canvas_wait", id="f")
+    )
+    text, answer = chat(api, [user("Ask me")], False)
+    assert f"{server.url}/chat/{answer.tenure['session']}" in text and "stopped" not in text
+
+
 def test_a_history_from_elsewhere_or_edited_begins_a_session_that_knows_it(api, model, server):
     model.add("Hello Ada.", "Ada.", "Grace.", "No idea.")
     chat(api, messages := [user("I am Ada")])

@@ -23,6 +23,7 @@ from tenure.core.effects import Effect
 from tenure.core.errors import TenureError, translated
 from tenure.core.progress import Progress
 from tenure.core.runs import ASSISTANT
+from tenure.store.canvas import OpenForm
 
 Shown = dict[str, Any]
 
@@ -145,7 +146,7 @@ def _shown(result: Result) -> Shown:
         "error": result.error,
         "warnings": result.warnings,
         "changes": result.changes,
-        "next": _next(result.approvals),
+        "next": _next(result.approvals, result.forms),
     }
     checked = {"check_passed": result.checks[-1].passed} if result.checks else {}
     return shown | checked | {"cost_usd": result.usage.cost_usd} | {name: it for name, it in more.items() if it}
@@ -158,7 +159,7 @@ def _reported(report: reports.Report) -> Shown:
     return shown | {name: it for name, it in more.items() if it}
 
 
-def _next(waiting: Collection[ev.ApprovalRequested]) -> str:
-    return " ".join(
-        f"To allow `{each.tool} {each.summary}`, the user runs: tenure approve {each.id}" for each in waiting
-    )
+def _next(waiting: Collection[ev.ApprovalRequested], forms: Collection[OpenForm] = ()) -> str:
+    steps = [f"To allow `{each.tool} {each.summary}`, the user runs: tenure approve {each.id}" for each in waiting]
+    steps += [f"To fill in a form, the user runs: tenure canvas submit {e.session} {e.id} NAME=VALUE" for e in forms]
+    return " ".join(steps)

@@ -178,7 +178,7 @@ class _Turn:
             f"This needs an approval: {f'{each.tool} {each.summary}'.strip()}\n\nAnswer it at {ask['url']}"
             for each, ask in zip(result.approvals, asks, strict=True)
         ]
-        if asks:
+        if asks or result.forms:
             notes.append(f"The work goes on at {self.link(f'/chat/{result.session}')} once you have answered.")
         elif result.status != "done":
             notes.append(result.error or f"The run stopped: {result.stop_reason}.")
