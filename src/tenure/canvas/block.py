@@ -69,6 +69,7 @@ class State(BaseModel):
     told: dict[str, int] = {}  # by session: the revision up to which its model knows what the person did
     run: str = ""  # the latest that changed it
     untrusted: bool = False  # a run that had read outside content wrote to it
+    sealed: bool = False  # a plugin's command put it there, so no agent may change it
 
 
 @dataclass

@@ -20,16 +20,20 @@ def open_canvas(system: System, title: str, blocks: Mapping[str, Mapping[str, An
     session = conversations.begin(system, title).id
     with canvases(system).changing(session) as sheet:
         for id, content in contents.items():
-            (block := board.begun(id, content)).state.untrusted = True
-            board.add(sheet, block)
+            board.add(sheet, _sealed(board.begun(id, content)))
     return f"{system.address}/chat/{session}"
 
 
 def offer(system: System, session: str, form: Block) -> None:
-    """If a plugin takes this form, no agent gets the submission."""
-    if (submission := form.state.submission) and not submission.taken and (take := takers(system).get(form.id)):
+    """If a plugin takes this form, no agent gets the submission. The id alone could be an agent's choice."""
+    submission = form.state.submission
+    if submission and not submission.taken and form.state.sealed and (take := takers(system).get(form.id)):
         content = parse(board.clean(system, dict(take(submission.values))))
         with canvases(system).changing(session) as sheet, board.changing(sheet, form.id) as block:
-            if block.state.submission == submission:
-                block.content, block.state = content, by_agent.new(block.id, content, block.revision).state
-                block.state.untrusted = True
+            if (now := block.state.submission) and now.version == submission.version:
+                block.content, block.state = content, _sealed(by_agent.new(block.id, content, block.revision)).state
+
+
+def _sealed(block: Block) -> Block:
+    block.state.untrusted = block.state.sealed = True
+    return block

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BeforeValidator
 
 from tenure.core.context import Context
-from tenure.core.effects import Decision, Effect, Effects
+from tenure.core.effects import Effect, Effects
 from tenure.core.events import Continued
 from tenure.core.plugins import Plugin
 from tenure.core.text import one_line
@@ -127,14 +127,8 @@ def plugin(system: "System") -> Plugin:
         offered = context.settings.canvas and canvas_present.name in system.toolbox_for(context.settings).tools
         return {NAME: say("section")} if offered else {}
 
-    def guard(context: Context, tool: str, arguments: Mapping[str, Any], effects: Effects) -> Decision | None:
-        """An agent that could word or fill in a plugin's form would choose what the person's click does."""
-        writes = tool in (canvas_present.name, canvas_update.name, canvas_wait.name)
-        owned = writes and arguments["id"] in takers(system)
-        return Decision("deny", "that form is a plugin's, and only a person fills it in.") if owned else None
-
     offered = [canvas_present, canvas_update, canvas_read, canvas_wait, canvas_remove]
-    return Plugin(tools=offered, sections=sections, guard=guard)
+    return Plugin(tools=offered, sections=sections)
 
 
 class Lookout:

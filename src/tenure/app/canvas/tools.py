@@ -108,7 +108,7 @@ def wait(system: "System", context: Context, id: str) -> ToolResult:
     if top.session.startswith((*NO_CONVERSATIONS, CHILD_SESSIONS)) or top.settings.service.startswith(SCHEDULE_SERVICE):
         raise ToolError(say("unattended"))
     with canvases(system).changing(top.session) as sheet, board.changing(sheet, id) as block:
-        state = block.state
+        state = _unsealed(block).state
         if not isinstance(block.content, Form):
             raise ToolError(f"{id} is a {block.content.type}, and only a form is submitted. Ask in your answer.")
         if state.submission and state.submission.taken in ("", call):
@@ -125,7 +125,7 @@ def wait(system: "System", context: Context, id: str) -> ToolResult:
 
 def remove(system: "System", context: Context, id: str) -> ToolResult:
     with canvases(system).changing(_top(system, context).session) as sheet:
-        block = board.load(sheet, id)
+        block = _unsealed(board.load(sheet, id))
         if block.waiter not in ("", context.run):
             raise ToolError(f"Run {block.waiter} waits for that form.")
         unseen = block.by_person(block.state.told.get(context.session, 0))
@@ -170,13 +170,20 @@ def _change(system: "System", context: Context, id: str, apply: Callable[[Block]
     top = _top(system, context)
     try:
         with canvases(system).changing(top.session) as sheet, board.changing(sheet, id) as block:
-            apply(block)
+            apply(_unsealed(block))
             touched = context.session in block.state.told and block.has_news(context.session)
             news = say("meanwhile", news=_news_of(block, context)) if touched else ""
             _signed(block, context, top)
     except by_agent.UnseenError:
         raise _unseen(system, context, board.get(system, top.session, id)) from None
     return block, news
+
+
+def _unsealed(block: Block) -> Block:
+    """An agent that could reword a plugin's form, or what stands beside it, would choose what a click does."""
+    if block.state.sealed:
+        raise ToolError(f"{block.id} is a plugin's, and only a person changes it. Present a block of your own.")
+    return block
 
 
 def _signed(block: Block, context: Context, top: _Top) -> Block:
