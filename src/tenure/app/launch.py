@@ -13,7 +13,7 @@ from tenure.app.agents.articles import may_bind
 from tenure.app.agents.oversight import overseers
 from tenure.app.approvals import Answer
 from tenure.app.live import TURN, Launched, Surface
-from tenure.app.locating import is_promised, last_run, outermost
+from tenure.app.locating import agent_of, is_promised, outermost
 from tenure.app.preparing import check_task
 from tenure.app.publicly import plugins_for
 from tenure.app.result import Result, result_of
@@ -70,7 +70,7 @@ async def start(
     """
     check_may_act(system)
     check_task(system, task, session)
-    if session and (had := last_run(system, session).settings.agent) not in (ASSISTANT, settings.agent):
+    if session and (had := agent_of(system, session)) not in (ASSISTANT, settings.agent):
         raise InputError(
             f"Session {session} is {had}'s, and may hold its private memory and skills. "
             f"Go on with {had}, or start a new session with {settings.agent}."

@@ -5,8 +5,9 @@ from functools import partial
 
 from tenure.app.system import System
 from tenure.core.errors import InputError, NotFoundError
-from tenure.core.runs import BATCH_SESSIONS, NOT_THE_USERS
+from tenure.core.runs import ASSISTANT, BATCH_SESSIONS, NOT_THE_USERS
 from tenure.store import locks
+from tenure.store.conversations import Conversations
 from tenure.store.journal import RunInfo
 
 STALE_SECONDS = 24 * 3600
@@ -24,6 +25,15 @@ def last_run(system: System, session: str) -> RunInfo:
     raise NotFoundError(
         f"There is no session {session!r}. `tenure runs list` shows them; name none to start a new one."
     )
+
+
+def agent_of(system: System, session: str) -> str:
+    """Whose a conversation is, even one that has only a canvas so far."""
+    if not system.journal.runs(session=session, limit=1) and (
+        row := Conversations(system.database, system.principal.user).find(session)
+    ):
+        return row.agent or ASSISTANT
+    return last_run(system, session).settings.agent
 
 
 def is_dead(system: System, info: RunInfo) -> bool:

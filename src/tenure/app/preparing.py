@@ -7,7 +7,7 @@ from typing import Any
 
 from tenure.agents.terms import Terms
 from tenure.app.hazards import hazard
-from tenure.app.locating import last_run
+from tenure.app.locating import agent_of
 from tenure.app.system import System
 from tenure.app.users.confinement import own_path
 from tenure.core import events as ev
@@ -29,7 +29,7 @@ def check_task(system: System, task: str, session: str | None) -> None:
     """Everything that can be refused before a model is opened, which may take a download."""
     check_text(task)
     if session is not None:
-        last_run(system, session)
+        agent_of(system, session)
     check_set_up(system)
 
 

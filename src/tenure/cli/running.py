@@ -186,9 +186,9 @@ def chosen_session(system: "System", workspace: Path, session: str | None, lates
 
 def chosen_agent(system: "System", agent: str | None, session: str | None) -> str | None:
     """A conversation goes on with the agent that it had."""
-    from tenure.app.locating import last_run
+    from tenure.app.locating import agent_of
 
-    return last_run(system, session).settings.agent if session and not agent else agent
+    return agent_of(system, session) if session and not agent else agent
 
 
 def exit_code(result: "Result") -> int:

@@ -65,9 +65,10 @@ class Chat:
 
 
 def enter_session(chat: Chat, session: str) -> None:
-    last = locating.last_run(chat.system, session)
+    locating.agent_of(chat.system, session)  # refuses one that does not exist
     chat.session, chat.events = session, [record.event for record in chat.system.journal.records(session=session)]
-    chat.show(paint(f"Continuing from {view.moment(last.updated)}: {one_line(last.task)}", "dim"))
+    for last in chat.system.journal.runs(session=session, limit=1):
+        chat.show(paint(f"Continuing from {view.moment(last.updated)}: {one_line(last.task)}", "dim"))
     if isinstance(end := chat.events[-1], RunEnded) and end.output:
         chat.show(markdown.render(end.output, 80))
     elif last.status != "done":
@@ -92,7 +93,7 @@ async def _new(chat: Chat, _: str) -> None:
 async def _sessions(chat: Chat, session: str) -> None:
     """List this folder's conversations, or go to one: /sessions ID"""
     if session:
-        if (agent := locating.last_run(chat.system, session).settings.agent) != chat.settings.agent:
+        if (agent := locating.agent_of(chat.system, session)) != chat.settings.agent:
             raise InputError(f"That conversation is with {agent}. Open it with: tenure --session {session}")
         enter_session(chat, session)
         return
