@@ -146,11 +146,12 @@ def build(named: str = "") -> typer.Typer:
     )
     app.callback(invoke_without_command=True)(chat)
     own = {*_GROUPS, *(each.__name__ for each in _COMMANDS)}
+    known = named in own or named in import_module("tenure.app.packs").installed()
     for each in _COMMANDS:
-        if each.__name__ == named or named not in own:
+        if each.__name__ == named or not known:
             app.command()(each)
     for name in _GROUPS:
-        if name == named or named not in own:
+        if name == named or not known:
             app.add_typer(import_module(f"tenure.cli.{name}{'_' * iskeyword(name)}").app, name=name, cls=Overview)
     if named not in own:
         import_module("tenure.cli.packs").mount(app, named, own)
