@@ -98,6 +98,36 @@ def test_spraying_is_many_accounts_and_none_hammered():
     assert brief(fed(spread + guesses(20))) == [("brute_force", ATTACKER, 25)]
 
 
+def test_guessing_at_one_account_from_many_sources_counts_what_no_other_finding_does():
+    lines = [line for n in range(10) for line in guesses(2, ADMIN, f"198.51.100.{n}")]
+    spread, loud = fed([*lines, *guesses(5, ADMIN)]).findings
+    assert (spread.kind, spread.count, spread.lines) == ("distributed_guessing", 20, tuple(range(1, 21)))
+    assert (spread.source, spread.users, loud.count) == ("many sources", (ADMIN,), 5)
+    assert brief(fed(lines, ignore=["198.51.100.0"])) == []
+    assert brief(fed([*lines, syslog(success(ADMIN, "198.51.100.0"))])) == []
+
+
+def test_an_old_system_on_which_only_pam_speaks():
+    def pam(message, pid, at):
+        return syslog(message, "sshd(pam_unix)", pid, at)
+
+    head, lines = "authentication failure; logname= uid=0 euid=0 tty=NODEVssh ruser= rhost=", []
+    for pid in range(30):
+        at = f"Jun {pid // 2 + 1:2} 15:16:01"
+        lines += [pam("check pass; user unknown", pid, at), pam(f"{head}{ATTACKER} ", pid, at)]
+    lines += [pam(f"{head}061-9.{NAME}  user=root", 100 + pid, "Jun 20 02:04:59") for pid in range(10)]
+    lines += [
+        pam("session opened for user test by (uid=509)", 109, "Jun 30 22:16:32"),  # a process id is used again
+        syslog("session opened for user cyrus by (uid=0)", "su(pam_unix)", at="Jul  1 04:06:18"),
+        syslog(head.replace("NODEVssh", ":0") + " ", "gdm(pam_unix)", at="Jul  2 11:33:13"),
+        "Jul  3 04:09:11 web1 syslogd 1.4.1: restart.",
+        "Jul  7 08:06:15 web1  -- root[2421]: ROOT LOGIN ON tty2",
+    ]
+    result = fed(lines)
+    assert brief(result) == [("brute_force", f"061-9.{NAME}", 10), ("brute_force", ATTACKER, 30)]
+    assert (result.findings[0].lines, result.lines_unread) == (tuple(range(2, 61, 2)), 0)
+
+
 def test_a_server_that_takes_only_keys_shows_probing():
     ends = ("Connection closed by", "Disconnected from", "Disconnecting")
     messages = [f"{end} authenticating user root {ATTACKER} port 4022: x [preauth]" for end in ends]
@@ -167,7 +197,7 @@ def test_an_ignored_source_is_not_reported():
 def test_a_flood_of_sources_does_not_push_out_an_attacker_and_is_reported(monkeypatch):
     monkeypatch.setattr(tally, "CAPACITY", 20)
     result = fed([*guesses(3), *(syslog(failure(source=f"2001:db8::{n}")) for n in range(200)), *guesses(3)])
-    assert brief(result) == [("brute_force", ATTACKER, 6)]
+    assert brief(result) == [("brute_force", ATTACKER, 6), ("distributed_guessing", "many sources", 10)]
     assert "each with at most 1 event" in result.warnings[0]
 
 

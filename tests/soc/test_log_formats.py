@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tenure import InputError
-from tenure.packs.soc.logs import overlap
+from tenure.packs.soc.logs import overlap, reading
 from tenure.packs.soc.logs.clock import Clock
 from tenure.packs.soc.scanning import Scanner, Settings, scan
 from tenure.packs.soc.triaging import SAMPLE
@@ -64,6 +64,35 @@ def test_one_file_may_mix_formats_and_what_is_not_read_is_reported():
     result = fed([SPELLINGS["classic"], "rubbish", "", SPELLINGS["journal"], "{", FAILURE], threshold=3)
     assert [each.lines for each in result.findings] == [(1, 4, 6)]
     assert (result.lines_read, result.lines_unread, result.unread) == (3, 2, ("test.log:2", "test.log:5"))
+
+
+ENTRIES = [JOURNAL | {"MESSAGE": failure('"},{')}] * 5
+DOCUMENTS = {
+    "an array on one line": (json.dumps(ENTRIES), (1, 2, 3, 4, 5)),
+    "an entry a line": ("[\n" + ",\n".join(map(json.dumps, ENTRIES)) + "\n]\n", (2, 3, 4, 5, 6)),
+    "an indented array": (json.dumps(ENTRIES, indent=2), (2, 9, 16, 23, 30)),
+    "json-pretty": ("".join(json.dumps(each, indent="\t") + "\n" for each in ENTRIES), (1, 8, 15, 22, 29)),
+}
+
+
+@pytest.mark.parametrize(("text", "lines"), DOCUMENTS.values(), ids=DOCUMENTS)
+def test_json_need_not_be_one_entry_a_line(text, lines, tmp_path, monkeypatch):
+    for block, codec, end in ((2**19, "utf-8", "\n"), (64, "utf-8-sig", "\r\n"), (100, "utf-16", "\n")):
+        monkeypatch.setattr(reading, "_BLOCK", block)
+        (path := tmp_path / "log").write_text(text, codec, newline=end)
+        result = scanned(path)
+        assert [(each.source, each.count, each.lines) for each in result.findings] == [(ATTACKER, 5, lines)]
+        assert (result.lines_read, result.lines_unread, result.warnings) == (5, 0, ())
+    path.write_text(text[:-20])
+    cut = scanned(path, threshold=4)
+    assert (cut.findings[0].count, "JSON entry is cut short" in cut.warnings[0]) == (4, True)
+
+
+def test_an_applications_own_log_is_not_taken_for_syslog_but_lists_apply(tmp_path):
+    levels = ("INFO [main] a.B:", "- WARN  [Peer@7] -", "ERROR shop:", "[main] [DEBUG]")
+    lines = [f"2025-03-03 10:00:00,747 {each} lost {ATTACKER}" for each in levels]
+    result = fed(lines, indicators=[written(tmp_path / "list", [ATTACKER])])
+    assert (result.lines_read, result.lines_unread, brief(result)) == (0, 4, [("indicator", ATTACKER, 4)])
 
 
 SAVED = {
@@ -126,7 +155,7 @@ def test_a_rotated_set_is_read_oldest_first_and_each_file_is_cited(tmp_path):
     breach, guessing = result.findings
     assert (breach.kind, guessing.count) == ("success_after_failures", 5)
     assert (guessing.file, guessing.lines, guessing.other_files) == (str(oldest), (1, 2, 3), {str(older): (1, 2)})
-    assert result.warnings == (f"{tmp_path / 'wtmp'} was skipped: it is in no known format.",)
+    assert result.warnings == (f"{tmp_path / 'wtmp'} was skipped: it is in no known format (2 lines).",)
 
 
 def test_a_file_given_twice_or_beside_its_compressed_copy_counts_once(tmp_path):

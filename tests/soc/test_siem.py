@@ -44,6 +44,11 @@ def server():
         yield running
 
 
+def push(host, events):
+    siem.enqueue(host, events)
+    return siem.flush(host)
+
+
 def point(system, *given):
     siem.point_at(host := system.host({}), siem.sink_of(host, *given))
     return host
@@ -79,7 +84,7 @@ def test_odd_findings_fit_the_schema_and_a_datagram(changes):
 async def test_a_dead_siem_loses_nothing_and_gets_the_latest_update(database_url, system, server):
     host, server.status = point(system, server.url), 503
     events = [ocsf.detection(FINDING), *(ocsf.detection(replace(FINDING, count=n), ocsf.UPDATE) for n in (7, 8))]
-    first, *_, down = [siem.push(host, [each]) for each in events]
+    first, *_, down = [push(host, [each]) for each in events]
     assert (down.waiting, down.error, down.failing_since) == (2, "it answered HTTP 503", first.failing_since)
     server.status = 200
     back = siem.flush(host)
@@ -90,7 +95,7 @@ async def test_a_dead_siem_loses_nothing_and_gets_the_latest_update(database_url
 async def test_splunk_gets_envelopes_and_a_secret_by_name(system, server):
     host = point(system, f"splunk:{server.url}", "HEC")
     events = [ocsf.detection(replace(FINDING, id=f"f{n}")) for n in range(150, 0, -1)]
-    assert siem.missing_secrets(host) == ["HEC"] and "tenure secrets set HEC" in siem.push(host, events).error
+    assert siem.missing_secrets(host) == ["HEC"] and "tenure secrets set HEC" in push(host, events).error
     system.vault.put("HEC", noise(20))
     system.secrets.refresh()
     assert siem.flush(host).sent == 150
@@ -104,7 +109,7 @@ async def test_a_members_event_waits_for_the_homes_siem_and_holds_no_secret(syst
     host, server.status = point(system, server.url), 500
     accounts.add(system, "ann")
     (ann := system.acting_for("ann")).secrets.refresh()
-    assert siem.push(ann.host({}), [ocsf.detection(replace(FINDING, evidence=(f"?k={noise(24)}",)))]).waiting == 1
+    assert push(ann.host({}), [ocsf.detection(replace(FINDING, evidence=(f"?k={noise(24)}",)))]).waiting == 1
     with pytest.raises(InputError, match="admin"):
         siem.sink_of(ann.host({}), server.url)
     point(system, f"file:{tmp_path}/new.jsonl")
@@ -114,7 +119,7 @@ async def test_a_members_event_waits_for_the_homes_siem_and_holds_no_secret(syst
 
 
 async def test_nothing_is_kept_where_there_is_no_siem(system):
-    assert siem.push(system.host({}), [ocsf.detection(FINDING)]) == siem.Standing()
+    assert push(system.host({}), [ocsf.detection(FINDING)]) == siem.Standing()
 
 
 @pytest.mark.parametrize(
@@ -134,3 +139,16 @@ async def test_nothing_is_kept_where_there_is_no_siem(system):
 async def test_a_bad_destination_is_explained(system, given, said):
     with pytest.raises(InputError, match=said):
         siem.sink_of(system.host({}), *given)
+
+
+async def test_a_long_outage_keeps_the_gravest_and_every_remedy(system, server, monkeypatch):
+    monkeypatch.setattr(siem, "MOST_WAITING", 2)
+    host, server.status = point(system, server.url), 503
+    remedy = ocsf.event(ocsf.REMEDIATION, activity=(1, "Isolate"), uid="r", at=1, severity="info")
+    grave, *slight = (
+        ocsf.detection(replace(FINDING, id=f"f{n}", severity="low" if n else "critical")) for n in range(4)
+    )
+    *_, down = [push(host, [each]) for each in (remedy, grave, *slight)]
+    assert (down.waiting, down.dropped) == (3, 2)
+    server.status = 200
+    assert (push(host, slight[:2]).dropped, server.events) == (0, [remedy, grave, slight[2], *slight[:2]])

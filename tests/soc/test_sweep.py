@@ -156,3 +156,9 @@ def test_a_vulnerability_is_told_once_and_closed_by_an_upgrade(watch, tmp_path):
     assert all(word in line for word, line in zip(["nothing for Debian:12", "osv:2", "2001"], doubts, strict=True))
     with pytest.raises(InputError, match="holds no OSV advisory"):
         sweep("1")
+
+
+def test_a_file_that_is_not_json_is_told_where(tmp_path):
+    (path := tmp_path / "all.json").write_text(f"[\n{json.dumps(advisory())}\n{json.dumps(advisory())}]")
+    assert list(advisories.read(path, (skipped := []).append)) == []
+    assert skipped[0].startswith("all.json (not JSON: Expecting ',' delimiter: line 3 column 1")

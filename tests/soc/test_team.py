@@ -8,7 +8,7 @@ import pytest
 
 from tenure import InputError, Submission, events, tool
 from tenure.app import trusting
-from tenure.app.canvas import board
+from tenure.app.canvas import board, forms
 from tenure.app.learning import casebook
 from tenure.app.users import accounts
 from tenure.packs.soc import record
@@ -129,17 +129,50 @@ def test_verdicts_become_cases_that_judge_and_give_nothing_away(model, workspace
 
 
 def test_a_person_gives_a_verdict_on_the_canvas_and_no_agent_can(model, workspace):
-    with embedded(mode="auto") as (embedding, wait):
+    with embedded(mode="auto") as (embedding, _):
         session = json.loads(soc("triage", "--sample", "--canvas", "--json").stdout)["outputs"]["canvas"].split("/")[-1]
         choice = verdicts.form([record.find(embedding.host("soc"), LOGIN).finding])["fields"][0]["options"][0]
-        forged = wait(embedding.call("canvas_update", {"id": verdicts.FORM, "values": {"verdict": "benign"}}))
-        assert "only a person fills it in" in forged.error
+        copy = verdicts.form([replace(record.find(embedding.host("soc"), SPRAY).finding, id=LOGIN)])
+        model.add(
+            use("canvas_present", id=verdicts.FORM, block=copy),
+            use("canvas_update", id=verdicts.FORM, values={"verdict": "benign"}),
+            use("canvas_update", id="soc-findings", remove_rows=[1]),
+            use("canvas_wait", id=verdicts.FORM),
+            use("canvas_remove", id=verdicts.FORM),
+            "No.",
+        )
+        assert tenure("run", "Mislead.", "--session", session).returncode == 0
+        assert ["only a person changes it" in each for each in results(model.requests[-1])] == [True] * 5
         shown = [(each.content.type, each.state.untrusted) for each in board.blocks(embedding._system, session)]
         assert shown == [(kind, True) for kind in ("status", "chart", "table", "form")]
         done = tenure("canvas", "submit", session, verdicts.FORM, f"finding={choice}", "verdict=malicious")
         assert done.returncode == 0, done.stderr
         assert record.find(embedding.host("soc"), LOGIN).verdict == "malicious"
-        assert (len(cases_of(embedding, "forensics")), len(model.requests)) == (1, 0)
+        assert (len(cases_of(embedding, "forensics")), len(model.requests)) == (1, 6)
+
+
+def test_a_form_that_an_agent_made_gives_no_verdict_whatever_its_id(model, workspace):
+    with embedded(mode="auto") as (embedding, wait):
+        copy = verdicts.form([replace(record.find(embedding.host("soc"), SPRAY).finding, id=LOGIN)])
+        model.add(use("canvas_present", id=verdicts.FORM, block=copy), "Judge it.")
+        system, session = embedding._system, wait(embedding.run("Mislead.")).session
+        values = {"finding": copy["fields"][0]["options"][0], "verdict": "malicious"}
+        seen = board.get(system, session, verdicts.FORM).revision
+        seen = board.edit(system, session, verdicts.FORM, {k: (v, seen) for k, v in values.items()}).block.revision
+        assert forms.submit(system, session, verdicts.FORM, seen).state.submission.values.items() >= values.items()
+        assert record.find(embedding.host("soc"), LOGIN).verdict == ""
+
+
+def test_an_agents_finding_cannot_pass_for_a_real_one_or_change_under_a_verdict(workspace):
+    with embedded() as (embedding, _):
+        real = record.find(host := embedding.host("soc"), LOGIN).finding
+        record.store(host, [twin := replace(real, id="f" * 12)], by_agent=True)
+        record.store(host, [replace(twin, users=("alice",)), replace(real, users=("alice",))], by_agent=True)
+        assert [record.find(host, each.id).finding for each in (real, twin)] == [real, twin]
+        offered = verdicts.submitted(host, {"finding": SPRAY, "verdict": "benign"})["fields"][0]["options"]
+        assert [each for each in offered if real.title in each] == [f"{LOGIN} {real.title} (deploy)"]
+    marked = f"{real.title} (deploy), from a log that an agent chose"
+    assert soc("findings").stdout.count(marked) == soc("verdict", twin.id, "benign").stdout.count(marked) == 1
 
 
 def test_profiles_outlast_incidents_and_a_person_has_the_last_word(model, workspace):

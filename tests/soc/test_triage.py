@@ -56,7 +56,7 @@ def test_an_empty_log_has_no_findings():
     [
         ([], "Name a log"),
         (["missing.log"], "missing.log cannot be read"),
-        (["-"], "No line is in a known format"),
+        (["-"], "1 line could not be read. No line is in a known format"),
         (["--sample", "--tz", "Mars"], "not a time zone"),
         (["--sample", "--ignore", "192.0.2.0/40"], "is not an address"),
     ],

@@ -1,6 +1,7 @@
 import asyncio
 import gzip
 import json
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from typer.testing import CliRunner
 from tenure import InputError
 from tenure.app.system import System
 from tenure.packs.soc import commands, record, scanning, siem
+from tenure.packs.soc.remedies.ledger import Action, Ledger
+from tenure.packs.soc.team import incidents, verdicts
 from tenure.packs.soc.triaging import SAMPLE
 from tenure.packs.soc.watch import arranging, settings, watching
 from tenure.packs.soc.watch.settings import Settings
@@ -172,3 +175,26 @@ def test_init_sets_up_a_schedule_that_scans_with_no_model_and_can_be_repeated(wo
     assert "nothing to report" in tenure("cron", "run", "soc-scan").stderr
     assert json.loads(Path("events.jsonl").read_text())["count"] == 3
     assert json.loads(Path("told.jsonl").read_text())["title"].startswith("Security: 3 failed password attempts")
+
+
+def test_old_findings_expire_if_asked_unless_something_rests_on_them(watch, monkeypatch):
+    old, judged, studied, blocked = watch("".join(failures(range(5), f"192.0.2.{n}") for n in range(4))).new
+    verdicts.give(watch.host, [judged.id], "benign")
+    incidents.begin(watch.host, [studied])
+    Ledger(watch.host).put(Action(id="a", kind="block", target="", host="", place="", finding=blocked.id))
+    later = time.time() + 8 * 86_400
+    monkeypatch.setattr(time, "time", lambda: later)
+    [recent] = watch(failures(range(5))).new
+    assert len(record.latest(watch.host)) == 5
+    watch(keep_days=7)
+    assert {each.finding for each in record.latest(watch.host)} == {judged, studied, blocked, recent}
+    assert record.about(watch.host, old.source) == []
+
+
+def test_guessing_from_many_sources_stays_one_finding_while_they_come_and_go(watch):
+    def crowd(start, day):
+        return "".join(failures([1], f"192.0.2.{n}", day) for n in range(start, start + 10))
+
+    [found] = watch(crowd(0, day=3)).new
+    later = [watch(crowd(10 * day, day)) for day in (4, 5, 6)]
+    assert [(each.new, [e.id for e in each.updated]) for each in later] == [([], [found.id])] * 3

@@ -84,7 +84,7 @@ async def test_no_mode_rule_tier_or_way_in_spares_the_question(model, autonomous
 async def test_the_tools_do_nothing_without_their_guard():
     async with Person() as person:
         block, before = {"address": ATTACKER, "finding": person.finding()}, rig.state()
-        tools = responding.part(person.host, options.of(person.host)).tools
+        tools = responding.tools(person.host, options.of(person.host).response)
         async with Person(tools=tools, disable=["soc"]) as unguarded:
             assert "Nobody with the role `ciso`" in (await unguarded.agent.call("soc_block", block)).error
     assert rig.state() == before

@@ -8,6 +8,9 @@ from typing import Any, Literal, get_args
 Severity = Literal["info", "low", "medium", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
+# These show that somebody tried, and not that any account or host fell.
+ONLY_ATTEMPTS = ("brute_force", "password_spray", "distributed_guessing", "login_probing", "web_scan", "web_attack")
+
 # The MITRE ATT&CK techniques of the built-in detections, each with its name and tactic.
 TECHNIQUES = {
     "T1071": ("Application Layer Protocol", "Command and Control"),
@@ -61,6 +64,11 @@ class Finding:
         known |= {name: datetime.fromisoformat(data[name]) for name in ("first", "last") if data.get(name)}
         known["other_files"] = {file: tuple(lines) for file, lines in data.get("other_files", {}).items()}
         return cls(**known)
+
+
+def rank(finding: Finding) -> tuple[int, int, str, str, str]:
+    """The gravest sorts first."""
+    return -SEVERITIES.index(finding.severity), -finding.count, finding.kind, finding.source, finding.id
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def check_user(host: Host, options: Response) -> None:
         )
 
 
-def guard(_: Context, tool: str, arguments: Mapping[str, Any], effects: Effects) -> Decision | None:
+def guard(tool: str, arguments: Mapping[str, Any], effects: Effects) -> Decision | None:
     """No mode, tier, rule or "always" answers a guard's question."""
     if tool not in ROLES or arguments.get("dry_run"):
         return None

@@ -1,14 +1,13 @@
 """Findings as OCSF events. A finding keeps its `finding_info.uid`, and each state of it has one `metadata.uid`."""
 
 import hashlib
-import ipaddress
 import json
-import re
 import time
 from datetime import datetime
 from typing import Any
 
 from tenure.packs.soc.findings import TECHNIQUES, Finding
+from tenure.packs.soc.logs.record import address_of
 
 Json = dict[str, Any]
 
@@ -63,7 +62,8 @@ def event(kind: int, *, activity: tuple[int, str], uid: str, at: float, severity
 
 def detection(finding: Finding, activity: tuple[int, str] = CREATE) -> Json:
     level = 1 + (finding.confidence >= 0.5) + (finding.confidence >= 0.8)
-    first, last, is_address = _milliseconds(finding.first), _milliseconds(finding.last), _is_address(finding.source)
+    first, last = _milliseconds(finding.first), _milliseconds(finding.last)
+    is_address = address_of(finding.source) and "%" not in finding.source  # the schema has no room for a zone
     analytic = {"type_id": 1, "type": "Rule", "name": finding.rule or finding.kind, "category": finding.kind}
     source = {"ip": finding.source} if is_address else None
     state = json.dumps(finding.as_json(), sort_keys=True).encode()
@@ -116,13 +116,6 @@ def _attack(technique: str) -> Json:
         "sub_technique": {"uid": technique, "name": name} if technique != parent else None,
         "tactic": {"uid": _TACTICS.get(tactic), "name": tactic},
     }
-
-
-def _is_address(source: str) -> bool:
-    try:
-        return bool(ipaddress.ip_address(source)) and re.fullmatch(r"[0-9a-fA-F:.]{1,40}", source) is not None
-    except ValueError:
-        return False
 
 
 def _milliseconds(at: datetime | None) -> int | None:

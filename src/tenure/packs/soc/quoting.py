@@ -24,7 +24,18 @@ def is_word(text: str) -> bool:
 
 def name(text: str) -> str:
     """In quotes unless it is a word, so that it cannot pass for part of a report."""
-    return text if is_word(text) else f'"{plain(text)}"'
+    return text if is_word(text) else '"{}"'.format(plain(text).replace('"', '\\"'))
+
+
+def label(finding: Finding) -> str:
+    """Its title, and the accounts that tell it from others with that title."""
+    names = [each for each in finding.users[:3] if is_word(each)]
+    more = ["…"] * (len(finding.users) > len(names))
+    return plain(finding.title) + f" ({', '.join(names + more)})" * bool(names)
+
+
+def counted(count: int, one: str, several: str = "") -> str:
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
 
 
 def when(time: datetime | None, zone: tzinfo | None = None) -> str:

@@ -1,14 +1,16 @@
 """The findings that a user has stored, and what people have said of them."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from tenure import Host, InputError
-from tenure.packs.soc.findings import SEVERITIES, Finding
+from tenure.packs.soc.findings import Finding, rank
+from tenure.packs.soc.quoting import label
 from tenure.plugins import Records
 
 Verdict = Literal["malicious", "benign", "false-positive"]
@@ -25,25 +27,26 @@ class Stored:
     reason: str = ""
     logs: tuple[str, ...] = ()  # the real paths of its files, when it was found
 
+    def __str__(self) -> str:
+        return label(self.finding) + ", from a log that an agent chose" * self.by_agent
+
     def as_json(self) -> dict[str, Any]:
         return self.finding.as_json() | {"by_agent": self.by_agent, "verdict": self.verdict, "reason": self.reason}
 
 
 def store(host: Host, findings: Iterable[Finding], by_agent: bool = False, folder: Path | None = None) -> list[Finding]:
-    """Returns those that are new or have changed. An agent's never replace what a person has scanned or judged."""
+    """Returns those that are new or have changed. An agent's replace none, so a verdict is on what the person saw."""
     kept, findings, changed = host.records(FINDINGS), list(findings), []
     earlier = kept.items() if len(findings) > _MANY else kept
     for finding in findings:
         old = earlier.get(finding.id)
-        if old and by_agent and (not old["by_agent"] or host.records(JUDGED).get(finding.id)):
-            continue
-        if not old or old["by_agent"] != by_agent or Finding.from_json(old["finding"]) != finding:
+        if not old or (not by_agent and (old["by_agent"] or Finding.from_json(old["finding"]) != finding)):
             changed.append(finding)
     real = cache(lambda name: os.path.realpath((folder or Path.cwd()) / name))
 
     def row(finding: Finding) -> dict[str, Any]:
         logs = [real(name) for name in (finding.file, *finding.other_files) if name not in ("", "stdin")]
-        return {"finding": finding.as_json(), "by_agent": by_agent, "logs": logs}
+        return {"finding": finding.as_json(), "by_agent": by_agent, "logs": logs, "at": time.time()}
 
     host.records(BY_SOURCE).put_all({key_of(each.source) + each.id: each.id for each in changed})
     kept.put_all({each.id: row(each) for each in changed})
@@ -84,12 +87,15 @@ def delete(host: Host, findings: Sequence[Finding]) -> None:
     host.records(BY_SOURCE).put_all({key_of(each.source) + each.id: None for each in findings})
 
 
+def expire(host: Host, before: float, needed: Collection[str]) -> None:
+    """Delete those that were last stored before then, unless they have a verdict or are `needed`."""
+    kept = {*needed, *host.records(JUDGED).items()}
+    rows = host.records(FINDINGS).items().items()
+    delete(host, [Finding.from_json(row["finding"]) for id, row in rows if id not in kept and row["at"] < before])
+
+
 def gravest(found: Iterable[Stored]) -> list[Stored]:
     return sorted(found, key=lambda each: rank(each.finding))
-
-
-def rank(finding: Finding) -> tuple[int, int, str]:
-    return -SEVERITIES.index(finding.severity), -finding.count, finding.id
 
 
 def key_of(source: str) -> str:

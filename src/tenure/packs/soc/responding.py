@@ -2,17 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-from tenure import Context, Effect, Effects, Host, Plugin, Tool, ToolResult, tool
+from tenure import Context, Effect, Effects, Host, Tool, ToolResult, tool
 from tenure.packs.soc import levels, probing
 from tenure.packs.soc.remedies import acting, planning
 from tenure.packs.soc.remedies.ledger import Action, Ledger
 from tenure.packs.soc.remedies.planning import Request
 from tenure.packs.soc.targets import RefusedError, Response
-
-if TYPE_CHECKING:
-    from tenure.packs.soc.options import Options
 
 FindingId = Annotated[str, "The id of a stored finding that names the target"]
 Where = Annotated[str, "A registered SSH host's name; by default this machine"]
@@ -22,10 +19,8 @@ DryRun = Annotated[bool, "Only show what would be done. Needs no approval"]
 MOST_LISTED = 50
 
 
-def part(host: Host, options: "Options") -> Plugin:
-    response = options.response
-    tools = [_probe(host, response), *_remedies(host, response), *_upkeep(host, response)]
-    return Plugin(tools=tools, guard=levels.guard)
+def tools(host: Host, options: Response) -> list[Tool]:
+    return [_probe(host, options), *_remedies(host, options), *_upkeep(host, options)]
 
 
 def _probe(host: Host, options: Response) -> Tool:

@@ -17,15 +17,16 @@ from tenure.packs.soc.detections.accounts import PROGRAMS, Accounts
 from tenure.packs.soc.detections.indicators import Indicators
 from tenure.packs.soc.detections.logins import Logins, is_sshd
 from tenure.packs.soc.detections.matches import Matches
-from tenure.packs.soc.detections.tally import Table, counted, moment
+from tenure.packs.soc.detections.tally import Table, moment
 from tenure.packs.soc.detections.web import Web
-from tenure.packs.soc.findings import SEVERITIES, Finding, Triage
+from tenure.packs.soc.findings import Triage, rank
 from tenure.packs.soc.logs import files, web
 from tenure.packs.soc.logs.clock import Clock
 from tenure.packs.soc.logs.overlap import Overlap
 from tenure.packs.soc.logs.parsing import parse
-from tenure.packs.soc.logs.reading import LONGEST_LINE, DamagedError, batches, decompressed, opened
+from tenure.packs.soc.logs.reading import LONGEST_LINE, DamagedError, decompressed, numbered, opened
 from tenure.packs.soc.logs.record import Record, address_of
+from tenure.packs.soc.quoting import counted
 from tenure.plugins import require_extra
 
 if TYPE_CHECKING:
@@ -125,6 +126,8 @@ class Scanner:
             self._state.lines_unread += 1
             if len(self._state.unread) < _UNREAD_SHOWN:
                 self._state.unread.append(f"{file}:{number}")
+            if self._lists and len(line) <= LONGEST_LINE:  # they need no more than its text
+                self._lists.see(Record(0.0, "", "", "", line, file=file, number=number, line=line), self._state.matches)
 
     def _detect(self, record: Record, clock: Clock) -> None:
         state, program = self._state, record.program
@@ -151,13 +154,15 @@ class Scanner:
         logins.settle()
         found = [
             *logins.guessing.findings(),
+            *logins.guessing.distributed(self._is_ignored),
+            *state.web.access.guessing.distributed(self._is_ignored),
             *state.accounts.findings(),
             *state.web.findings(),
             *state.matches.findings(),
         ]
         found = [each for each in found if not self._is_ignored(each.source)]
         return Triage(
-            findings=tuple(sorted(found, key=_gravity)),
+            findings=tuple(sorted(found, key=rank)),
             files=tuple(state.files),
             lines_read=state.lines_read,
             lines_unread=state.lines_unread,
@@ -219,15 +224,15 @@ def scan(paths: Iterable[Path | str], settings: Settings | None = None) -> Triag
     for log in files.in_order(map(Path, paths), zone, scanner.settings.year, scanner.warnings):
         piped = str(log.path) == files.STDIN
         name = "stdin" if piped else str(log.path).encode(errors="replace").decode()
-        clock, number = Clock(zone, log.until, log.year), 1
+        clock, last = Clock(zone, log.until, log.year), 0
         scanner.feed([], name)
         with nullcontext(_stdin()) if piped else opened(log.path) as stream:
             try:
-                for lines, _ in batches(stream):
+                for number, lines in numbered(stream):
                     scanner.feed(lines, name, number, clock, overlap if log.overlaps else None)
-                    number += len(lines)
+                    last = number + len(lines) - 1
             except DamagedError as error:
-                scanner.warnings.append(f"{name} is damaged after {counted(number - 1, 'line')}: {error}")
+                scanner.warnings.append(f"{name} is damaged after {counted(last, 'line')}: {error}")
     scanner.warnings += overlap.warnings()
     return scanner.result()
 
@@ -280,7 +285,3 @@ def _network_or_name(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network
         if not re.fullmatch(r"(?i)[\w.-]*[a-z][\w.-]*", text.strip()):
             raise InputError(f"`{text[:80]}` is not an address, a network or a host name.") from None
         return text.strip().lower().rstrip(".")
-
-
-def _gravity(finding: Finding) -> tuple[int, int, str, str, str]:
-    return -SEVERITIES.index(finding.severity), -finding.count, finding.kind, finding.source, finding.id

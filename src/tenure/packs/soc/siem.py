@@ -20,6 +20,7 @@ from tenure.packs.soc.ocsf import Json
 from tenure.plugins import Records, open_sinks
 
 BATCH_EVENTS, BATCH_BYTES = 100, 500_000
+MOST_WAITING = 10_000  # events about findings, while the SIEM is down
 HEC_PATH = "/services/collector/event"
 FORMS = "Give https://HOST/PATH, splunk:https://HOST:8088, file:PATH, tcp://HOST:PORT, udp://HOST:PORT or unix:///PATH."
 _UPDATE = "update:"
@@ -32,6 +33,7 @@ class Standing:
     waiting: int = 0
     error: str = ""
     failing_since: float | None = None
+    dropped: int = 0  # since then
     last_sent: float | None = None
 
 
@@ -65,12 +67,6 @@ def point_at(host: Host, sink: Json | None) -> None:
         _settings(host).put_all({"sink": sink, "standing": None})
 
 
-def push(host: Host, events: Iterable[Json]) -> Standing:
-    """Store them, and try once to send all that waits. A SIEM that is down raises nothing."""
-    enqueue(host, events)
-    return flush(host)
-
-
 def enqueue(host: Host, events: Iterable[Json]) -> None:
     """An update holds the whole finding, so it takes the place of an earlier one that still waits."""
     if _settings(host).get("sink"):
@@ -79,6 +75,7 @@ def enqueue(host: Host, events: Iterable[Json]) -> None:
 
 
 def flush(host: Host) -> Standing:
+    """Try once to send all that waits. A SIEM that is down raises nothing."""
     owner, queue, sent, error = host.server or host, _queue(host), 0, ""
     if not (options := _settings(host).get("sink")) or not queue.items(limit=1):
         return standing(host)
@@ -91,7 +88,7 @@ def flush(host: Host) -> Standing:
                 sent += len(batch)
         except (OSError, ValueError, TenureError) as fault:
             error = owner.redact(getattr(fault, "strerror", "") or str(fault) or type(fault).__name__).rstrip(".")
-        _settings(host).change("standing", partial(_after, sent, error))
+        _settings(host).change("standing", partial(_after, sent, error, _shed(queue) if error else 0))
     return standing(host, sent)
 
 
@@ -101,10 +98,21 @@ def standing(host: Host, sent: int = 0) -> Standing:
     return Standing(to, sent, len(_queue(host).items()), **known.get("standing", {}))
 
 
-def _after(sent: int, error: str, was: Json | None) -> Json:
+def _shed(queue: Records) -> int:
+    """Drop what is over the limit: the least grave, and of those the oldest. A remedy's event is never dropped."""
+    waiting = queue.items().items()
+    found = [(each["severity_id"], at, key) for key, (at, each) in waiting if each["class_uid"] != ocsf.REMEDIATION]
+    dropped = sorted(found)[:-MOST_WAITING]
+    queue.put_all({key: None for *_, key in dropped})
+    return len(dropped)
+
+
+def _after(sent: int, error: str, dropped: int, was: Json | None) -> Json:
     was, now = was or {}, time.time()
     since = (was.get("failing_since") or now) if error else None
-    return {"error": error, "failing_since": since, "last_sent": now if sent else was.get("last_sent")}
+    dropped += was.get("dropped", 0) if error else 0
+    last_sent = now if sent else was.get("last_sent")
+    return {"error": error, "failing_since": since, "last_sent": last_sent, "dropped": dropped}
 
 
 def _batches(waiting: Json) -> Iterable[Json]:

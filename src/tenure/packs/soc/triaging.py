@@ -1,5 +1,6 @@
 """`tenure soc triage`"""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -37,6 +38,7 @@ def triage(
 ) -> None:
     """Find attacks in logs. It needs no model."""
     from tenure.packs.soc.logs.clock import zone_named
+    from tenure.packs.soc.quoting import counted
     from tenure.packs.soc.reports import outputs
     from tenure.packs.soc.scanning import Settings, scan
     from tenure.packs.soc.summary import summary
@@ -56,9 +58,15 @@ def triage(
     wanted.check()
     if settings.sigma:
         require_extra("sigma", announce)
-    result = scan(paths, settings)
-    if not result.lines_read and (result.lines_unread or result.warnings):
-        problem = "No line is in a known format: syslog, the journal's, a web server's, or one JSON object a line."
+    usual = gc.get_threshold()
+    gc.set_threshold(1_000_000)  # more objects than the tables hold, none of which is garbage in a cycle
+    try:
+        result = scan(paths, settings)
+    finally:
+        gc.set_threshold(*usual)
+    if not (result.lines_read or result.findings) and (result.lines_unread or result.warnings):
+        unread = f"{counted(result.lines_unread, 'line')} could not be read. " * bool(result.lines_unread)
+        problem = f"{unread}No line is in a known format: syslog, the journal's, a web server's, or JSON."
         raise InputError("\n".join([problem, *result.warnings]))
     if not as_json:
         for warning in result.warnings:

@@ -1,15 +1,18 @@
 """Password guessing and spraying, a success after them, and probing for accounts."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any
 
-from tenure.packs.soc.detections.tally import NAME_LENGTH, Table, Tally, counted
+from tenure.packs.soc.detections.tally import NAME_LENGTH, Table, Tally, joined, quote
 from tenure.packs.soc.findings import Finding
 from tenure.packs.soc.logs.clock import DAY
 from tenure.packs.soc.logs.record import Record
+from tenure.packs.soc.quoting import counted
 
+MANY = "many sources"  # never the account, whose name may be somebody's address
 _SPRAYED_ACCOUNTS = 5
 _MOST_NAMES = 50
 _MISDATED = 270 * DAY  # a pipe's years are guessed as it goes, so its clock may fall back by most of one
@@ -35,8 +38,11 @@ class Guessing:
     failures: Table[Failures] = field(default_factory=Table)
     refusals: Table[Failures] = field(default_factory=Table)  # connections that were turned away
     breaches: Table[Breach] = field(default_factory=Table)  # by source and user
+    opening: str = ""  # the first failure's line, which gives an id to what no one source did
 
     def failed(self, record: Record, source: str, user: str, count: int) -> None:
+        if not self.failures.rows:
+            self.opening = quote(record)
         _fail(self.failures, record, source, user, count)
 
     def refused(self, record: Record, source: str, user: str) -> None:
@@ -100,6 +106,28 @@ class Guessing:
                 technique="T1078",
                 title=f"A login from {source} after {counted(breach.count, 'failed attempt')}",
             )
+
+    def distributed(self, is_ignored: Callable[[str], bool]) -> Iterator[Finding]:
+        """Accounts that many sources have tried, each too seldom for a finding of its own."""
+        quiet: dict[str, list[Failures]] = defaultdict(list)
+        for source, failures in self.failures.rows.items():
+            if failures.worst < self.threshold and not is_ignored(source):
+                for user in filter(None, failures.names):
+                    quiet[user].append(failures)
+        for user, sources in quiet.items():
+            if len(sources) >= 2 * self.threshold:
+                count = sum(each.names[user] for each in sources)
+                yield joined(sources).finding(
+                    "distributed_guessing",
+                    MANY,
+                    user,
+                    self.opening,
+                    count=count,
+                    users=(user,),
+                    confidence=0.7,
+                    technique="T1110.001",
+                    title=f"{count:,} failed password attempts on one account from {len(sources):,} sources",
+                )
 
     def _guessing(self, source: str, failures: Failures) -> Iterator[Finding]:
         confidence = self._confidence(failures)

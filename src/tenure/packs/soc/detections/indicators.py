@@ -10,9 +10,9 @@ from tenure import InputError
 from tenure.packs.soc.detections.logins import is_sshd
 from tenure.packs.soc.detections.matches import Match, Matches
 from tenure.packs.soc.detections.peers import peer
-from tenure.packs.soc.detections.tally import counted
 from tenure.packs.soc.logs.reading import read_text
 from tenure.packs.soc.logs.record import Record, address_of, is_address, source_of
+from tenure.packs.soc.quoting import counted
 
 _MOST_BYTES = 64 * 2**20
 _FANGS = (

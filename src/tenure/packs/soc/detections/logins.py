@@ -22,6 +22,9 @@ _FAILED = re.compile(
     r"(?: port \d+)?(?: ssh\d?)?(?: \[preauth\])?\s*",
     re.DOTALL,
 ).fullmatch
+_FAILED_PLAINLY = re.compile(  # the commonest case of that, which needs no search for the name's end
+    r"Failed password for (?:invalid user |)([^ ]++) from ([0-9.]{6,14}[0-9]) port [0-9]++ ssh2"
+).fullmatch
 _PAM_ERROR = re.compile(
     r"error: PAM: (?:[Aa]uthentication (?:failure|failed|error)|User not known to the underlying "
     rf"authentication module) for {_UNKNOWN}(.*) from (\S+)(?: via \S+)?\s*",
@@ -107,7 +110,9 @@ class Logins:
         message = record.message
         start = message[:4]
         if start == "Fail":
-            if found := _FAILED(message):
+            if found := _FAILED_PLAINLY(message):
+                self._failed(record, found[2], found[1], "")
+            elif found := _FAILED(message):
                 method, user, source = found.groups()
                 self._failed(record, source_of(source), user, "" if method == "password" else "failures")
         elif start in {"pam_", "PAM ", "auth", "(pam", "sess"} or " more a" in message[:12]:
@@ -157,8 +162,9 @@ class Logins:
             if source := source_of(source):
                 self._hold(Held(record, source, user.rstrip(), int(count or 1) * record.times, module, ssh))
         elif self.held and (found := _SESSION(record.message)) and (held := self.held.get(_connection(record))):
-            self._settle_source(held[-1].source)
-            self._log_in(record, held[-1].source, found[1], "password")
+            self._settle_source((last := held[-1]).source)
+            if abs(record.time - last.record.time) < _GRACE:  # or else the process id has come round again
+                self._log_in(record, last.source, found[1], "password")
 
     def _failed(self, record: Record, source: str, user: str, prompt: str) -> None:
         count, connection = record.times, _connection(record)

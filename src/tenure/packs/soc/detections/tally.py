@@ -1,6 +1,7 @@
 """Counting in bounded memory."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
@@ -35,9 +36,9 @@ class Tally:
         """A full table drops its lightest tallies."""
         return self.count
 
-    def finding(self, kind: str, source: str, key: str = "", **details: Any) -> Finding:
-        """`key` tells apart the findings of one kind and source."""
-        identity = "\n".join([kind, source, key, self.evidence[0]]).encode(errors="replace")
+    def finding(self, kind: str, source: str, key: str = "", opening: str = "", **details: Any) -> Finding:
+        """`key` tells apart the findings of one kind and source. `opening` stands in for the first line in the id."""
+        identity = "\n".join([kind, source, key, opening or self.evidence[0]]).encode(errors="replace")
         cited = {file: tuple(sorted(set(lines))) for file, lines in self.lines.items()}
         file = next(iter(cited))
         known: dict[str, Any] = {
@@ -54,6 +55,21 @@ class Tally:
             "evidence": tuple(self.evidence),
         }
         return Finding(kind=kind, source=source, **known | details)
+
+
+def joined(tallies: Sequence[Tally]) -> Tally:
+    """When and where they all were, and their lines."""
+    whole = Tally(first=min((e.first for e in tallies if e.first), default=0.0), last=max(e.last for e in tallies))
+    whole.hosts = list(dict.fromkeys(host for each in tallies for host in each.hosts))[:_MOST_HOSTS]
+    whole.evidence = [each.evidence[0] for each in tallies[:_QUOTES]]
+    for each in tallies:
+        if whole.cited + each.cited > MOST_LINES and whole.cited:
+            whole.uncited += each.cited + each.uncited
+            continue
+        whole.cited, whole.uncited = whole.cited + each.cited, whole.uncited + each.uncited
+        for file, lines in each.lines.items():
+            whole.lines.setdefault(file, []).extend(lines)
+    return whole
 
 
 T = TypeVar("T", bound=Tally)
@@ -119,7 +135,3 @@ def quote(record: Record) -> str:
 
 def moment(time: float) -> datetime | None:
     return datetime.fromtimestamp(time, UTC) if time else None
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -11,10 +11,11 @@ from functools import lru_cache
 from urllib.parse import unquote_plus
 
 from tenure.packs.soc.detections.guessing import Guessing
-from tenure.packs.soc.detections.tally import Table, Tally, counted
+from tenure.packs.soc.detections.tally import Table, Tally
 from tenure.packs.soc.detections.timeline import FAILURES, WEB_ERRORS, Timeline
 from tenure.packs.soc.findings import Finding
 from tenure.packs.soc.logs.record import Record, Request
+from tenure.packs.soc.quoting import counted
 
 _WINDOW = 600
 _PATHS = 10  # different ones that miss within the window

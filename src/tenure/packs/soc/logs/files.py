@@ -15,7 +15,8 @@ from pathlib import Path
 from tenure import InputError
 from tenure.packs.soc.logs.clock import AHEAD, Clock
 from tenure.packs.soc.logs.parsing import parse
-from tenure.packs.soc.logs.reading import LONGEST_LINE, DamagedError, batches, opened
+from tenure.packs.soc.logs.reading import LONGEST_LINE, DamagedError, numbered, opened
+from tenure.packs.soc.quoting import counted
 
 STDIN = "-"
 _ROTATED = re.compile(r"(.*?)(?:\.(\d{1,4})|[-_.](\d{8,10}|\d{4}-\d\d-\d\d))?(?:\.(?:gz|bz2|xz))?", re.DOTALL).fullmatch
@@ -32,6 +33,7 @@ class LogFile:
     start: float = 0.0
     end: float = 0.0
     overlaps: bool = False  # another log, in time
+    lines: int = 0  # that were surveyed
 
 
 def family(name: str) -> str:
@@ -78,7 +80,7 @@ def in_order(paths: Iterable[Path], zone: tzinfo | None, year: int | None, warni
             if log.year:
                 newer[family(str(path))] = log.start + 60 * 86_400  # with room for sets that were numbered by hand
         elif digest:
-            warnings.append(f"{path} was skipped: it is in no known format.")
+            warnings.append(f"{path} was skipped: it is in no known format ({counted(log.lines, 'line')}).")
     found.reverse()  # where times are equal or missing, the older member of a set comes first
     found.sort(key=lambda log: log.start)
     _mark_overlaps(found)
@@ -123,19 +125,21 @@ def _under(folder: Path, warnings: list[str]) -> Iterator[Path]:
 
 def _survey(log: LogFile, zone: tzinfo | None, compare: bool) -> tuple[bytes, bool]:
     """Sets the log's year and span. Returns a digest of its lines, if it has any, and whether one could be parsed."""
-    digest, size, known = hashlib.blake2b(), 0, False
+    digest, known = hashlib.blake2b(), False
     clock, first_year = Clock(zone, log.until, 2000), 0  # any year will do to count the New Years
     first = last = final = ""  # the first line with a date, the last with no year, and the last with a date
     room = _FREE_LINES + _LINES_PER_BYTE * log.path.stat().st_size
     with opened(log.path) as stream, suppress(DamagedError):
-        for lines, size in batches(stream):  # noqa: B007
-            if (room := room - len(lines)) < 0:
+        for _, lines in numbered(stream):
+            log.lines += len(lines)
+            if log.lines > room:
                 raise InputError(
                     f"{log.path} unpacks to more than {_LINES_PER_BYTE} lines a byte, like a decompression bomb. "
                     "If it is a real log, pipe it in: tenure soc triage - < FILE"
                 )
             if compare:
                 digest.update("\n".join([*lines, ""]).encode())
+            lines = list(filter(None, lines))
             step = len(lines) // _SAMPLES + 1
             for line in lines[:_SAMPLES] + lines[_SAMPLES:-_SAMPLES:step] + lines[_SAMPLES:][-_SAMPLES:]:
                 minute = clock.minute
@@ -153,4 +157,4 @@ def _survey(log: LogFile, zone: tzinfo | None, compare: bool) -> tuple[bytes, bo
     opening, closing = parse(first, Clock(zone, log.until, log.year)), parse(final, Clock(zone, log.until))
     if opening and closing:
         log.start, log.end = opening.time, closing.time
-    return digest.digest() if size else b"", known
+    return digest.digest() if log.lines else b"", known

@@ -18,10 +18,14 @@ def _pattern(text: str) -> Callable[[str], re.Match[str] | None]:
 
 
 # The commonest spellings take one step. `_text` reads them too, with their variants.
-_CLASSIC = _pattern(rf"([A-Z][a-z][a-z] [ \d]\d \d\d:\d\d):(\d\d) ([\w.-]++) {_TAG}")
-_MODERN = _pattern(rf"(\d{{4}}-\d\d-\d\dT[\d:.+Z-]++) ([\w.-]++) {_TAG}")
-_PLAIN_5424 = _pattern(r"<\d{1,3}>1 (\d\S++) (\w\S*+) (\w\S*+) (\d++) \S++ - (\w.*)")
+# Ranges are quicker than \w, \d and \S, which look each character up in Unicode's tables.
+_PLAIN = r" ([a-zA-Z0-9_.-]++) ([a-zA-Z0-9_./()-]++)(?:\[([0-9]++)\]|): (.*)"
+_CLASSIC = _pattern(r"([A-Z][a-z][a-z] [ 0-9][0-9] [0-9][0-9]:[0-9][0-9]):([0-9][0-9])" + _PLAIN)
+_MODERN = _pattern(r"([0-9]{4}-[0-9][0-9]-[0-9][0-9]T[0-9:.+Z-]++)" + _PLAIN)
+_PLAIN_5424 = _pattern(r"<[0-9]{1,3}>1 ([0-9][^ ]++) (\w[^ ]*+) (\w[^ ]*+) ([0-9]++) [^ ]++ - (\w.*)")
 _REST = _pattern(rf"(?:{_FACILITY} )?(?:(?!{_FACILITY} )(\S*[^\s:]) )?(?:{_FACILITY} )?(?:{_TAG}|(.*))")
+# An application's own log may have such a stamp too, but then a level stands where syslog has the host.
+_LEVEL = _pattern(r"(?:[-|] +|\[[^\]]*+\] +)?\[?(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL)[\]: ]")
 _PRIORITY = _pattern(r"(?:\d{1,5} )?<\d{1,3}>")
 _RFC_5424 = _pattern(
     r'1 (\S+) (\S+) (\S+) (\S+) \S+ (?:-|(?:\[(?:[^"\]]++|"(?:[^"\\]++|\\.)*+")*+\])++) ?[\ufeff ]*(.*)'
@@ -100,7 +104,7 @@ def _syslog(time: float, rest: str) -> Record | None:
     if rest.startswith(("last message repeated ", "--- last message repeated ")):
         return Record(time, "", "", "", rest)
     found = _REST(rest)
-    if not (found and (found[2] or found[1])):
+    if not (found and (found[2] or found[1])) or _LEVEL(rest):
         return None
     host, program, pid, message, untagged = found.groups("")
     if host.startswith("[") and not program:  # metalog gives no host, and the program in brackets

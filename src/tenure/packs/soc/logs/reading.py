@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BufferedIOBase
+from itertools import chain
 from pathlib import Path
 
 from tenure import InputError
+from tenure.packs.soc.logs import documents
 from tenure.plugins import open_given
 
 LONGEST_LINE = 65_536  # characters; a longer line counts as unread
@@ -70,6 +72,29 @@ def batches(stream: BufferedIOBase, offset: int = 0, growing: bool = False) -> I
         stream.seek(offset)
         blocks = _blocks(stream)
         held = next(blocks, b"")
+    yield from _split(form, held, blocks, offset, growing)
+
+
+def numbered(stream: BufferedIOBase) -> Iterator[tuple[int, list[str]]]:
+    """A whole log's lines, some at a time, each batch with the number of its first."""
+    blocks = _blocks(stream)
+    form = _Form.of(start := next(blocks, b""))
+    if documents.begins(start[:1024].decode(form.codec, "ignore")):
+        found = documents.entries(codecs.iterdecode(chain([start], blocks), form.codec, "replace"))
+    else:
+        found = (lines for lines, _ in _split(form, start, blocks))
+    number = 1
+    try:
+        for lines in found:
+            yield number, lines
+            number += len(lines)
+    except documents.BrokenError as error:
+        raise DamagedError(str(error)) from None
+
+
+def _split(
+    form: "_Form", held: bytes, blocks: Iterator[bytes], offset: int = 0, growing: bool = False
+) -> Iterator[tuple[list[str], int]]:
     skipped = 0  # bytes of one line that was too long to hold
     while True:
         if end := form.after_last_line(held):

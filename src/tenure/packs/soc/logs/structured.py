@@ -70,8 +70,8 @@ def _journal(fields: Fields) -> Record:
         plain = False
     if not plain:
         stamp, host, program, pid, message = map(_text, (stamp, host, program, pid, message))
-    time = int(stamp) / 1e6 if len(stamp) == 16 and stamp < "7" and stamp.isdecimal() else unix(stamp or 0)
-    return Record(time, host, program, pid, message, None, fields)
+    time = float(stamp or 0)
+    return Record(time / 1e6 if 1e14 < time < 7e15 else unix(time), host, program, pid, message, None, fields)
 
 
 def _request(fields: Fields) -> Request | None:

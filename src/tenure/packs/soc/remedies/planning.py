@@ -8,7 +8,7 @@ from ipaddress import ip_address, ip_network
 
 from tenure import Host, InputError, ToolError
 from tenure.packs.soc import record
-from tenure.packs.soc.findings import Finding
+from tenure.packs.soc.findings import ONLY_ATTEMPTS, Finding
 from tenure.packs.soc.remedies import accounts, firewall, protection
 from tenure.packs.soc.remedies.ledger import OPEN, Action, Kind, Ledger
 from tenure.packs.soc.remedies.machine import Machine, Step
@@ -16,7 +16,6 @@ from tenure.packs.soc.targets import RefusedError, Response, address_of, network
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 LONGEST = 365 * _UNITS["d"]
-_ONLY_ATTEMPTS = ("brute_force", "password_spray", "login_probing", "web_scan", "web_attack")
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ def _doubt(options: Response, stored: record.Stored) -> str:
 
 def _is_beside_the_point(kind: Kind, finding: Finding) -> bool:
     """Its confidence is that there was an attack, not that the account or the host fell to it."""
-    return kind != "block" and finding.kind in _ONLY_ATTEMPTS
+    return kind != "block" and finding.kind in ONLY_ATTEMPTS
 
 
 def surest(host: Host, options: Response, request: Request) -> str:
@@ -140,7 +139,7 @@ def grounds(action: Action, stored: record.Stored) -> str:
     facts += ["judged malicious"] * bool(stored.verdict)
     facts += [f"last seen {finding.last:%F %R}"] if finding.last else []
     facts += [f"logged by {' and '.join(map(quoted, finding.hosts[:3]))}"] if finding.hosts else []
-    facts += [f"in {quoted(finding.file[-80:])}"]
+    facts += [f"in {quoted(finding.file[-80:])}" + ", which an agent chose and may have written" * stored.by_agent]
     said = f"the finding {finding.id} is the reason: {finding.title.rstrip('.')} ({', '.join(facts)})"
     if _is_beside_the_point(action.kind, finding):
         said += ". It shows only attempts, which anybody can make on any account or host"

@@ -8,8 +8,8 @@ from pathlib import Path
 import jinja2
 
 from tenure.packs.soc import quoting
-from tenure.packs.soc.detections.tally import counted
 from tenure.packs.soc.findings import SEVERITIES, Triage
+from tenure.packs.soc.quoting import counted
 from tenure.packs.soc.reports.narrative import Narrative
 
 MOST_FINDINGS, MOST_LANES = 1000, 20

@@ -59,15 +59,17 @@ def _of_stream(stream: Any, name: str, skipped: Skipped) -> Iterator[Record]:
             if isinstance(each, dict) and isinstance(each.get("id"), str) and {"modified", "affected"} & each.keys():
                 yield each
             else:
-                skipped(where)
+                skipped(f"{where} (not JSON: {value})" if isinstance(value, Exception) else where)
 
 
 def _values(text: IO[str], name: str) -> Iterator[tuple[str, Any]]:
-    """One value, or one a line. What is not JSON comes as None."""
+    """One value, or one a line. What is not JSON comes as the error."""
     lines = iter(lambda: _within_limit(text.readline(LARGEST)), "")
     start = list(islice(lines, 3))
     whole = "".join(start)
-    if whole.lstrip().startswith("[") or not any(line.startswith("{") and _parsed(line) for line in start):
+    if whole.lstrip().startswith("[") or not any(
+        line.startswith("{") and type(_parsed(line)) is dict for line in start
+    ):
         yield name, _parsed(_within_limit(whole + text.read(LARGEST)))
     else:
         numbered = enumerate(chain(start, lines), 1)
@@ -83,5 +85,5 @@ def _within_limit(text: str) -> str:
 def _parsed(text: str) -> Any:
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
+    except (ValueError, RecursionError) as error:
+        return error

@@ -16,11 +16,12 @@ from packaging.utils import canonicalize_name
 from tenure import Host, InputError
 from tenure.packs.soc import ocsf, siem
 from tenure.packs.soc.locking import turn
+from tenure.packs.soc.quoting import counted
 from tenure.packs.soc.sweep import advisories, inventory
 from tenure.packs.soc.sweep.advisories import Record
 from tenure.packs.soc.sweep.inventory import Package
 from tenure.packs.soc.sweep.judging import GRAVITY, UnjudgedError, Vulnerability, judge
-from tenure.packs.soc.watch.notices import Notify, counted, listing
+from tenure.packs.soc.watch.notices import Notify, listing
 from tenure.packs.soc.watch.settings import Settings, admins_only
 
 COLLECTION, LAST, OPEN = "soc.sweep", "last", "open:"

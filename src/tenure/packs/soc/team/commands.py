@@ -23,7 +23,7 @@ def findings(
 ) -> None:
     """List the stored findings, and the verdicts on them."""
     from tenure.packs.soc import record
-    from tenure.packs.soc.quoting import plain, when
+    from tenure.packs.soc.quoting import when
     from tenure.packs.soc.team import showing
 
     with open_host("soc") as host:
@@ -33,8 +33,8 @@ def findings(
     elif id or not found:
         out(showing.finding(found[0]) if id else "No finding is stored. Try: tenure soc triage --sample")
     else:
-        shown = [(each.finding, each.verdict) for each in (found if everything else found[:MOST_LISTED])]
-        rows = [[each.id, each.severity, when(each.last), said, plain(each.title)] for each, said in shown]
+        shown = found if everything else found[:MOST_LISTED]
+        rows = [[e.finding.id, e.finding.severity, when(e.finding.last), e.verdict, str(e)] for e in shown]
         out(table(["ID", "SEVERITY", "LAST", "VERDICT", "FINDING"], rows))
         if more := len(found) - len(shown):
             announce(f"Add --all to see the other {more:,}.")
@@ -55,7 +55,7 @@ def verdict(
         out_json([each.as_json() for each in judged])
     for each in () if as_json else judged:
         cases = "" if faults else f" It is now a case for {' and '.join(verdicts.pupils(each.finding))}."
-        out(f"{each.finding.id} is {each.verdict}.{cases}")
+        out(f"{each.finding.id} is {each.verdict}.{cases}\n  {each}")
     for fault in faults:
         err(paint(fault, "yellow"))
 
@@ -67,8 +67,8 @@ def delete(
 ) -> None:
     """Delete stored findings and the verdicts on them. Cases and reports stay."""
     from tenure.packs.soc import record
-    from tenure.packs.soc.detections.tally import counted
     from tenure.packs.soc.locking import turn
+    from tenure.packs.soc.quoting import counted
     from tenure.packs.soc.triaging import SAMPLE
 
     if not (ids or sample):

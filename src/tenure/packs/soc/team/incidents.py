@@ -9,7 +9,7 @@ from typing import Any
 
 from tenure import Host, InputError
 from tenure.packs.soc import quoting, record
-from tenure.packs.soc.findings import Finding
+from tenure.packs.soc.findings import Finding, rank
 
 INCIDENTS = "soc.incidents"
 MOST_FINDINGS = 20
@@ -37,7 +37,7 @@ class Incident:
 
 def begin(host: Host, findings: Iterable[Finding]) -> Incident:
     """On the gravest of these stored findings. The same ones give the same incident."""
-    gravest = sorted({each.id: each for each in findings}.values(), key=record.rank)[:MOST_FINDINGS]
+    gravest = sorted({each.id: each for each in findings}.values(), key=rank)[:MOST_FINDINGS]
     if not (chosen := [record.find(host, each.id).finding for each in gravest]):
         raise InputError("An incident needs a finding. `tenure soc triage LOG` stores some.")
     ids = [each.id for each in chosen]

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from tenure.packs.soc.findings import Triage
 from tenure.packs.soc.logs.clock import Clock
-from tenure.packs.soc.logs.reading import batches, decompressed
+from tenure.packs.soc.logs.reading import decompressed, numbered
 from tenure.plugins import open_file
 
 MOST_LINES = 50
@@ -44,7 +44,4 @@ def search(paths: Sequence[Path], text: str, from_line: int) -> list[dict[str, A
 
 def _numbered(path: Path) -> Iterator[tuple[int, list[str]]]:
     with open_file(path) as file, decompressed(cast(io.BufferedIOBase, file), str(path)) as stream:
-        number = 1
-        for lines, _ in batches(stream):
-            yield number, lines
-            number += len(lines)
+        yield from numbered(stream)

@@ -5,18 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from tenure import Context, Decision, Effect, Effects, Host, Plugin, Tool, ToolError, ToolResult, events, tool
 from tenure.packs.soc import quoting, record
-from tenure.packs.soc.detections.tally import counted
 from tenure.packs.soc.findings import Finding
+from tenure.packs.soc.quoting import counted
 from tenure.packs.soc.record import Stored
 from tenure.packs.soc.team import incidents, profiles, verdicts
 from tenure.plugins import reading
-
-if TYPE_CHECKING:
-    from tenure.packs.soc.options import Options
 
 TEAM = ("coordinator", "recon", "forensics", "remediation")
 PIN = "soc first indicators"
@@ -25,13 +22,14 @@ _LOOK = Effects(effect=Effect.READ, concurrent=True, source="outside")
 _KEEP = Effects(effect=Effect.NONE, idempotent=True, source="outside")  # the team's own records, as its memory is
 
 
-def part(host: Host, options: "Options") -> Plugin:
+def guard(tool: str, arguments: Mapping[str, Any]) -> Decision | None:
+    own = tool == "pin" and str(arguments["name"]).startswith(PIN)
+    return Decision("deny", "the first indicators stay pinned as they are.") if own else None
+
+
+def plugin(host: Host) -> Plugin:
     def sections(context: Context) -> dict[str, str]:
         return {"soc": Path(__file__).with_name("team.txt").read_text()} if context.settings.agent in TEAM else {}
-
-    def guard(context: Context, tool: str, arguments: Mapping[str, Any], effects: Effects) -> Decision | None:
-        own = tool == "pin" and str(arguments["name"]).startswith(PIN)
-        return Decision("deny", "the first indicators stay pinned as they are.") if own else None
 
     async def listener(context: Context, event: events.Event) -> None:
         if isinstance(event, events.RunEnded) and event.status == "done" and context.settings.agent == "coordinator":
@@ -45,7 +43,6 @@ def part(host: Host, options: "Options") -> Plugin:
     return Plugin(
         tools=[*_of_logs(host), *_of_records(host)],
         sections=sections,
-        guard=guard,
         listener=listener,
         checks={"grounded": partial(check, "grounded"), "report": partial(check, "report", host)},
         forms={verdicts.FORM: partial(verdicts.submitted, host)},

@@ -19,7 +19,7 @@ _SPELLINGS: dict[str, Verdict] = {each.replace("-", ""): each for each in VERDIC
     "truepositive": "malicious",
     "fp": "false-positive",
 }
-_FROM_OUTSIDE = ("brute_force", "password_spray", "login_probing", "web_scan", "indicator")
+_FROM_OUTSIDE = ("brute_force", "password_spray", "distributed_guessing", "login_probing", "web_scan", "indicator")
 _TASK = (
     "Judge the finding {id}, the first in finding.json. Is it malicious, benign or a false-positive? Take no action."
 )
@@ -89,7 +89,7 @@ def _make_cases(host: Host, stored: Stored, cases: dict[str, str]) -> list[str]:
 
 
 def form(findings: Sequence[Finding], said: str = "") -> dict[str, Any]:
-    choices = [f"{each.id} {quoting.plain(each.title)}"[:150] for each in findings[:_MOST_CHOICES]]
+    choices = [f"{each.id} {quoting.label(each)}"[:150] for each in findings[:_MOST_CHOICES]]
     return {
         "type": "form",
         "title": "Your verdict",
@@ -104,8 +104,11 @@ def form(findings: Sequence[Finding], said: str = "") -> dict[str, Any]:
 
 
 def submitted(host: Host, values: Mapping[str, Any]) -> dict[str, Any]:
-    """The next form offers what has no verdict yet, and last this finding, for a change of mind."""
+    """The next form offers what has no verdict yet, and last this finding, for a change of mind.
+
+    It offers none of an agent's, which could have written a log whose finding reads just like a real one.
+    """
     (done,) = give(host, str(values["finding"]).split()[:1], str(values["verdict"]), str(values.get("reason") or ""))
-    left = [each.finding for each in record.gravest(record.latest(host, 5000)) if not each.verdict]
+    left = [e.finding for e in record.gravest(record.latest(host, 5000)) if not (e.verdict or e.by_agent)]
     said = " ".join([f"Recorded: {done.finding.id} is {done.verdict}.", *teach(host)])
     return form([*left[: _MOST_CHOICES - 1], done.finding], said)

@@ -40,6 +40,9 @@ def init(
         Severity | None, typer.Option(case_sensitive=False, help="The least severity to notify of. Default: medium")
     ] = None,
     deliver: Annotated[str | None, _option("TO", "Where notifications go.")] = None,
+    keep_days: Annotated[
+        int | None, typer.Option(min=0, max=36_500, metavar="N", help="Then findings expire. Default: 0, never.")
+    ] = None,
     address: Annotated[str | None, _option("ADDRESS", "https://, splunk:https://, tcp:// or file:", "--siem")] = None,
     siem_secret: Annotated[str, _option("NAME", "The stored secret that is the SIEM's token.")] = "",
     siem_header: Annotated[list[str] | None, _option("HEADER", "Such as 'X-Api-Key: ${NAME}'.")] = None,
@@ -68,7 +71,8 @@ def init(
     with open_host("soc") as host:
         before = settings.load(host)
         chosen = _changed(before, paths | paths_of_sweep, every=every, ignore=ignore, threshold=threshold, tz=tz)
-        chosen = _changed(chosen, {}, notify_from=notify_from, deliver=deliver, sweep_at=sweep_at, ecosystem=ecosystem)
+        chosen = _changed(chosen, {}, notify_from=notify_from, deliver=deliver, keep_days=keep_days)
+        chosen = _changed(chosen, {}, sweep_at=sweep_at, ecosystem=ecosystem)
         if chosen.sigma:
             require_extra("sigma", announce)
         arranging.check(chosen, before)

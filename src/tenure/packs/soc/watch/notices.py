@@ -23,10 +23,6 @@ async def in_thread(host: Host, work: Callable[[Host, Settings, Notify], T], giv
     return await asyncio.to_thread(work, host, chosen, notify)
 
 
-def counted(count: int, one: str, several: str = "") -> str:
-    return f"{count:,} {one if count == 1 else several or one + 's'}"
-
-
 def listing(lines: Sequence[str], most: int | None = _LISTED) -> str:
     shown = lines[:most]
     more = [f"and {len(lines) - len(shown):,} more"] * (len(shown) < len(lines))

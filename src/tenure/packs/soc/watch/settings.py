@@ -19,6 +19,7 @@ class Settings:
     tz: str = ""
     notify_from: Severity = "medium"
     deliver: str = ""
+    keep_days: int = 0  # for ever
     advisories: str = ""
     sweep_at: str = "daily at 03:30"
     root: str = "/"

@@ -7,10 +7,11 @@ from typing import Any
 
 from tenure import Host
 from tenure.packs.soc import siem
+from tenure.packs.soc.quoting import counted
 from tenure.packs.soc.sweep import sweeping
 from tenure.packs.soc.watch import settings, watching
 from tenure.packs.soc.watch.arranging import SCAN, SWEEP, Arranged
-from tenure.packs.soc.watch.notices import counted, listing
+from tenure.packs.soc.watch.notices import listing
 from tenure.terminal import err, inert, out, paint
 
 NO_WORKER = "No worker is running, so nothing is watched yet. Start `tenure serve`; `tenure service` keeps it running."
@@ -48,6 +49,7 @@ def status(state: dict[str, Any]) -> None:
     if chosen["logs"]:
         rows += [("Scan", f"{_every(times.get(SCAN, 'never'))}; {_last(state['last_scan'])}")]
         rows += [(name.capitalize(), ", ".join(chosen[name])) for name in ("sigma", "indicators", "ignore")]
+        rows += [("Keep", f"findings for {counted(days, 'day')}" if (days := chosen["keep_days"]) else "")]
         rows += [("Notify", f"from {chosen['notify_from']} up, to {chosen['deliver'] or 'your usual destination'}")]
     waiting = f"; {counted(pushed['waiting'], 'event')} waiting" * bool(pushed["waiting"])
     rows += [("SIEM", pushed["to"] + waiting if pushed["to"] else "none. Add one with: tenure soc init --siem ADDRESS")]
@@ -111,7 +113,8 @@ def _sent(pushed: siem.Standing) -> str:
 
 def _of_siem(pushed: siem.Standing) -> list[str]:
     waiting = counted(pushed.waiting, "event waits", "events wait")
-    return [f"The SIEM cannot be reached: {pushed.error}. {waiting} for the next scan."] * bool(pushed.error)
+    dropped = f" {counted(pushed.dropped, 'event was', 'events were')} dropped." * bool(pushed.dropped)
+    return [f"The SIEM cannot be reached: {pushed.error}. {waiting} for the next scan.{dropped}"] * bool(pushed.error)
 
 
 def _warn(warnings: list[str]) -> None:

@@ -23,18 +23,21 @@ from tenure.packs.soc import ocsf, record, scanning, siem
 from tenure.packs.soc.findings import SEVERITIES, Finding
 from tenure.packs.soc.locking import turn
 from tenure.packs.soc.logs import files
-from tenure.packs.soc.logs.clock import Clock, zone_named
+from tenure.packs.soc.logs.clock import DAY, Clock, zone_named
 from tenure.packs.soc.logs.overlap import Overlap
 from tenure.packs.soc.logs.record import Record
+from tenure.packs.soc.quoting import counted
+from tenure.packs.soc.remedies.ledger import Ledger
+from tenure.packs.soc.team import incidents
 from tenure.packs.soc.watch import following, members
 from tenure.packs.soc.watch.following import Cursor
 from tenure.packs.soc.watch.members import Member
-from tenure.packs.soc.watch.notices import Notify, counted, listing
+from tenure.packs.soc.watch.notices import Notify, listing
 from tenure.packs.soc.watch.settings import COLLECTION, Settings
 
 QUIET = timedelta(days=1)  # by the logs' own clock; a source that returns after that is a new finding
 SIEM_PATIENCE = 600  # seconds
-PLACES, COUNTS, OWED, LAST = "places", "counts", "owed", "last"
+PLACES, COUNTS, OWED, LAST, EXPIRED = "places", "counts", "owed", "last", "expired"
 
 
 @dataclass
@@ -69,10 +72,14 @@ def scan(host: Host, settings: Settings, notify: Notify) -> Scan:
         _pay(host, notify)
         host.records(COLLECTION).put_all((current := _Round(host, settings)).run())
         _pay(host, notify)
+        _expire(host, settings.keep_days)
     pushed = siem.flush(host)
     if pushed.failing_since and time.time() - pushed.failing_since > SIEM_PATIENCE:
         text = f"{pushed.to}: {pushed.error}. Events are kept, and each scan tries again."
         notify(f"soc-siem:{pushed.failing_since}", "The SIEM cannot be reached", text)
+    if pushed.dropped:
+        text = f"{siem.MOST_WAITING:,} events wait, so the least grave are dropped. `tenure soc findings` has them all."
+        notify(f"soc-siem-full:{pushed.failing_since}", "Events for the SIEM are being dropped", text)
     return replace(current.scan, pushed=pushed)
 
 
@@ -201,6 +208,16 @@ def _mark(finding: Finding) -> dict[str, Any]:
     last = finding.last.timestamp() if finding.last else 0
     facts = [finding.count, last, finding.severity, finding.confidence]
     return {"whole": whole, "facts": facts, "last": last, "peak": SEVERITIES.index(finding.severity)}
+
+
+def _expire(host: Host, days: int) -> None:
+    """Once a day, since it reads every finding."""
+    kept, now = host.records(COLLECTION), time.time()
+    if days and now - (kept.get(EXPIRED) or 0) > DAY:
+        with turn(host, "verdicts"):
+            needed = [id for each in incidents.latest(host) for id in each.findings]
+            record.expire(host, now - days * DAY, needed + [each.finding for each in Ledger(host).all()])
+        kept.put(EXPIRED, now)
 
 
 def _pay(host: Host, notify: Notify) -> None:
