@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tenure.packs.soc.options import Options
 from tests.support import lacking, program, tenure_json, write_home
 
 ROOT = Path(__file__).parents[2]
@@ -57,3 +58,8 @@ def test_probes_and_remedies_in_namespaces_of_their_own():
 def test_a_setting_that_could_be_misread_is_refused(section, cause):
     write_home("config.yaml", f"plugins: {{soc: {{response: {section}}}}}")
     assert cause in tenure_json("soc", "actions", code=2)["error"]
+
+
+@pytest.mark.parametrize("response", [None, dict.fromkeys(("scope", "protected", "min_confidence"))])
+def test_a_key_with_no_value_has_its_default(response):
+    assert Options.model_validate({"response": response}) == Options()

@@ -78,7 +78,7 @@ def _place(value: object) -> Network | str:
 
 
 def _entries(value: object) -> object:
-    return re.findall(r"[^,;\s]+", value) if isinstance(value, str) else () if value is None else value
+    return re.findall(r"[^,;\s]+", value) if isinstance(value, str) else value
 
 
 Networks = Annotated[tuple[Annotated[Network, PlainValidator(_network)], ...], BeforeValidator(_entries)]
@@ -94,7 +94,7 @@ class Protected(Section):
 
 class Response(Section):
     scope: Places = ()
-    protected: Annotated[Protected, BeforeValidator(lambda value: {} if value is None else value)] = Protected()
+    protected: Protected = Protected()
     management: Networks = ()
     min_confidence: Annotated[float, Field(ge=0, le=1)] = 0.8
     members: Names = ()

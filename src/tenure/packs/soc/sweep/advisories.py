@@ -67,9 +67,8 @@ def _values(text: IO[str], name: str) -> Iterator[tuple[str, Any]]:
     lines = iter(lambda: _within_limit(text.readline(LARGEST)), "")
     start = list(islice(lines, 3))
     whole = "".join(start)
-    if whole.lstrip().startswith("[") or not any(
-        line.startswith("{") and type(_parsed(line)) is dict for line in start
-    ):
+    records = (line.startswith("{") and isinstance(_parsed(line), dict) for line in start)
+    if whole.lstrip().startswith("[") or not any(records):
         yield name, _parsed(_within_limit(whole + text.read(LARGEST)))
     else:
         numbered = enumerate(chain(start, lines), 1)
