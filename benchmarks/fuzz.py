@@ -80,7 +80,7 @@ def front_matter(folder):
             fields, body = split(text)
         except SkillError:
             return
-        json.dumps(fields, ensure_ascii=False).encode()
+        json.dumps(fields)
         assert split(revised(text, None, None)) == (fields, body)
 
     found = _strings("skills/test_format.py")

@@ -68,6 +68,7 @@ FILES = {
     "aliases of text": ("a.yaml", "workflow run a.yaml", f"[&a {'x' * 20_000}{', *a' * 600}]", "10,000,000 char"),
     "itself": ("~policy.yaml", RUN, "&a [*a]", "nested too deeply"),
     "brackets": ("a.yaml", "agents import a.yaml", "[" * 400_000, "past 64 levels"),
+    "code fence": ("~config.yaml", RUN, "```yaml\nmode: plan\n```", "Remove the lines of a code fence"),
     "nul": ("~policy.yaml", RUN, '- deny: "shell(a\\0)"', "line 1: \\0 stands for NUL"),
     "repeats": ("~constitution.yaml", RUN, "- {rule: a, never_say: '(a{9999}){9999}'}", "repeats are too long"),
     "huge workflow": ("a.yaml", "workflow run a.yaml", huge, "larger than the limit"),

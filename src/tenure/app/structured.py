@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tenure.app import yamlfile
 from tenure.core.errors import InputError
-from tenure.core.jsontext import from_json
+from tenure.core.jsontext import from_json, without_comments
 from tenure.core.text import one_line
 
 MOST_FAULTS = 8
@@ -43,7 +43,8 @@ def load_shape(path: Path) -> Shape:
     if text is None:
         raise InputError(f"The schema {path} does not exist.")
     try:
-        schema = from_json(text) if text.lstrip().startswith(("{", "[")) else yamlfile.parse(path, text).data
+        is_json = text.lstrip().startswith(("{", "[", "//", "/*"))
+        schema = from_json(without_comments(text)) if is_json else yamlfile.parse(path, text).data
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}.") from None
     except ValueError as error:

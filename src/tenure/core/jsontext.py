@@ -2,11 +2,15 @@
 
 import json
 import math
+import re
 from typing import Any
 
 from tenure.core.text import map_text, valid_unicode
 
 DEEPEST = 64  # levels, in JSON and YAML alike
+# What is left open runs to the end, so that the rest is searched only once.
+_STRING = r'("(?:[^"\\]|\\.)*+"?)'
+_COMMENT = rf"(?s){_STRING}|//[^\n]*|/\*.*?\*/|(/\*.*)"
 
 
 class TooDeepError(ValueError):
@@ -22,6 +26,12 @@ def from_json(text: str | bytes, *, strict: bool = True) -> Any:
         raise TooDeepError from None
     count_values(value)
     return map_text(value, valid_unicode)
+
+
+def without_comments(text: str) -> str:
+    """Nor commas before a closing bracket, which editors allow too. Lines keep their numbers."""
+    bare = re.sub(_COMMENT, lambda each: each[1] or each[2] or "\n" * each[0].count("\n"), text)
+    return re.sub(rf"(?s){_STRING}|,(?=\s*[}}\]])", lambda each: each[1] or "", bare)
 
 
 def count_values(value: Any) -> int:

@@ -4,6 +4,7 @@ Jinja's sandbox bounds neither time nor memory. So a template has no calls, macr
 filter and operator that is left is metered.
 """
 
+import math
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sized
@@ -20,7 +21,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from tenure.core.jsontext import from_json
-from tenure.core.text import one_line
+from tenure.core.text import one_line, valid_unicode
 from tenure.workflows.values import TemplateError, alike, as_json, as_list, as_text, bounded, is_true, opened
 
 LONGEST_SOURCE = 100_000  # characters
@@ -203,6 +204,10 @@ def _check(node: nodes.Node, loops: int) -> None:
         raise TemplateError("a template may hold only expressions, `if` and `for`.")
     if loops > DEEPEST_LOOPS:
         raise TemplateError(f"loops may be nested {DEEPEST_LOOPS} deep at most.")
+    if isinstance(node, nodes.Const) and isinstance(node.value, float) and not math.isfinite(node.value):
+        raise TemplateError("the template holds too large a number.")
+    if isinstance(node, nodes.Const) and isinstance(node.value, str):
+        node.value = valid_unicode(node.value)  # an escape may spell half a character
     if isinstance(node, nodes.Filter | nodes.Test):
         kind, known = ("filter", environment.filters) if isinstance(node, nodes.Filter) else ("test", environment.tests)
         if node.name not in known:

@@ -23,7 +23,7 @@ def bounded(size: int) -> None:
 
 def as_json(value: Any) -> str:
     size, chunks = 0, []
-    for chunk in json.JSONEncoder(ensure_ascii=False, default=_not_json).iterencode(value):
+    for chunk in json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_not_json).iterencode(value):
         bounded(size := size + len(chunk))
         chunks.append(chunk)
     return "".join(chunks)

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from tenure.app import yamlfile
 from tenure.app.yamlfile import Document, Place
 from tenure.core.errors import InputError
+from tenure.core.jsontext import without_comments
 from tenure.mcp.config import OAuth, ServerConfig, plain_name
 
 SECTION = "mcp_servers"
@@ -19,7 +20,6 @@ MOST_SERVERS = 200
 
 _KEYS = {"type": "transport", "server_url": "url", "http_url": "url", "environment": "env", "http_headers": "headers"}
 _TRANSPORTS = {"streamable_http": "http", "streamablehttp": "http", "local": "stdio", "remote": "http"}
-_STRING = r'("(?:[^"\\]|\\.)*+"?)'  # what is left open runs to the end, and so is searched once
 
 
 def server_of(name: str, given: Any, *, foreign: bool = False) -> tuple[str, ServerConfig]:
@@ -56,12 +56,7 @@ def in_config(document: Document) -> dict[str, ServerConfig]:
 
 def in_json(path: Path, text: str) -> tuple[dict[str, ServerConfig], list[str]]:
     """The servers, and why any were left out. Raises InputError if none can be read."""
-    bare = re.sub(
-        rf"(?s){_STRING}|//[^\n]*|/\*.*?\*/|(/\*.*)",
-        lambda each: each[1] or each[2] or "\n" * each[0].count("\n"),
-        text,
-    )
-    bare = re.sub(rf"{_STRING}|,(?=\s*[}}\]])", lambda each: each[1] or "", bare.replace("\xa0", " "))
+    bare = without_comments(text.replace("\xa0", " "))
     try:
         data = json.loads(bare if bare.strip() else "{}", object_pairs_hook=_once, parse_float=str, parse_int=str)
     except json.JSONDecodeError as error:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import time
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -142,7 +143,7 @@ def _hook(document: Document, place: Place, given: object, own: Path | None, onl
     digest = hashlib.sha256(json.dumps(entry.model_dump(mode="json", exclude_unset=True)).encode()).hexdigest()
     hook = Hook(
         **entry.model_dump(include={*_BELONGS, "per_hour"} - {*_CONVERTED}),
-        name=entry.name or f"{on}-{digest[:6]}",
+        name=unicodedata.normalize("NFC", entry.name) or f"{on}-{digest[:6]}",
         on=on,
         action=action,
         what=getattr(entry, action),

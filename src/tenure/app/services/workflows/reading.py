@@ -1,6 +1,7 @@
 """Reads a workflow's file, and refuses at its line whatever can be known to be wrong before a run."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -137,7 +138,8 @@ def read(document: Document) -> Workflow:
     if not document.data:
         raise document.error((), "the file is empty. A workflow needs `tasks:`.")
     form = _form(document, (), document.data, _Workflow)
-    name = re.sub(r"[\s.]+", "-", (form.name or document.path.stem).strip()).lower()
+    given = unicodedata.normalize("NFC", form.name or document.path.stem)  # macOS stores accents apart
+    name = re.sub(r"[\s.]+", "-", given.strip()).lower()
     if not re.fullmatch(NAME, name):
         raise document.error(("name",), "a workflow's `name` has up to 64 letters, digits, - and _.")
     if not 0 < len(form.tasks) <= limits.MOST_TASKS:
