@@ -1,6 +1,5 @@
 """`tenure mcp`: the MCP servers whose tools, resources and prompts agents may use."""
 
-import json
 import os
 import re
 import sys
@@ -23,6 +22,7 @@ from tenure.cli.command import (
 )
 from tenure.cli.terminal import err, inert, out, out_json, paint, table
 from tenure.core.errors import InputError
+from tenure.core.jsontext import from_json
 from tenure.core.text import counted, one_line
 
 if TYPE_CHECKING:
@@ -229,9 +229,9 @@ def call(
 ) -> None:
     """Call one tool, through the gate."""
     try:
-        if not isinstance(given := json.loads(arguments), dict):
+        if not isinstance(given := from_json(arguments), dict):
             raise ValueError("found another kind of value")
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise InputError(f'The arguments should be a JSON object, such as \'{{"path": "a"}}\': {error}') from None
     _perform(name, tool, given, as_json, mode)
 

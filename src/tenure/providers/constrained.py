@@ -8,6 +8,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from importlib.resources import files
 
+from tenure.core.jsontext import from_json
 from tenure.core.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
 from tenure.core.model import Completion, Request, ToolSpec
 from tenure.core.progress import HiddenDelta, TextDelta
@@ -85,7 +86,7 @@ def parse_call(text: str) -> ToolCall | None:
     if not found:
         return None
     try:
-        arguments = json.dumps(json.loads(text).get("arguments", {}), ensure_ascii=False)
+        arguments = json.dumps(from_json(text).get("arguments", {}), ensure_ascii=False)
     except ValueError:
         arguments = found[2] or "{"
     return ToolCall(f"call_{secrets.token_hex(8)}", found[1], valid_unicode(arguments))

@@ -16,6 +16,7 @@ from tenure.app.structured import load_shape, shape_of
 from tenure.app.yamlfile import Document, Place
 from tenure.core.checks import SEVERITIES, Check
 from tenure.core.errors import InputError
+from tenure.core.jsontext import from_json
 from tenure.core.repeats import check_repeats
 from tenure.policy.rules import Pattern
 
@@ -175,7 +176,7 @@ def _schema(document: Document, place: Place, value: Any) -> str:
         if isinstance(value, str) and document.sent and not value.lstrip().startswith("{"):
             raise InputError("write the schema itself here. What is sent to the server cannot name a file on it.")
         if isinstance(value, str):
-            value = json.loads(value) if value.lstrip().startswith("{") else document.path.parent / value
+            value = from_json(value) if value.lstrip().startswith("{") else document.path.parent / value
         if not isinstance(value, dict | Path):
             raise InputError("expected a JSON Schema here, or the name of its file.")
         return json.dumps(

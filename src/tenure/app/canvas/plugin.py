@@ -1,7 +1,6 @@
 """Joins the canvas to a run. What does the work is imported at the first call."""
 
 import asyncio
-import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +10,7 @@ from pydantic import BeforeValidator
 from tenure.core.context import Context
 from tenure.core.effects import Effect, Effects
 from tenure.core.events import Continued
+from tenure.core.jsontext import from_json
 from tenure.core.plugins import Plugin
 from tenure.core.text import one_line
 from tenure.core.tools import ToolResult, tool
@@ -29,7 +29,7 @@ say = Remarks(Path(__file__).with_name("prompts.toml"))
 
 def _unwrapped(value: object) -> object:
     """Some models send an object as a text that holds its JSON."""
-    return json.loads(value, strict=False) if isinstance(value, str) else value
+    return from_json(value, strict=False) if isinstance(value, str) else value
 
 
 Object = Annotated[dict[str, Any], BeforeValidator(_unwrapped)]

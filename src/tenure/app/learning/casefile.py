@@ -14,6 +14,7 @@ from tenure.app.batch.source import open_source
 from tenure.app.yamlfile import Document
 from tenure.core.checks import Check
 from tenure.core.errors import InputError
+from tenure.core.jsontext import from_json
 from tenure.core.text import valid_unicode
 from tenure.learning.bank import MOST_CASES, MOST_STORED
 from tenure.learning.cases import MOST_BYTES, MOST_FILES, Case, too_large
@@ -123,8 +124,8 @@ def _flag(value: object) -> bool:
 def _files(value: object, beside: "_Beside") -> Iterator[tuple[str, bytes]]:
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):  # in a table's cell
         try:
-            value = json.loads(value)
-        except (ValueError, RecursionError):
+            value = from_json(value)
+        except ValueError:
             raise InputError("`files` is not valid JSON.") from None
     if isinstance(value, str):
         value = [each.strip() for each in re.split(r"[;\n]", value) if each.strip()]

@@ -75,7 +75,7 @@ class Server:
             raise self.refusal(response.status_code, response.text, response.headers, model)
         try:
             return response.json()
-        except ValueError:
+        except (ValueError, RecursionError):
             raise self.foreign(model) from None
 
     def refusal(self, status: int | None, body: str, headers: Mapping[str, str], model: str) -> ModelError:

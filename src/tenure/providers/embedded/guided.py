@@ -4,7 +4,6 @@ Given a full prompt and every tool, such a model calls tools at random and never
 steps. If the task names files, it must read one of them; then it answers from the text, with no tools.
 """
 
-import json
 import re
 import tomllib
 from collections.abc import Iterable
@@ -13,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from importlib.resources import files
 
 from tenure.core.errors import ModelError
+from tenure.core.jsontext import from_json
 from tenure.core.messages import AssistantMessage, Image, Message, ToolCall, ToolMessage, UserMessage
 from tenure.core.model import Completion, Request, ToolSpec
 from tenure.core.progress import Notice, TextDelta
@@ -184,7 +184,7 @@ def _sentences(text: str, *, whole: bool) -> str:
 
 def _subject(call: ToolCall) -> str:
     try:
-        return str(json.loads(call.arguments)["path"])
+        return str(from_json(call.arguments)["path"])
     except (ValueError, LookupError, TypeError):  # another model's call, earlier in the session
         return call.name
 
