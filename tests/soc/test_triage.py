@@ -1,6 +1,7 @@
 """`tenure soc triage`, as a user runs it."""
 
 import gzip
+import json
 import re
 import subprocess
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 from tenure.packs.soc.findings import TECHNIQUES
 from tenure.packs.soc.triaging import SAMPLE
 from tests.soc.logs import written
+from tests.soc.team import soc
 from tests.support import TENURE, tenure, tenure_json
 
 FOUND = [
@@ -45,6 +47,12 @@ def test_the_manual_shows_what_it_prints():
 def test_unread_lines_are_pointed_at(workspace):
     written(workspace / "log", [SAMPLE.read_text(), "rubbish"])
     assert "1 line could not be read, starting at log:38." in tenure("soc", "triage", "log").stdout
+
+
+def test_a_script_is_told_how_many_lines_of_an_unknown_format_there_were(workspace):
+    done = soc("triage", written(workspace / "log", ["rubbish"] * 3), "--json")
+    told = json.loads(done.stdout)
+    assert (done.exit_code, told["findings"], told["lines_unread"], told["error"][:7]) == (2, [], 3, "3 lines")
 
 
 def test_an_empty_log_has_no_findings():

@@ -67,7 +67,10 @@ def triage(
     if not (result.lines_read or result.findings) and (result.lines_unread or result.warnings):
         unread = f"{counted(result.lines_unread, 'line')} could not be read. " * bool(result.lines_unread)
         problem = f"{unread}No line is in a known format: syslog, the journal's, a web server's, or JSON."
-        raise InputError("\n".join([problem, *result.warnings]))
+        if as_json:  # with the counts, which a script would otherwise have to find in the message
+            out_json(result.as_json() | outputs.Delivered().as_json() | {"error": problem})
+        err(paint("\n".join([problem, *result.warnings]), "red"))
+        raise typer.Exit(2)
     if not as_json:
         for warning in result.warnings:
             err(paint(warning, "yellow"))

@@ -170,7 +170,7 @@ class _Round:
         scan.lines_read, scan.lines_unread = result.lines_read - read, result.lines_unread - unread
         self.of_rules = [*(self.of_rules or ()), *self.scanner.warnings]
         if result.lines_unread and not result.lines_read:
-            self.of_rules.append("No line so far is in a known format: syslog, the journal's, a web server's or JSON.")
+            self.of_rules.append("No line so far is in a known format: syslog, a web server's, or JSON lines.")
         if len(result.warnings) > len(self.scanner.warnings):
             self.of_rules.append("There were too many sources to keep, so some counts may be too low.")
         for finding in result.findings:
