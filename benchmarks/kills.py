@@ -185,7 +185,8 @@ class Campaign:
                 wrong.append(f"it did not go on: {said[-1500:]}")
             elif hit and not re.search(CAUSES.get(self.fault, ""), said):
                 wrong.append(f"the cause was not named: {said[-500:]}")
-            if hit and piece.next(tables):
+            refused = [str(each["events"]).count("No space left") for each in (before, tables)]
+            if (hit and piece.next(tables)) or refused[1] > refused[0]:  # a run outlives a full workspace
                 struck += 1
             elif hit:
                 self.report.counts["faults too late to count"] += 1
@@ -235,7 +236,7 @@ def main():
     parser.add_argument("--only", choices=[each.__name__.lower() for each in SHARES])
     parser.add_argument("--postgres", action="store_true", help="For kills and a provider that vanishes.")
     options = parser.parse_args()
-    reached = {"workspace": 2, "provider": 3}.get(options.fault, len(SHARES))
+    reached = {"workspace": 1, "provider": 3, "lock": 3}.get(options.fault, len(SHARES))
     shares = {e: share for e, share in list(SHARES.items())[:reached] if options.only in (None, e.__name__.lower())}
     counts = {each: round(options.count * share / sum(shares.values())) for each, share in shares.items()}
     if options.fault in ("home", "workspace"):

@@ -5,14 +5,40 @@ import http.client
 import os
 import socket
 import struct
+import tempfile
 import threading
+import traceback
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from tests import forks
+from tests.support import lacking
+
 _NEW_MOUNTS, _NEW_USER, _ALL_PRIVATE, _DETACH = 0x20000, 0x10000000, 0x44000, 2
+
+
+def apart(function, *arguments):
+    """Run a module-level function in a process of its own, which has no threads yet, and fail if it does."""
+    with tempfile.NamedTemporaryFile("r") as outcome:
+        process = forks.fork(_reporting, outcome.name, function, arguments)
+        try:
+            process.join()
+        finally:
+            process.kill()  # if the test timed out
+        if (said := outcome.read()).startswith("unshare"):
+            lacking(f"no mount namespace can be made ({said})")
+        assert not (process.exitcode or said), said
+
+
+def _reporting(path, function, arguments):
+    try:
+        function(*arguments)
+    except Exception as error:
+        refused = isinstance(error, OSError) and str(error.strerror).startswith("unshare")
+        Path(path).write_text(error.strerror if refused else traceback.format_exc())
 
 
 def _system(name, *arguments):

@@ -57,8 +57,8 @@ def save(system: System, name: Name, source: str, revision: str | None) -> Setti
             raise ConflictError(f"{name} has changed since you opened it. Copy your changes, and open it again.")
         return text
 
-    rewrite(system.home / name, changed)
-    note_change(system, f"{Path(name).stem} edited", f"entries: {count}; revision {_revision(text)}")
+    detail = f"entries: {count}; revision {_revision(text)}"
+    rewrite(system.home / name, changed, record=lambda: note_change(system, f"{Path(name).stem} edited", detail))
     return SettingsFile(text, _revision(text))
 
 

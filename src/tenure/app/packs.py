@@ -47,8 +47,9 @@ def in_force(home: Path) -> dict[str, Pack]:
     return found
 
 
-def change(home: Path, apply: Callable[[set[str]], set[str]]) -> None:
-    rewrite(home / LIST, lambda text: json.dumps(sorted(apply(set(_names(home / LIST, text))))) + "\n")
+def change(home: Path, apply: Callable[[set[str]], set[str]], record: Callable[[], None] = lambda: None) -> None:
+    path = home / LIST
+    rewrite(path, lambda text: json.dumps(sorted(apply(set(_names(path, text))))) + "\n", record=record)
 
 
 def _names(path: Path, text: str) -> list[str]:

@@ -41,10 +41,10 @@ def trust(system: System, workspace: Path, mode: Mode | None, shown: OwnFiles | 
     standing = Standing(True, mode, shown.digest if shown else before.approved, before.servers)
     if shown:
         system.workspaces.keep_copy(shown)
-    system.workspaces.remember(workspace, standing)
     if shown and standing.approved != before.approved:
         noted = Administered(ASSISTANT, "hooks trusted", f"{shown.folder}, {shown.digest}", system.principal.user)
         put_on_record(system, f"trusted {shown.folder}", noted)
+    system.workspaces.remember(workspace, standing)
     return standing
 
 

@@ -10,7 +10,7 @@ from tenure.app.direct import put_on_record
 from tenure.app.services.workflows import library, reading, starting
 from tenure.app.system import System
 from tenure.app.users.confinement import admins_only
-from tenure.core.errors import InputError
+from tenure.core.errors import InputError, TenureError
 from tenure.skills import folders
 from tenure.skills.drafts import prepare
 
@@ -34,14 +34,16 @@ def add(system: System, name: str, workspace: Path) -> Unpacked:
         packs.change(system.server.home, lambda names: names | {name})
     try:
         _ = system.toolbox  # its specialists and workflows may name its tools
-    except InputError:
+        if is_new:
+            put_on_record(system, f"packs add {name}")
+    except TenureError:
         packs.change(system.server.home, lambda names: names - {name} if is_new else names)
         raise
     if pack.folder:
         _skills(system, pack.folder / "skills", done)
         _agents(system, pack.folder / "agents", done)
         _workflows(system, pack.folder / "workflows", workspace, done)
-    if is_new or done.added:
+    if done.added and not is_new:
         put_on_record(system, f"packs add {name}")
     return done
 
@@ -51,8 +53,9 @@ def remove(system: System, name: str) -> None:
     admins_only(system, "switch a pack off")
     if name not in packs.added(system.server.home):
         raise InputError(f"The pack `{name[:80]}` has not been added here. `tenure packs` lists them.")
-    packs.change(system.server.home, lambda names: names - {name})
-    put_on_record(system, f"packs remove {name}")
+    packs.change(
+        system.server.home, lambda names: names - {name}, lambda: put_on_record(system, f"packs remove {name}")
+    )
 
 
 def _skills(system: System, folder: Path, done: Unpacked) -> None:

@@ -42,8 +42,12 @@ def keep(system: System, name: str, data: BinaryIO) -> Upload:
     if len(waiting) >= MOST_FILES or sum(each.stat().st_size for each in waiting) >= MOST_BYTES:
         raise InputError("Too many of your uploads wait for a message. Send or delete some; they lapse after a day.")
     (folder := _shelf(system) / secrets.token_hex(8)).mkdir(0o700, parents=True)
-    with (path := folder / plain_name(name)).open("wb") as file:
-        shutil.copyfileobj(data, file)
+    try:
+        with (path := folder / plain_name(name)).open("wb") as file:
+            shutil.copyfileobj(data, file)
+    except OSError:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
     return Upload(folder.name, path.name, path.stat().st_size)
 
 
@@ -111,8 +115,13 @@ def _copy(path: Path, folder: int) -> str:
     for number in count(1):
         name = path.name if number == 1 else f"{path.stem}-{number}{path.suffix}"
         with suppress(FileExistsError), path.open("rb") as source:
-            with os.fdopen(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb") as copy:
-                shutil.copyfileobj(source, copy)
+            made = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
+            try:
+                with os.fdopen(made, "wb") as copy:
+                    shutil.copyfileobj(source, copy)
+            except OSError:
+                os.unlink(name, dir_fd=folder)
+                raise
             break
     return name
 

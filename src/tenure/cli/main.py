@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from keyword import iskeyword
 from pathlib import Path
@@ -169,6 +170,12 @@ def main() -> NoReturn:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's own command line: 40 ms to import
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # or it reads every installed package's entry points
     code = _dispatch(sys.argv[1:])
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # or Python tries again as it exits, and prints a traceback
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            code = code or command.FAILED * (stream is sys.stdout)
     if code == command.INTERRUPTED:  # a normal exit would wait for threads, which cannot be interrupted
         os._exit(code)
     gc.freeze()  # or the interpreter would search everything once more as it ends
@@ -190,7 +197,8 @@ def _dispatch(arguments: list[str]) -> int:
     except OSError as error:  # before the home is open, or while it closes
         message, code = describe(error), command.FAILED
     if "--json" in arguments:
-        out_json({"error": message})
+        with suppress(OSError):
+            out_json({"error": message})
     err(paint(message, "red"))
     return code
 

@@ -12,7 +12,7 @@ import typer
 from tenure.cli import command
 from tenure.cli.command import AsJson, ModeOption, open_system, with_system
 from tenure.cli.terminal import err, out, out_json, paint
-from tenure.core.errors import InputError
+from tenure.core.errors import DatabaseAwayError, InputError
 from tenure.core.runs import NOT_THE_USERS
 
 if TYPE_CHECKING:
@@ -252,7 +252,10 @@ async def follow(system: "System", as_json: bool, begin: Callable[["Surface"], A
         async with front.suspended():
             launched = await begin(front.surface)
         gc.freeze()  # what was imported stays, so spare the collector a look at it
-        _, result = await see_through(system, front, launched)
+        try:
+            _, result = await see_through(system, front, launched)
+        except DatabaseAwayError as error:
+            raise DatabaseAwayError(f"{error} Then go on with: tenure resume {launched.run.context.run}") from None
         for line in view.closing(result):
             front.say(line)
     return exit_code(result)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
+from tenure.core.errors import is_full
 from tenure.core.text import valid_unicode
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
@@ -34,7 +35,11 @@ def out(text: str) -> None:
 
 
 def err(text: str) -> None:
-    write(sys.stderr, text)
+    try:
+        write(sys.stderr, text)
+    except OSError as error:  # a worker must go on though its log has no room
+        if not is_full(error):
+            raise
 
 
 def announce(text: str) -> None:

@@ -361,5 +361,10 @@ class RunEnded(Event):
     def status(self) -> Status:
         return STATUS_AFTER[self.stop_reason]
 
+    @property
+    def is_outage(self) -> bool:
+        """Whether the provider failed for a reason that has nothing to do with the task."""
+        return self.stop_reason == "model_error" and self.cause in ("auth", "quota", "transient")
+
 
 EVENT_TYPES: dict[str, type[Event]] = {event.kind: event for event in Event.__subclasses__()}

@@ -162,12 +162,13 @@ class Mirror:
 def _write(path: Path, content: IO[bytes], member: tarfile.TarInfo) -> None:
     partial = f".tenure-{os.urandom(6).hex()}"
     with open_folder(path.parent, create=True) as folder:
-        with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
-            shutil.copyfileobj(content, file)
-            file.flush()
-            os.fchmod(file.fileno(), member.mode & 0o777)
-            os.utime(file.fileno(), (member.mtime, member.mtime))
+        made = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
         try:
+            with os.fdopen(made, "wb") as file:
+                shutil.copyfileobj(content, file)
+                file.flush()
+                os.fchmod(file.fileno(), member.mode & 0o777)
+                os.utime(file.fileno(), (member.mtime, member.mtime))
             os.rename(partial, path.name, src_dir_fd=folder, dst_dir_fd=folder)
         except OSError as error:
             os.unlink(partial, dir_fd=folder)

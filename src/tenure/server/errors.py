@@ -82,6 +82,8 @@ def _as_refusal(error: Exception) -> RefusedError:
             status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), rest)
             wait = {"Retry-After": str(error.seconds)} if isinstance(error, ThrottledError) else None
             return RefusedError(status, str(error), wait)
+        case OSError() if errors.is_full(error):
+            return RefusedError(503, "The server's disk is full. Free some disk space.")
     log.error("a request failed", exc_info=error)
     return RefusedError(500, f"The server's disk failed: {error.strerror}." if isinstance(error, OSError) else BUG)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import uvicorn
 
+from tenure.app import atomic
 from tenure.app.config import PORT
 from tenure.app.system import System
 from tenure.core.errors import InputError
@@ -96,7 +97,7 @@ async def serving(system: System, listening: socket.socket, drain: float = 0) ->
         timeout_graceful_shutdown=CLOSING_SECONDS + 1,
     )
     server = _Server(config)
-    (system.home / "server.url").write_text(site.url)  # for `tenure users link`
+    atomic.rewrite(system.home / "server.url", lambda _: site.url)  # for `tenure users link`
     async with site.working():
         task = asyncio.create_task(server.serve([listening]))
         while not (server.started or task.done()):

@@ -44,6 +44,7 @@ class Presence:
     def __init__(self, database: Database, folder: Path, owner: str, machine: str, patience: float) -> None:
         self.id = secrets.token_hex(6)
         self.offer: Offer | None = None
+        self.trouble: TenureError | None = None  # why its last heartbeat could not be stored
         self.written_off = False  # the last beat found that the others had given this worker up
         self.patience = patience
         self._database, self._folder, self._owner, self._machine = database, folder, owner, machine
@@ -170,7 +171,9 @@ class Presence:
             try:
                 with self._mutex:
                     self._beat()
-            except TenureError:
+                self.trouble = None
+            except TenureError as error:
+                self.trouble = error
                 log.debug("a heartbeat failed", exc_info=True)
 
     def _beat(self) -> None:

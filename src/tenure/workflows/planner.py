@@ -113,7 +113,7 @@ def settle(board: Board, key: Key, attempt: int, outcome: Outcome) -> None:
     step = board.steps.get(key)
     if not (step and step.has_run and step.attempts == attempt):
         return
-    step = replace(step, tainted=outcome.tainted)
+    step = replace(step, tainted=outcome.tainted, resumable=outcome.resumable)
     if outcome.kind == "done":
         board.outputs[key] = outcome.output
         board.put(step, "done", status="done", error="")
@@ -283,11 +283,11 @@ def _start(board: Board) -> None:
         if step.task in asks or taken < board.workflow.max_concurrent_tasks:
             taken += step.task not in asks
             begun: dict[str, Any] = {
-                "attempts": step.attempts + 1,
+                "attempts": step.attempts + (not step.resumable),
                 "turn": step.turn + 1,
                 "started": step.started or board.now,
             }
-            board.put(step, "started", status="running", error="", **begun)
+            board.put(step, "resumed" if step.resumable else "started", status="running", error="", **begun)
 
 
 def _ready(board: Board) -> Iterator[Step]:

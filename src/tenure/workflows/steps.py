@@ -33,6 +33,7 @@ class Step:
     blocked: bool = False  # it was skipped for a failure, and not by its condition
     limited: bool = False  # a budget or another limit ended it
     tainted: bool = False
+    resumable: bool = False  # its provider failed, so the same attempt goes on: a new one would repeat its effects
 
     @property
     def key(self) -> Key:
@@ -58,6 +59,7 @@ class Outcome:
     tainted: bool = False
     approvals: tuple[str, ...] = ()
     expires: float = 0
+    resumable: bool = False
 
 
 @dataclass(frozen=True)

@@ -99,10 +99,8 @@ async def work(
 
 def _cut_short(ended: RunEnded | None) -> bool:
     """By something that is not the task's own doing."""
-    if ended is None or ended.stop_reason == "interrupted":
+    if ended is None or ended.stop_reason == "interrupted" or ended.is_outage:
         return True
-    if ended.stop_reason == "model_error":
-        return ended.cause in ("auth", "quota", "transient")
     return ended.stop_reason == "budget" and ended.cause != "run"
 
 

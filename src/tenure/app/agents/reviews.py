@@ -85,12 +85,12 @@ def review(system: System, run: str, verdict: Mark, correction: str = "", expect
     if verdict == "good":
         why = unearned(system, run, state) if drawn else "it was not drawn for review"
         finding = Finding("marked good", True, no_credit=why)
-    with system.staff.ledger(agent, changing=True) as ledger:
+    with system.database.together(), system.staff.ledger(agent, changing=True) as ledger:
         if not reviews_of(system).mark(ledger.books.connection, agent, run, verdict, system.principal.user):
             raise InputError(f"Run {run} was marked bad, and that stays on the record.")
         entry, change = ledger.enter(work_of(run, state), finding)
+        system.staff.note(agent, f"work marked {verdict}", run, change)
     record_review(system, run, verdict == "good", correction, expected)
-    system.staff.note(agent, f"work marked {verdict}", run, change)
     probation.reviewed(system, run, verdict == "good")
     if not entry:
         return Reviewed(run, agent, verdict, "note", "its outcome is in the ledger already", None)

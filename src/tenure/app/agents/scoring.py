@@ -130,8 +130,8 @@ def undone(system: System, run: str, agent: str) -> TierChanged | None:
     state = state_of(system, run)
     if is_trial(state) or not system.staff.find(agent):
         return None
-    with system.staff.ledger(agent, changing=True) as ledger:
+    with system.database.together(), system.staff.ledger(agent, changing=True) as ledger:
         entry, change = ledger.enter(work_of(run, state), Finding("undo", False))
-    if entry:
-        system.staff.note(agent, "work undone", run, change)
+        if entry:
+            system.staff.note(agent, "work undone", run, change)
     return change

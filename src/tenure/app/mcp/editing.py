@@ -34,8 +34,8 @@ def add(system: System, name: str, given: Mapping[str, Any] | ServerConfig, *, r
         return _with_entry(path, text, name, entry)
 
     path.touch(0o600)
-    atomic.rewrite(path, changed)
-    note(system, "added", name, f"{server.kind} {server.command or server.host}")
+    detail = f"{server.kind} {server.command or server.host}"
+    atomic.rewrite(path, changed, record=lambda: note(system, "added", name, detail))
     return name
 
 
@@ -57,8 +57,7 @@ def remove(system: System, name: str) -> None:
             raise NotFoundError(f"{path} has no MCP server named {name[:80]!r}. {advice}".strip())
         return _with_entry(path, text, name, None)
 
-    atomic.rewrite(path, changed)
-    note(system, "removed", name)
+    atomic.rewrite(path, changed, record=lambda: note(system, "removed", name))
 
 
 def note(system: System, action: str, name: str, detail: str = "") -> None:

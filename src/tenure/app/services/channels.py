@@ -104,8 +104,12 @@ def _append_once(path: Path, entry: bytes) -> None:
             raise TenureError(f"{path} is not a file")
         span = min(found.st_size, len(entry) + 1_000_000)
         if entry not in (tail := os.pread(descriptor, span, found.st_size - span)):
-            with open(descriptor, "ab", closefd=False) as file:
-                file.write(b"\n" * (tail[-1:] not in b"\n") + entry)
+            try:
+                with open(descriptor, "ab", closefd=False) as file:
+                    file.write(b"\n" * (tail[-1:] not in b"\n") + entry)
+            except OSError:
+                os.ftruncate(descriptor, found.st_size)  # the next try adds it whole
+                raise
             os.fsync(descriptor)
     finally:
         os.close(descriptor)

@@ -10,6 +10,7 @@ from tenure.app.live import TURN
 from tenure.app.result import Result
 from tenure.app.services import jobs
 from tenure.app.system import System
+from tenure.core.errors import DatabaseAwayError, describe
 from tenure.core.events import Event, RunEnded, RunResumed, RunStarted
 from tenure.core.runs import RunSettings
 from tenure.store.writer import Errand, Writer
@@ -44,8 +45,9 @@ async def tell(system: System, service: str, writer: Writer, result: Result) -> 
     try:
         await call(system, service, result)
         await asyncio.to_thread(jobs.jobs_of(system).withdraw, _ended(writer.run, writer.head.length))
-    except Exception:
-        log.warning("a run's service could not be told of its end", exc_info=True)
+    except Exception as error:
+        expected = isinstance(error, DatabaseAwayError)
+        log.warning("a run's service could not be told of its end: %s", describe(error), exc_info=not expected)
 
 
 async def call(system: System, service: str, result: Result) -> None:

@@ -93,6 +93,11 @@ class Worker:
             async with asyncio.timeout(LOOK_SECONDS):
                 await system.bell.wait()
 
+    async def report(self) -> None:
+        """Its jobs wait in silence for a database that is full or locked."""
+        if trouble := self.system.presence.trouble:
+            raise type(trouble)(*trouble.args)
+
     async def take_over(self) -> None:
         presence = self.system.presence
         for peer in await asyncio.to_thread(presence.to_write_off):

@@ -47,7 +47,7 @@ async def working(
     offer = Offer(sorted(jobs.HANDLERS), system.machine, [str(each) for each in workspaces], group, concurrency)
     worker = Worker(system, offer)
     duties = [(worker.dispatch, 0.0), (worker.take_over, min(1, system.presence.patience / 4))]
-    duties += [(worker.sweep, SWEEP_SECONDS), (worker.prune, PRUNE_SECONDS)]
+    duties += [(worker.report, TICK_SECONDS), (worker.sweep, SWEEP_SECONDS), (worker.prune, PRUNE_SECONDS)]
     if group is None:
         duties += [(partial(serving.tick, each, system), TICK_SECONDS) for each in jobs.WHEN_DUE]
         duties += [(partial(jobs.load(each), system), TICK_SECONDS) for each in jobs.TICKS]

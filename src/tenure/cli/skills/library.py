@@ -1,5 +1,6 @@
 """The commands that show and change the user's skills."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -155,6 +156,7 @@ def export(
                 raise InputError(f"{place} exists already. Move it, or name another folder.")
             folders.write(stored.files, place)
         except OSError as error:
+            shutil.rmtree(place, ignore_errors=True)
             raise InputError(f"Cannot write {place}: {error.strerror}.") from None
     facts = {"name": stored.version.name, "version": stored.version.version, "path": place}
     out_json(facts) if as_json else out(inert(f"Wrote {place}"))

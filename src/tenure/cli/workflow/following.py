@@ -15,6 +15,7 @@ from tenure.cli.stopping import unless_stopped
 from tenure.cli.terminal import announce, err, inert, out, out_json
 from tenure.cli.workflow import view
 from tenure.cli.workflow.progress import Progress
+from tenure.core.errors import DatabaseAwayError
 from tenure.core.runs import Mode
 from tenure.core.text import valid_unicode
 from tenure.workflows.values import as_text
@@ -47,6 +48,8 @@ class Follower:
         gc.freeze()  # what was imported stays, so spare the collector a look at it
         try:
             await unless_stopped(self._driver.drive(run, first))
+        except DatabaseAwayError as error:
+            raise DatabaseAwayError(f"{error} Then go on with: tenure resume {run}") from None
         finally:
             self._progress.clear()
         report = reports.status(self._system, run)

@@ -20,7 +20,7 @@ class Health(BaseModel):
 
 @router.get("/healthz")
 async def health(site: Here) -> Health:
-    """503 while the server is stopping, or its database is away or damaged. It needs no token."""
+    """503 while the server is stopping, or its database is away, full or damaged. It needs no token."""
     if site.running.closing:
         raise RefusedError(503, "The server is stopping.")
     try:
@@ -28,6 +28,8 @@ async def health(site: Here) -> Health:
         site.system.database.check_note()
     except TenureError:
         raise RefusedError(503, "The database does not answer.") from None
+    if site.system.presence.trouble:
+        raise RefusedError(503, "The database cannot be written.")
     return Health()
 
 

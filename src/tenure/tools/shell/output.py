@@ -35,7 +35,8 @@ class Output:
             self._file = self._file or tempfile.NamedTemporaryFile(  # noqa: SIM115 (closed by take)
                 buffering=0, prefix="output-", suffix=".log", dir=self._folder, delete=False
             )
-            self._file.write(data)
+            while data:  # a disk that fills up takes a part without complaint
+                data = data[self._file.write(data) :]
         except OSError as error:
             self._fault = f"It could not be saved: {error.strerror}."
 

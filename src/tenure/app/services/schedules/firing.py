@@ -67,7 +67,7 @@ async def queue_now(system: System, schedule: Schedule) -> Firing:
 
 
 def _claim_now(system: System, schedule: Schedule, now: float, head_start: float = LOOK_SECONDS) -> Firing:
-    with keeping.store(system).changing(schedule.id) as change:
+    with system.database.together(), keeping.store(system).changing(schedule.id) as change:
         if not change:
             raise InputError(f"{schedule.name} has just been removed.")
         ahead = change.latest(1, ["due"] if schedule.plan.overlap == "allow" else ["due", "running", "waiting"])
@@ -77,7 +77,7 @@ def _claim_now(system: System, schedule: Schedule, now: float, head_start: float
             return replace(ahead[0], since=now)
         new = Firing(f"{schedule.id}-now-{secrets.token_hex(4)}", schedule.id, "due", now, now, now)
         firing = outcomes.dispatch(system, change, new, now, not_before=now + head_start)  # in case this process dies
-    keeping.journal(system, schedule, "run")
+        keeping.journal(system, schedule, "run")
     return firing
 
 

@@ -93,7 +93,7 @@ def letter(system: System, change: Change, firing: Firing, report: Report) -> No
 def _settle(system: System, was: Firing, report: Report, now: float) -> list[Notification]:
     """A run's end may be told more than once. One that failed may be resumed, and end again."""
     report = replace(report, detail=system.redact(report.detail))
-    with keeping.store(system).changing(was.schedule) as change:
+    with system.database.together(), keeping.store(system).changing(was.schedule) as change:
         if not change or not (firing := change.firing(was.id)) or firing.outcome in ("done", "nothing_to_report"):
             return []
         if report.outcome == "missed" and firing.outcome != "due":
@@ -116,9 +116,9 @@ def _settle(system: System, was: Firing, report: Report, now: float) -> list[Not
         under_way = change.latest(2, OPEN)
         if [each.outcome for each in under_way] == ["queued"]:
             dispatch(system, change, under_way[0], now)
+        if paused:
+            keeping.journal(system, change.schedule, "paused")
     system.bell.set()
-    if paused:
-        keeping.journal(system, change.schedule, "paused")
     return sent
 
 

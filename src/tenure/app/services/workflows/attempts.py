@@ -74,7 +74,7 @@ def take_in(system: System, run: str, key: Key, attempt: int) -> Standing:
 async def _carry(system: System, standing: Standing, step: Step, surface: Surface) -> None:
     id = attempt_id(standing.head.id, step)
     try:
-        if launched := system.live.runs.get(id) or await _revived(system, id, surface):
+        if launched := system.live.runs.get(id) or await _revived(system, standing, step, surface):
             with suppress(RunLostError, DatabaseAwayError):
                 await launched.finish()
         await carry(system, id, partial(_begin, system, standing, step, surface), surface)
@@ -89,17 +89,33 @@ async def _carry(system: System, standing: Standing, step: Step, surface: Surfac
                 await launch.close(system, info, ended)
 
 
-async def _revived(system: System, id: str, surface: Surface) -> Launched | None:
-    """An agent that was interrupted goes on. So does a parked run, if its question has expired or can now be put."""
-    info = await asyncio.to_thread(system.journal.find, id)
-    if not info or info.status not in ("waiting", "stopped"):
+async def _revived(system: System, standing: Standing, step: Step, surface: Surface) -> Launched | None:
+    """An agent that was interrupted or lost its provider goes on.
+
+    So does a parked run, if its question has expired or can now be put.
+    """
+
+    def change(had: RunSettings) -> RunSettings:
+        """`rerun` may have changed these."""
+        now = _settings(standing, step)
+        return replace(had, mode=now.mode, shared_budget=now.shared_budget) if step.resumable else had
+
+    info = await asyncio.to_thread(system.journal.find, id := attempt_id(standing.head.id, step))
+    if not info or info.status not in ("waiting", "stopped", "failed"):
+        return None
+    if info.status == "failed" and not step.resumable:
         return None
     result = await asyncio.to_thread(approvals.result_on_record, system, info)
     expired = any(each.expires and each.expires < time.time() for each in result.approvals)
     askable = surface.approver and any(approvals.may_answer(system, each) for each in result.approvals)
-    if expired or askable or (result.stop_reason == "interrupted" and not info.settings.direct):
+    if (
+        expired
+        or askable
+        or info.status == "failed"
+        or (result.stop_reason == "interrupted" and not info.settings.direct)
+    ):
         with suppress(BusyError, RunLostError):
-            return await launch.resume(system, surface, id)
+            return await launch.resume(system, surface, id, change=change)
     return None
 
 
@@ -218,6 +234,7 @@ def _outcome(system: System, id: str, task: Task) -> Outcome | None:
     if not ((ended := state.ended) and state.settings):
         return None
     outcome = partial(Outcome, error=ended.error[:LONGEST_ERROR], tainted=any(map(taint_of, events)))
+    outcome = partial(outcome, resumable=ended.is_outage)
     if ended.status == "waiting":
         asked = [*state.pending, *(approvals.of_children(system, id) if state.children else ())]
         expires = min((each.expires for each in asked if each.expires), default=0)

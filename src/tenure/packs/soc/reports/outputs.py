@@ -1,6 +1,8 @@
 """What `soc triage` does with its result. One output that fails costs none of the others."""
 
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -105,10 +107,25 @@ def _in_home(stack: ExitStack, result: Triage, zone: tzinfo | None, wanted: Want
 
 def _write(done: Delivered, name: str, path: Path, text: str) -> None:
     with _noting(done.faults, f"written to {path}"):
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)  # logs are not for everybody
-        with os.fdopen(descriptor, "w", encoding="utf-8", errors="replace") as file:
-            file.write(text)
+        data = text.encode(errors="replace")
+        if path.exists() and not path.is_file():  # a pipe or a device
+            path.write_bytes(data)
+        else:
+            _replace(path.resolve(), data)
         done.places[name] = str(path)
+
+
+def _replace(path: Path, data: bytes) -> None:
+    """An earlier report stays until this one is whole. A new one is private, as logs are."""
+    descriptor, draft = tempfile.mkstemp(prefix=".tenure-", dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+        if path.exists():
+            shutil.copymode(path, draft)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
 
 
 @contextmanager
