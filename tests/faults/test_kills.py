@@ -9,9 +9,11 @@ from benchmarks import kills
 from benchmarks import kills_work as work
 from tenure.cli.command import open_system
 from tenure.core.errors import DatabaseAwayError
+from tenure.core.events import CallFinished
 from tenure.store.writer import Writer
 from tests.hardship import apart
-from tests.inside import tenure
+from tests.inside import tenure, tenure_json
+from tests.workflows.making import write
 
 
 def campaign(counts, fault):
@@ -72,3 +74,17 @@ def test_a_change_is_not_stored_without_its_entry_in_the_audit_trail(change, tab
     assert rows() == before
     assert tenure(*change.split()).returncode == 0
     assert rows() != before
+
+
+def test_an_answer_to_a_workflow_stands_when_its_task_is_taken_up_again(workspace, monkeypatch):
+    def crash(writer, events):
+        if isinstance(events[0], CallFinished):
+            monkeypatch.setattr(Writer, "append", append)
+            raise DatabaseAwayError("Gone.")
+        append(writer, events)
+
+    [asked] = tenure_json("workflow", "run", write("tasks: [{id: a, approval: 'Go?'}]"), code=3)["approvals"]
+    append = Writer.append
+    monkeypatch.setattr(Writer, "append", crash)
+    assert tenure_json("approve", asked["id"])["status"] == "done"
+    assert Writer.append is append

@@ -11,7 +11,7 @@ from tenure.app import extracting
 from tenure.app.live import Launched
 from tenure.app.result import Result
 from tenure.app.system import System
-from tenure.core.errors import TenureError
+from tenure.core.errors import DatabaseAwayError, TenureError, is_full
 from tenure.core.runs import RunSettings
 from tenure.core.threads import in_daemon
 from tenure.memory import episodes, facts, paths
@@ -89,6 +89,8 @@ class Chores:
                     await chore()
             except Exception as error:  # told once; trying again would fail, or cost, every minute
                 log.debug("a chore failed", exc_info=error)
+                if isinstance(error, DatabaseAwayError) or is_full(error):  # which pass
+                    return
                 self._done_once.add(chore.__name__)
                 self._tell(self._system.redact(f"Memory's upkeep is paused until the next start. {error}"))
 

@@ -128,6 +128,10 @@ class Gate:
             decision, state = await self._decide(proposal), self._run.state
         if decision.verdict == "ask" and any(each.call_id == proposal.id for each in state.children.values()):
             decision = Decision("allow", "its child is under way.", state.intents[proposal.id].rule)
+        intent = state.intents.get(proposal.id)
+        harmless = intent and intent.effect is proposal.effects.effect is Effect.NONE
+        if decision.verdict == "ask" and intent and harmless and intent.rule.startswith("approval "):
+            decision = Decision("allow", "it was approved before a crash.", intent.rule)
         # A question that was put stands, whatever the policy has become since.
         if decision.verdict == "ask" or (decision.verdict == "allow" and proposal.id in state.requests):
             async with self._asking:
