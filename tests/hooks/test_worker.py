@@ -54,7 +54,9 @@ async def test_each_change_fires_once_among_workers_through_replacements(workspa
                 while not {*names} <= {*files}:
                     await asyncio.sleep(0.02)
                     for each in log.find(states=UNDER_WAY):
-                        files.extend(os.path.relpath(path, workspace) for path in each.data["files"])
+                        # A watcher that lags may look only once the folder has been replaced, and find its files gone.
+                        gone = each.data["deleted"] if workspace.with_name("old").exists() else []
+                        files.extend(os.path.relpath(p, workspace) for p in each.data["files"] if p not in gone)
                         await acting.carry_out(system, each.id)
 
         def staged(name):
