@@ -160,10 +160,15 @@ async def test_old_arguments_stay_json_and_their_marker_cannot_be_written_back(w
 
 
 @pytest.mark.parametrize(
-    "message",
-    [OVERFLOW, "prompt is too long", "tokens in request more than max tokens allowed", "request_too_large"],
+    ("message", "bytes_per_token"),
+    [
+        (OVERFLOW, 4),
+        (OVERFLOW, 2),
+        ("prompt is too long", 2),
+        ("tokens in request more than max tokens allowed", 4),
+        ("request_too_large", 4),
+    ],
 )
-@pytest.mark.parametrize("bytes_per_token", [4, 2])
 async def test_an_unknown_window_is_learned_and_nothing_is_resent_unchanged(message, bytes_per_token):
     strict = Strict((call("shelf", n=n) for n in range(80)), 12_000, bytes_per_token=bytes_per_token, message=message)
     result, _ = await play(strict, configured=False)

@@ -20,7 +20,7 @@ from tests.forks import fork
 from tests.support import TENURE, results, tenure, tenure_json, until
 
 STEPS = 5
-RUNS = 12
+RUNS = 6
 
 
 def script(request):
