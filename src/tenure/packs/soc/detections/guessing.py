@@ -152,13 +152,18 @@ class Guessing:
 def _fail(table: Table[Failures], record: Record, source: str, user: str, count: int) -> None:
     if not source:
         return
-    failures = table.rows.get(source) or table.open(source, Failures())
+    user = user[:NAME_LENGTH]
+    if not (failures := table.rows.get(source)):  # in one step, since a flood of sources comes here on every line
+        time, host, lines = record.time, record.host[:NAME_LENGTH], {record.file: [record.number]}
+        users, hosts, names = {user: count} if user else {}, [host] if host else [], {user: count}
+        table.open(source, Failures(count, time, time, 1, 0, lines, users, hosts, [quote(record)], count, names, count))
+        return
     table.add(failures, record, user, count)
     failures.streak += count
     if failures.streak > failures.worst:
         failures.worst = failures.streak
     names = failures.names
-    if (user := user[:NAME_LENGTH]) in names or len(names) < _MOST_NAMES:
+    if user in names or len(names) < _MOST_NAMES:
         names[user] = names.get(user, 0) + count
 
 
