@@ -35,7 +35,7 @@ def map_text(value: T, change: Callable[[str], str], *, opaque: bool | Callable[
             return type(item)(map(walk, item))
         if isinstance(item, dict):
             return {walk(key): walk(inner) for key, inner in item.items()}
-        if fields := _fields(type(item)):
+        if fields := _fields(item.__class__):
             walked = {name: (walk_opaque if sealed else walk)(getattr(item, name)) for name, sealed in fields}
             return dataclasses.replace(item, **walked)
         return item

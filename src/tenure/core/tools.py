@@ -138,7 +138,7 @@ class _LateSpec(ToolSpec):
         vars(self).update(name=name, description=description, _work_out=parameters)
 
     @cached_property
-    def parameters(self) -> Arguments:  # type: ignore[override]
+    def parameters(self) -> Arguments:
         return self._work_out()
 
 

@@ -91,13 +91,13 @@ def _serve(spare: Spare, control: int, output: int, ruleset: int | None = None) 
 
 
 def send(line: socket.socket, launch: Launch) -> None:
-    request = marshal.dumps(tuple(launch))
+    request = marshal.dumps(launch._asdict())
     line.sendall(len(request).to_bytes(4) + request)
 
 
 def _receive(line: socket.socket) -> Launch:
     with line.makefile("rb") as request:
-        return Launch(*marshal.loads(request.read(int.from_bytes(request.read(4)))))
+        return Launch(**marshal.loads(request.read(int.from_bytes(request.read(4)))))
 
 
 class Warden:
