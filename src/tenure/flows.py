@@ -13,6 +13,7 @@ from tenure.app.services.workflows.building import Task, Workflow
 from tenure.app.services.workflows.driving import Driver
 from tenure.app.services.workflows.reports import Report, TaskReport
 from tenure.app.system import System
+from tenure.core.paths import resolved
 from tenure.core.runs import Mode
 from tenure.core.tools import Tool
 
@@ -36,7 +37,7 @@ async def run(
 
     `allow` are rules that you approve for this run. Cancelling it stops the run as Ctrl-C does.
     """
-    flags, place = {"model": model, "mode": mode}, Path(workspace).expanduser().resolve()
+    flags, place = {"model": model, "mode": mode}, resolved(workspace)
     async with System(announce=logging.getLogger("tenure").info, home=home, flags=flags, tools=tools) as system:
         if isinstance(workflow, Workflow):
             found = await asyncio.to_thread(starting.checked, system, *building.document_of(workflow), place)

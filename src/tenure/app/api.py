@@ -13,6 +13,7 @@ from tenure.app.result import Result
 from tenure.app.structured import Shape, shape_of
 from tenure.app.system import System
 from tenure.core.events import ApprovalRequested, Event
+from tenure.core.paths import expanded, resolved
 from tenure.core.plugins import Host
 from tenure.core.progress import Progress
 from tenure.core.runs import Mode
@@ -104,7 +105,7 @@ class Tenure:
         flags |= {"max_steps": max_steps, "disable": disable}
         server = System(announce=log.info, home=home, flags=flags, tools=tools)
         self._system = system = server.acting_for(user) if user else server
-        self._workspace = system.workspace if system.confined else Path(workspace).expanduser().resolve()
+        self._workspace = system.workspace if system.confined else resolved(workspace)
         self._approver = approver
         self._live: set[Launched] = set()
         self._shapes: dict[str, Shape] = {}  # by unfinished run: the journal holds a type's schema, not the type
@@ -222,9 +223,7 @@ class Tenure:
         system, surface = self._system, Surface(watch, self._approver)
         preparing.check_task(system, task, session)
         shape = None if schema is None else shape_of(schema)
-        paths = [
-            self._workspace / Path(file).expanduser() for file in ([files] if isinstance(files, str | Path) else files)
-        ]
+        paths = [self._workspace / expanded(file) for file in ([files] if isinstance(files, str | Path) else files)]
         attached = await asyncio.to_thread(preparing.attach, system, paths)
         settings = await preparing.prepare(
             system, self._workspace, model=model, agent=agent, task=task, budget=budget, budget_tokens=budget_tokens

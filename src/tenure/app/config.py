@@ -22,6 +22,7 @@ from tenure.app import yamlfile
 from tenure.core.endpoints import http_url
 from tenure.core.errors import InputError
 from tenure.core.model import Thinking, Wire
+from tenure.core.paths import expanded, resolved
 from tenure.core.runs import Mode
 from tenure.core.text import items_in
 from tenure.memory.config import MemoryConfig
@@ -225,12 +226,15 @@ class Config(ModelConfig):
 
 
 def home_folder(environ: Mapping[str, str], given: Path | str | None = None) -> Path:
-    return Path(given or environ.get("TENURE_HOME") or "~/.tenure").expanduser().resolve()
+    home = expanded(given or environ.get("TENURE_HOME") or "~/.tenure")
+    if str(home).startswith("~"):  # or the keys would be kept in the current folder
+        raise InputError(f"There is no home folder for {home.parts[0]}. Set TENURE_HOME to a full path.")
+    return resolved(home)
 
 
 def cache_folder(environ: Mapping[str, str]) -> Path:
     if given := environ.get("TENURE_CACHE"):
-        return Path(given).expanduser().resolve()
+        return resolved(given)
     import platformdirs
 
     return platformdirs.user_cache_path("tenure")

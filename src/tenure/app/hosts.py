@@ -12,6 +12,7 @@ from tenure import extras
 from tenure.app.system import System
 from tenure.app.users.confinement import admins_only
 from tenure.core.errors import InputError
+from tenure.core.paths import expanded
 from tenure.sandbox.config import SshConfig
 from tenure.sandbox.connection import execute_on
 from tenure.skills.programs import remote
@@ -59,7 +60,7 @@ async def add(system: System, name: str, target: str, key: Path | None, known_ho
     found = _TARGET.fullmatch(target.strip())
     if not found or not 0 < int(found[4] or 22) < 65536:
         raise InputError("Write the host as [USER@]ADDRESS[:PORT], with no password. It is reached with a key.")
-    if key and not key.expanduser().is_file():
+    if key and not expanded(key).is_file():
         raise InputError(f"There is no key file {key}.")
     stored = places(system)
     before = stored.hosts.get(name=name)
@@ -100,4 +101,4 @@ def _refuse_if_used(stored: Places, host: SshHost) -> None:
 
 
 def _absolute(path: Path) -> str:
-    return str(path.expanduser().absolute())
+    return str(expanded(path).absolute())

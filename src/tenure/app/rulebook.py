@@ -15,6 +15,7 @@ from tenure.app.atomic import rewrite
 from tenure.app.config import Duration
 from tenure.core.effects import Effect, Effects, Verdict
 from tenure.core.errors import InputError
+from tenure.core.paths import expanded
 from tenure.core.sandbox import Boundary
 from tenure.policy.rules import Pattern, Rule
 
@@ -105,7 +106,7 @@ def _rule(document: yamlfile.Document, index: int) -> Rule:
         raise document.error((index,), "a rule needs exactly one of allow, ask and deny.")
     if (entry.role or entry.expires) and not entry.ask:
         raise document.error((index,), "role and expires belong on an ask rule.")
-    workspace = entry.workspace.expanduser() if entry.workspace else None
+    workspace = expanded(entry.workspace) if entry.workspace else None
     if workspace and not workspace.is_absolute():
         raise document.error((index, "workspace"), "workspace must be a full path.")
     try:

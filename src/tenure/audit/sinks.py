@@ -18,6 +18,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from tenure.audit.ocsf import Json, line
 from tenure.core.endpoints import HeaderName, filled_headers, http_url
 from tenure.core.errors import InputError, TenureError
+from tenure.core.paths import expanded
 from tenure.core.plugins import Host
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def open_sinks(host: Host, options: Mapping[str, Any]) -> list[Sink]:
 def _sinks(host: Host, options: Options) -> list[Sink]:
     sinks = []
     if options.file:
-        path = host.home / Path(options.file).expanduser()
+        path = host.home / expanded(options.file)
         sinks.append(Sink(str(path), str(path), partial(_append, path)))
     if options.syslog:
         sinks.append(Sink(options.syslog, options.syslog, partial(_to_syslog, urlsplit(options.syslog))))

@@ -11,6 +11,7 @@ import typer
 from tenure.cli.command import FAILED, AsJson, open_system
 from tenure.cli.terminal import err, inert, out, out_json, paint
 from tenure.core.errors import TenureError
+from tenure.core.paths import expanded
 
 if TYPE_CHECKING:
     from tenure.app.auditing import Verified
@@ -54,7 +55,7 @@ def restore(
     from tenure.app.keeping import restore as restoring
 
     with bare_home() as home:
-        done = restoring.restore(home, archive.expanduser(), dry_run=dry_run, accept_loss=accept_loss)
+        done = restoring.restore(home, expanded(archive), dry_run=dry_run, accept_loss=accept_loss)
     if as_json:
         out_json(done)
         return

@@ -9,6 +9,7 @@ import typer
 from tenure.cli import command, running, stdin
 from tenure.cli.command import AsJson, ModeOption
 from tenure.core.errors import InputError
+from tenure.core.paths import resolved
 from tenure.core.text import items_in
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def serve(
 
         if not set(parts := items_in(only.lower())) <= set(OFFERS):
             raise InputError(f"--only takes some of: {', '.join(OFFERS)}.")
-        if not (folder := workspace.expanduser().resolve()).is_dir():
+        if not (folder := resolved(workspace)).is_dir():
             raise InputError(f"The workspace {folder} is not a folder.")
         if sys.stdin.isatty():
             raise InputError("Another agent starts this command. Add `tenure mcp serve` to its MCP servers.")

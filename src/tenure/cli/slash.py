@@ -22,6 +22,7 @@ from tenure.cli.terminal import inert, paint, table
 from tenure.core.errors import InputError, TenureError
 from tenure.core.events import Attached, CallFinished, Event, Replied, RunEnded, RunStarted, Spent
 from tenure.core.model import Usage
+from tenure.core.paths import expanded
 from tenure.core.runs import NOT_THE_USERS, Mode, RunSettings
 from tenure.core.text import one_line
 
@@ -144,7 +145,7 @@ async def _file(chat: Chat, name: str) -> None:
     if not name:
         raise InputError("Name the file: /file PATH")
     async with chat.front.suspended():
-        chat.attached += await asyncio.to_thread(preparing.attach, chat.system, [Path(name.strip("'\"")).expanduser()])
+        chat.attached += await asyncio.to_thread(preparing.attach, chat.system, [expanded(name.strip("'\""))])
     chat.show(paint(f"Your next message carries {', '.join(each.name for each in chat.attached)}.", "dim"))
 
 

@@ -16,6 +16,7 @@ import typer
 from tenure.cli.command import INTERRUPTED, AsJson, open_system, with_system
 from tenure.cli.terminal import announce, err, inert, out, out_json, paint, table
 from tenure.core.errors import InputError
+from tenure.core.paths import resolved
 from tenure.core.text import one_line
 
 if TYPE_CHECKING:
@@ -139,7 +140,7 @@ def service(
 
 
 def _folders(given: Sequence[Path] | None) -> list[Path]:
-    folders = [each.expanduser().resolve() for each in given or ()]
+    folders = [resolved(each) for each in given or ()]
     if missing := [each for each in folders if not each.is_dir()]:
         raise InputError(f"--workspaces: {missing[0]} is not a folder on this machine.")
     return folders

@@ -6,7 +6,6 @@ import time
 from collections.abc import Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import get_args
 
 from tenure.app.direct import note_change
@@ -15,6 +14,7 @@ from tenure.app.system import System
 from tenure.app.users.accounts import require_admin
 from tenure.app.yamlfile import did_you_mean, plain_key
 from tenure.core.errors import ConflictError, InputError, TenureError
+from tenure.core.paths import resolved
 from tenure.core.runs import ASSISTANT, Mode
 from tenure.core.text import items_in
 from tenure.gateways import kinds, pairing
@@ -175,7 +175,7 @@ def _common(system: System, key: str, value: str) -> str:
         case "agent":
             return word if word in (ASSISTANT, "auto") else system.staff.get(value).position.name
         case "workspace":
-            if "\0" in value or not (folder := Path(value).expanduser().resolve()).is_dir():
+            if "\0" in value or not (folder := resolved(value)).is_dir():
                 raise InputError(f"The workspace {value[:200]!r} is not a folder.")
             return str(folder)
         case "group_tools":

@@ -16,6 +16,7 @@ from tenure.app import atomic
 from tenure.app.config import PORT
 from tenure.app.system import System
 from tenure.core.errors import InputError
+from tenure.core.paths import expanded
 from tenure.server.app import application
 from tenure.server.site import Site
 
@@ -64,7 +65,7 @@ def exposure(system: System, listening: socket.socket) -> str:
 def choose_workspace(system: System) -> None:
     """The owner works where the server was started; unless that is the root, where launchd starts it."""
     if given := system.config.server.workspace:
-        system.workspace = (system.home / Path(given).expanduser()).resolve()
+        system.workspace = (system.home / expanded(given)).resolve()
         if not system.workspace.is_dir():
             raise InputError(f"`server.workspace` names {system.workspace}, which is not a folder. Create it.")
     elif (here := Path.cwd()) != here.parent:

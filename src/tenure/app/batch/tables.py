@@ -12,6 +12,7 @@ from tenure.core.errors import InputError
 
 MOST_TITLE_ROWS = 20
 SAMPLE_ROWS = 60
+MOST_REREAD = 2_000_000  # lines, after quotes that were never closed
 _SEPARATORS = ",;\t|"
 _NONE = "\x1f"  # no separator: in a file of one column, a comma is text
 
@@ -57,7 +58,7 @@ def layout_of(sample: list[tuple[int, str]], wanted: Collection[str]) -> Layout 
     if not found:
         return None
     best = max(found, key=lambda each: each[0])[1]
-    is_sentence = len(best.columns) == 1 and re.search(r"(\S+ ){4}|[.?!]$", best.columns[0])
+    is_sentence = len(best.columns) == 1 and (best.columns[0].count(" ") >= 4 or best.columns[0].endswith(tuple(".?!")))
     return Layout(best.separator, ("text",), best.line - 1) if is_sentence and not best.named else best
 
 
@@ -123,6 +124,7 @@ def _records(lines: Lines, separator: str) -> Iterator[_Record]:
     csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW + 2))
     source, again = iter(lines), deque[tuple[int, str]]()
     taken: list[tuple[int, str]] = []
+    reread = 0
 
     def feed() -> Iterator[str]:
         size = 0
@@ -137,6 +139,8 @@ def _records(lines: Lines, separator: str) -> Iterator[_Record]:
         try:
             cells = next(csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True), None)
         except csv.Error:
+            if (reread := reread + len(taken) - 1) > MOST_REREAD:
+                raise InputError(f"Line {taken[0][0]} opens a quote that never closes, as many above it do.") from None
             again.extendleft(reversed(taken[1:]))
             yield _misquoted(*taken[0], separator)
             continue

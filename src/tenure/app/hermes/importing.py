@@ -13,6 +13,7 @@ from tenure.app.hermes.ledger import Ledger
 from tenure.app.hermes.source import Report, Source, mapping
 from tenure.app.system import System
 from tenure.core.errors import ForbiddenError, InputError
+from tenure.core.paths import resolved
 from tenure.core.text import one_line
 
 _SIGNS = ("config.yaml", "SOUL.md", "memories", "state.db", "cron/jobs.json")
@@ -36,7 +37,7 @@ def import_home(system: System, folder: Path, workspace: Path, *, dry_run: bool,
     """`workspace` is where the schedules that name no folder will work. `restore` brings back what was removed."""
     if system is not system.server:
         raise ForbiddenError("Only the owner imports a home, since that sets the server's model and MCP servers.")
-    folder = folder.expanduser().resolve()
+    folder = resolved(folder)
     if not any((folder / each).exists() for each in _SIGNS) or (folder / "tenure.db").exists():
         raise InputError(f"{folder} is not a home of Hermes's, which has {', '.join(_SIGNS)}. It is usually ~/.hermes.")
     if system.home.is_relative_to(folder):

@@ -15,6 +15,7 @@ from tenure.app.hermes.knowledge import parsed
 from tenure.app.hermes.source import Source, listed, mapping
 from tenure.app.services.schedules import keeping, planning
 from tenure.core.errors import InputError
+from tenure.core.paths import expanded
 from tenure.core.runs import ASSISTANT
 
 
@@ -44,7 +45,7 @@ def _one(source: Source, job: dict[str, Any], name: str, workspace: Path, zone: 
     name = next(each for n in count(1) if (each := name + f"-{n}" * (n > 1)) not in taken)
     skills = listed(job.get("skills") or job.get("skill"))
     task = " ".join([*(f"Use the skill {each}." for each in skills), str(job.get("prompt") or "")]).strip()
-    folder = Path(str(job.get("workdir") or workspace)).expanduser()
+    folder = expanded(str(job.get("workdir") or workspace))
     if not (folder.is_absolute() and folder.is_dir()):
         notes.append(f"works in {workspace}, since {folder} is not here")
         folder = workspace

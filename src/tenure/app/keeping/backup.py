@@ -15,6 +15,7 @@ from tenure.app import auditing
 from tenure.app.keeping import archive
 from tenure.app.system import DATABASE, JOURNAL_KEY, System
 from tenure.core.errors import InputError, TenureError
+from tenure.core.paths import expanded
 from tenure.store import copying, occupancy
 from tenure.store.chain import Chain
 from tenure.store.database import Database
@@ -121,7 +122,7 @@ def unused(folder: Path, stem: str, suffix: str = "") -> Path:
 def _destination(home: Path, given: Path | None) -> Path:
     if given is None:
         (given := home / BACKUPS).mkdir(0o700, exist_ok=True)
-    if (path := given.expanduser().absolute()).is_dir():
+    if (path := expanded(given).absolute()).is_dir():
         return unused(path, "tenure-", ".tar.gz")
     if os.path.lexists(path):
         raise InputError(f"{path} exists, and a backup replaces nothing. Name a new file, or a folder.")

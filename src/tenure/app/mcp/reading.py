@@ -13,6 +13,7 @@ from tenure.app import yamlfile
 from tenure.app.yamlfile import Document, Place
 from tenure.core.errors import InputError
 from tenure.core.jsontext import without_comments
+from tenure.core.paths import expanded
 from tenure.mcp.config import OAuth, ServerConfig, plain_name
 
 SECTION = "mcp_servers"
@@ -140,7 +141,7 @@ def _command_line(entry: Mapping[str, Any]) -> dict[str, Any]:
     """People also write the arguments as one line, and the whole command line as the command."""
     command, args = entry.get("command"), entry.get("args", [])
     args = shlex.split(args) if isinstance(args, str) else args
-    if isinstance(command, str) and " " in command and not args and not Path(command).expanduser().is_file():
+    if isinstance(command, str) and " " in command and not args and not expanded(command).is_file():
         command = shlex.split(command)
     if not isinstance(args, list | tuple):
         return {}

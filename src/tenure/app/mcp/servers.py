@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from tenure.app.mcp.book import Book, Entry
 from tenure.core.errors import InputError, ToolError
+from tenure.core.paths import expanded
 from tenure.mcp.catalogue import Catalogue, Listed, Listing, updated, warnings
 from tenure.mcp.config import WORKSPACE, ServerConfig
 from tenure.store.catalogues import Catalogues
@@ -139,7 +140,7 @@ class Servers:
         except InputError as error:
             raise ToolError(f"The MCP server {entry.name} cannot be used. {error}") from None
         if server.cwd or entry.workspace:
-            folder = workspace / Path(server.cwd or ".").expanduser()
+            folder = workspace / expanded(server.cwd or ".")
         else:  # in the workspace, `npx` or `python -m` would run files that an agent can write
             (folder := self._system.home / "work" / "mcp" / entry.name).mkdir(parents=True, exist_ok=True)
         return server, folder, workspace if WORKSPACE in asked or folder.is_relative_to(workspace) else None

@@ -23,6 +23,7 @@ from tenure.app.system import System
 from tenure.app.users.confinement import check_channel
 from tenure.app.yamlfile import did_you_mean
 from tenure.core.errors import InputError, TenureError
+from tenure.core.paths import expanded
 from tenure.core.text import one_line
 from tenure.store.gateways import Gateways
 from tenure.store.outbox import Notification
@@ -84,7 +85,7 @@ class _File:
         return str(path)
 
     async def send(self, address: str, notification: Notification) -> None:
-        path = Path(os.path.normpath(self.folder / Path(address).expanduser()))
+        path = Path(os.path.normpath(self.folder / expanded(address)))
         if path.suffix.lower() == ".jsonl":
             entry = f"{as_json(notification)}\n"
         else:

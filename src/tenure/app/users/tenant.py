@@ -17,6 +17,7 @@ from tenure.app.users import guarding, quotas
 from tenure.app.users.confinement import READ_ONLY, why_barred
 from tenure.app.workspaces import Workspaces
 from tenure.core.errors import ForbiddenError
+from tenure.core.paths import expanded
 from tenure.core.plugins import Host, Plugin
 from tenure.core.runs import Principal
 from tenure.core.sandbox import Boundary, Sandbox, under
@@ -111,4 +112,4 @@ class Tenant(System):
 
     @cached_property
     def _readable(self) -> list[Path]:
-        return [real(self.server.home / Path(each).expanduser()) for each in self.config.members.readable]
+        return [real(self.server.home / expanded(each)) for each in self.config.members.readable]

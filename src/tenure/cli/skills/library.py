@@ -12,6 +12,7 @@ import typer
 from tenure.cli.command import BAD_INPUT, AsJson, open_system
 from tenure.cli.terminal import err, inert, out, out_json, paint, table
 from tenure.core.errors import InputError
+from tenure.core.paths import expanded, resolved
 from tenure.core.text import one_line
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def import_skills(path: Path, agent: Whose = None, as_json: AsJson = False) -> N
     from tenure.skills.importing import import_tree
 
     with _shelves(agent) as shelves:
-        done = import_tree(shelves.own, path.expanduser())
+        done = import_tree(shelves.own, expanded(path))
     if as_json:
         out_json(done)
     else:
@@ -150,7 +151,7 @@ def export(
 
     with _shelves(agent) as shelves:
         stored = shelves.open(name, version)[1]
-        place = folder.expanduser().resolve() / stored.version.name
+        place = resolved(folder) / stored.version.name
         try:
             if place.exists():
                 raise InputError(f"{place} exists already. Move it, or name another folder.")

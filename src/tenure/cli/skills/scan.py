@@ -6,6 +6,7 @@ import typer
 
 from tenure.cli.command import BAD_INPUT, FAILED, AsJson
 from tenure.cli.terminal import err, out, out_json, paint
+from tenure.core.paths import expanded
 
 _COLOURS = {"block": "red", "warn": "yellow"}
 
@@ -14,7 +15,7 @@ def scan(path: Path, as_json: AsJson = False) -> None:
     """Check a skill, or a tree of them, for signs of an attack. Installs and runs nothing."""
     from tenure.skills.scanning import scan_tree
 
-    done = scan_tree(path.expanduser())
+    done = scan_tree(expanded(path))
     blocked = sum(skill.blocked for skill in done.skills)
     if as_json:
         out_json(done)

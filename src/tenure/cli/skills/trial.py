@@ -11,6 +11,7 @@ from tenure.cli.running import ModelOption
 from tenure.cli.skills.library import Whose
 from tenure.cli.stopping import unless_stopped
 from tenure.cli.terminal import announce, inert, out, out_json
+from tenure.core.paths import expanded
 
 if TYPE_CHECKING:
     from tenure.app.system import System
@@ -36,7 +37,7 @@ def trial(
 
     async def trying(system: "System") -> None:
         nonlocal code
-        places = Path.cwd(), name, candidate.expanduser(), cases.expanduser()
+        places = Path.cwd(), name, expanded(candidate), expanded(cases)
         done = await try_folder(system, *places, agent=agent, budget=budget, budget_tokens=budget_tokens, watch=watch)
         out_json({"name": next(iter(done.after))} | vars(done)) if as_json else _print(done)
         code = judgements.exit_code(done.cause)

@@ -8,6 +8,7 @@ import typer
 
 from tenure.cli.command import AsJson, open_system
 from tenure.cli.terminal import err, inert, is_attended, out, out_json, paint, table
+from tenure.core.paths import expanded
 from tenure.core.text import one_line
 
 if TYPE_CHECKING:
@@ -134,7 +135,7 @@ def named(system: "System", given: str) -> "Definition":
 
     if given.lower().endswith(".py"):
         admins_only(system, "load a workflow written in Python, which runs outside the sandbox")
-        return starting.checked(system, *building.load(Path(given).expanduser()), Path.cwd())
+        return starting.checked(system, *building.load(expanded(given)), Path.cwd())
     return starting.find(system, given, Path.cwd())
 
 

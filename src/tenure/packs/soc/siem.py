@@ -4,6 +4,7 @@ The destination, its secrets and the queue are the owner's, whoever's event it i
 """
 
 import json
+import os
 import re
 import time
 from collections.abc import Iterable, Sequence
@@ -176,7 +177,8 @@ def _http(url: str, splunk: bool, secret: str, headers: Sequence[str]) -> Json:
 
 
 def _file(name: str) -> str:
-    if not name or "\0" in name or name.endswith("/") or (path := Path(name).expanduser().resolve()).is_dir():
+    path = Path(os.path.realpath(os.path.expanduser(name))) if name and "\0" not in name else None  # noqa: PTH111
+    if not path or name.endswith("/") or path.is_dir():
         raise InputError("Name the file to append to, as in file:findings.jsonl")
     return str(path)
 

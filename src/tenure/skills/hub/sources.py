@@ -9,6 +9,7 @@ from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from tenure.core.errors import InputError
+from tenure.core.paths import expanded, resolved
 
 Kind = Literal["folder", "git", "index"]
 
@@ -84,9 +85,9 @@ def _recognised(text: str, github: str, here: Path) -> Source:
         return _from_url(url, github)
     if scp := _SCP.fullmatch(text):
         return _git(scp[1], scp[2])
-    local = here / os.path.expanduser(text)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    local = here / expanded(text)
     if os.path.lexists(local):
-        local = local.resolve()
+        local = resolved(local.absolute())
         if (local / "HEAD").is_file() and (local / "objects").is_dir():
             return Source("git", local.as_uri())
         return Source("folder", str(local.parent if local.name.upper() == "SKILL.MD" else local))

@@ -1,11 +1,11 @@
 """The config's `plugins.sql`."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from tenure.core.paths import expanded
 from tenure.tools.named import Shared, secrets_in
 
 _LOGIN = re.compile(r"^postgres(ql)?://[^/?@]*@|[?&]password=[^&]*")
@@ -14,7 +14,7 @@ _LOGIN = re.compile(r"^postgres(ql)?://[^/?@]*@|[?&]password=[^&]*")
 def _url(text: str) -> str:
     if re.match(r"postgres(ql)?://|\$\{\w+\}$", text):
         return text
-    if (path := Path(re.sub(r"^sqlite:/*(?=[/~])", "", text)).expanduser()).is_absolute():
+    if (path := expanded(re.sub(r"^sqlite:/*(?=[/~])", "", text))).is_absolute():
         return str(path)
     raise ValueError("it should be postgresql://USER:${SECRET}@HOST/NAME, or the full path of a SQLite file")
 

@@ -17,6 +17,7 @@ from tenure.app.own_files import HOOKS, OwnFiles
 from tenure.app.yamlfile import Document, Place, did_you_mean, plain_key
 from tenure.core.effects import Effect
 from tenure.core.errors import InputError
+from tenure.core.paths import resolved
 from tenure.core.runs import Mode
 from tenure.policy.rules import Pattern
 from tenure.triggers.hooks import AWAITED, BLANK, FIELDS, STATUSES, Action, Hook, On
@@ -198,7 +199,7 @@ def _workspace(
         return None
     if not (str(entry.workspace).startswith(("/", "~/")) or str(entry.workspace) == "~"):
         raise document.error((*place, "workspace"), "workspace must be a full path.")
-    return entry.workspace.expanduser().resolve()
+    return resolved(entry.workspace)
 
 
 def _patterns(document: Document, place: Place, texts: list[str]) -> tuple[Pattern, ...]:

@@ -16,6 +16,7 @@ from tenure.app.system import System
 from tenure.app.users.confinement import check_checks, check_may_act, check_mode, read_own
 from tenure.app.yamlfile import Document, Place, did_you_mean
 from tenure.core.errors import InputError, TenureError, ToolError
+from tenure.core.paths import expanded
 from tenure.core.runs import ASSISTANT, Mode, RunSettings, SharedBudget
 from tenure.core.text import map_text, valid_unicode
 from tenure.policy.rules import Pattern
@@ -41,7 +42,7 @@ def find(system: System, name_or_path: str | Path, workspace: Path) -> Definitio
             path = workspace / given
             text = yamlfile.decoded(path, read_own(system, path, yamlfile.LARGEST_FILE + 1))
             return checked(system, yamlfile.from_text(given, text), text, workspace)
-        return checked(system, *reading.load(workspace / Path(given).expanduser()), workspace)
+        return checked(system, *reading.load(workspace / expanded(given)), workspace)
     name, _, version = given.partition("@")
     if version and not (version.isdecimal() and len(version) < 9):
         raise InputError(f"A version is a number, as in {name}@2.")
