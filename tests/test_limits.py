@@ -1,5 +1,6 @@
 """Input past each limit is refused by the real command, with its memory and processor time capped."""
 
+import io
 import itertools
 import json
 import os
@@ -13,6 +14,7 @@ import pytest
 from tenure.app import opening, yamlfile
 from tenure.core.errors import InputError
 from tenure.core.repeats import check_repeats
+from tenure.packs.soc.logs import reading
 from tenure.testing import call
 from tests import forks
 from tests.providers.wire import Response, Wire, delta, says, sse
@@ -83,6 +85,8 @@ FILES = {
     "no such user": ("~policy.yaml", RUN, "- {allow: shell, workspace: ~nosuchuser/a}", "line 1"),
     "loop of links": ("a.zip", "skills install ./a.zip", lambda path: path.symlink_to(path.name), "a.zip"),
     "memories as a pipe": ("a.md", "memory import a.md", os.mkfifo, "a pipe that nothing writes to"),
+    "endless log": ("a.log", "soc triage a.log", endless, "is a device"),
+    "huge list": ("a.txt", "soc triage - --indicators a.txt", huge, "limit of 64 MB"),
     "log as a pipe": ("a.log", "soc triage a.log", os.mkfifo, "a pipe that nothing writes to"),
     "huge skill": ("a/SKILL.md", "skills import a", huge, "limit"),
 }
@@ -120,6 +124,14 @@ def test_an_endless_ignore_pattern_is_passed_over(capped, model):
     model.add(call("search_files", pattern="needle"), "Done.")
     assert capped(RUN)[0] == 0
     assert [name in results(model.requests[1])[0] for name in ("a.txt", "b.txt")] == [True, False]
+
+
+def test_a_log_is_read_no_further_than_a_line_without_end(monkeypatch):
+    monkeypatch.setattr(reading, "ENDLESS_LINE", 10**6)
+    found = reading.numbered(io.BytesIO(b"first\n" + b"a" * 3 * 10**6))
+    assert next(found) == (1, ["first"])
+    with pytest.raises(InputError, match="the next line is longer"):
+        next(found)
 
 
 def test_a_pipe_whose_writer_is_slow_is_read_whole(tmp_path, monkeypatch):

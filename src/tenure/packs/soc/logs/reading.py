@@ -4,11 +4,13 @@ import bz2
 import codecs
 import gzip
 import lzma
+import os
+import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO
 from itertools import chain
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from tenure.packs.soc.logs import documents
 from tenure.plugins import open_given
 
 LONGEST_LINE = 65_536  # characters; a longer line counts as unread
+ENDLESS_LINE = 10**9  # bytes; the reading stops at a longer one
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
 _BLOCK = 512 * 1024  # holds the longest line in any encoding
 # UTF-32 comes first, because its little-endian mark starts with UTF-16's.
@@ -53,6 +56,8 @@ def decompressed(file: BufferedIOBase, name: str) -> BufferedIOBase:
     for magic, problem in _UNREADABLE.items():
         if start.startswith(magic):
             raise InputError(f"{name} {problem}")
+    if start.startswith(b"\0") and stat.S_ISCHR(os.fstat(file.fileno()).st_mode):  # or it would pass for a hole
+        raise InputError(f"{name} is a device, not a log.")
     if start.startswith(b"\x1f\x8b"):
         return gzip.GzipFile(fileobj=file)
     if start.startswith(b"BZh") and start[4:10] == b"1AY&SY":
@@ -110,6 +115,8 @@ def _split(
             else:  # the hole that is left when a file is truncated under its writer
                 offset += cut
             held = held[cut:]
+            if skipped > ENDLESS_LINE and not growing:
+                raise DamagedError(f"the next line is longer than {ENDLESS_LINE // 10**9} GB.")
         if not (block := next(blocks, b"")):
             break
         held += block
@@ -119,13 +126,13 @@ def _split(
 
 def read_text(path: Path, most: int) -> list[str]:
     """The lines of a small file that a user wrote."""
-    found: list[str] = []
+    data = bytearray()
     with opened(path) as stream:
-        for lines, size in batches(stream):
-            if size > most:
+        for block in _blocks(stream):
+            data += block
+            if len(data) > most:
                 raise InputError(f"{path} is larger than the limit of {most // 2**20} MB.")
-            found += lines
-    return found
+    return [line for lines, _ in batches(BytesIO(data)) for line in lines]
 
 
 def _blocks(stream: BufferedIOBase) -> Iterator[bytes]:
