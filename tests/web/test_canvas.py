@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from tenure.app.canvas import board
 from tenure.testing import call
 from tests.canvas.blocks import CHART, DOCUMENT, STATUS, TABLE, asking, news, present
 from tests.server.rig import ok
@@ -115,3 +116,16 @@ def test_two_tabs_that_edit_one_cell_get_a_choice(server, model, page):
         for cell in (mine, theirs):
             expect(cell).to_have_value(kept)
         expect(page.locator("[data-unsaved], .canvas-conflict")).to_have_count(0)
+
+
+def test_a_canvas_with_no_messages_says_so_until_there_is_one(server, model, new_page):
+    conversation = ok(server.client().post("/api/conversations", json={}))["id"]
+    board.present(server.system, conversation, "hosts", TABLE)
+    page = new_page(viewport={"width": 375, "height": 700})
+    page.goto(f"/chat/{conversation}")
+    page.get_by_role("button", name="Open the canvas").click()
+    expect(page.locator("[data-block=hosts]")).to_be_visible()
+    page.get_by_role("button", name="Close the canvas").click()
+    model.add("Three hosts.")
+    say(page, "What is this?")
+    expect(page.get_by_text("No messages yet")).to_have_count(0)

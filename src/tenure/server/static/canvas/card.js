@@ -2,6 +2,7 @@
 
 import { del } from "../lib/api.js";
 import { fill, h, newId } from "../lib/dom.js";
+import { download } from "../lib/files.js";
 import { badge, confirm, icon, iconButton, menu, notice, plural } from "../lib/ui.js";
 import { chart } from "./chart.js";
 import { textDocument } from "./document.js";
@@ -109,12 +110,7 @@ export class Card {
   #menu() {
     const { shared } = this;
     const { id, type, title } = shared.block;
-    const download = (href, name) => h("a", { href, download: name }).click();
-    const saveText = () => {
-      const address = URL.createObjectURL(new Blob([shared.value("text") ?? ""], { type: "text/markdown" }));
-      download(address, `${id}.md`);
-      setTimeout(() => URL.revokeObjectURL(address), 60_000);
-    };
+    const saveText = () => download(`${id}.md`, shared.value("text") ?? "");
     const remove = async () => {
       if (
         await confirm({ title: `Remove ${title}?`, text: "Your edits to it go too.", action: "Remove", danger: true })
@@ -125,7 +121,7 @@ export class Card {
       ["chart", "table"].includes(type) && {
         label: "Download as CSV",
         icon: "download",
-        onclick: () => shared.save().then(() => download(`${shared.address}/csv`, `${id}.csv`)),
+        onclick: () => shared.save().then(() => h("a", { href: `${shared.address}/csv`, download: `${id}.csv` }).click()),
       },
       type === "document" && { label: "Download as Markdown", icon: "download", onclick: saveText },
       { label: "Remove", icon: "trash", danger: true, onclick: remove },

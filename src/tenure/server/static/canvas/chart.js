@@ -142,7 +142,7 @@ export function chart(shared, { signal, kept }) {
     onchange,
   });
   return {
-    element: h("div.canvas-chart", fault, key.element, frame, data.element, h("footer", selected.element)),
+    element: h("div", fault, key.element, frame, data.element, h("footer", selected.element)),
     update,
     actions,
   };

@@ -233,7 +233,10 @@ function events(rows, me, none) {
     {
       label: "Who",
       wide: true,
-      cell: (record) => twoLines(record.actor.user.name, !isChange(record) && record.actor.app_name),
+      cell: (record) => [
+        record.actor.user.name,
+        !isChange(record) && h("div.muted.small", record.actor.app_name),
+      ],
     },
     { label: "Time", numeric: true, wide: true, cell: (record) => h("time.muted", moment(record)) },
   ];

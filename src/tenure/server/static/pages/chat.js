@@ -18,6 +18,7 @@ import {
   problem,
   setTitle,
 } from "../lib/ui.js";
+import { mayChange } from "./parts/common.js";
 import { canvasPane } from "./chat/beside.js";
 import { composer } from "./chat/composer.js";
 import { acceptDrops } from "./chat/files.js";
@@ -154,8 +155,9 @@ async function open({ frame, pane, heading }, { params, me, signal }) {
   heading.append(
     title,
     canvas.toggle,
-    actions(at, () => conversation, me.role !== "viewer"),
+    actions(at, () => conversation, mayChange(me)),
   );
+  const blank = empty({ icon: "chat", title: "No messages yet", action: canvas.invitation });
   pane.append(view, h("div.chat-foot", jump, box.element));
   frame.append(canvas.pane);
 
@@ -180,6 +182,8 @@ async function open({ frame, pane, heading }, { params, me, signal }) {
       describe();
       questions();
     }
+    if (event.kind === "run_started") blank.remove();
+    else if (event.kind === "caught_up" && transcript.isEmpty) transcript.element.prepend(blank);
     box.setState(transcript.state);
   }
   const onError = (error) => transcript.element.append(problem(error));

@@ -3,6 +3,7 @@
 import { del, get, patch, path, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { badge, button, confirm, dialog, empty, field, live, menu, notice, pageHeader, section, sentence, table, time, toast } from "../lib/ui.js";
+import { actionsColumn } from "./parts/common.js";
 
 const TONES = { listening: "good", connecting: "info", conflict: "bad", failing: "bad" };
 const LOOK_MS = 5000;
@@ -85,11 +86,7 @@ const pairings = (rows, admin) =>
       { label: "Gateway", cell: (row) => row.gateway },
       admin && { label: "Acts as", cell: ({ user }) => user ?? badge("Has a code", "warn") },
       { label: "Since", wide: true, cell: (row) => h("span.muted", time(row.since)) },
-      {
-        label: h("span.unseen", "Actions"),
-        numeric: true,
-        cell: ({ gateway, sender, user }) => button(user ? "Unpair" : "Void", { small: true, onclick: () => del(path`/api/pairings/${gateway}/${sender}`) }),
-      },
+      actionsColumn(({ gateway, sender, user }) => button(user ? "Unpair" : "Void", { small: true, onclick: () => del(path`/api/pairings/${gateway}/${sender}`) })),
     ],
   });
 
@@ -105,11 +102,11 @@ function gateways(rows, kinds) {
     { label: "Account", wide: true, cell: (row) => h("span.muted", row.account || row.kind) },
     { label: "State", cell: ({ state }) => badge(sentence(state), TONES[state] ?? "neutral") },
     ...["waiting", "unsent", "failed"].map((key) => ({ label: sentence(key), numeric: true, wide: true, cell: (row) => row[key] })),
-    { label: h("span.unseen", "Actions"), numeric: true, cell: actions },
+    actionsColumn(actions),
   ];
   return section(
     "Gateways",
-    table({ label: "Gateways", rows, columns, empty: h("p.table.table-empty", "There are none yet.") }),
+    table({ label: "Gateways", rows, columns, empty: h("p.table.table-empty", "Add one first: it connects Tenure to a platform.") }),
     rows.filter((row) => row.troubled).map((row) => notice("warn", h("strong", row.name), ", ", time(row.troubled), ": ", row.trouble)),
     h("div.row.wrap", kinds.map((kind) => button(sentence(kind.kind), { icon: "plus", small: true, onclick: () => void add(kind) }))),
   );
@@ -120,8 +117,8 @@ export default async function (root, { signal, me }) {
   const [admin, body] = [me.role === "admin", h("div.stack")];
   const kinds = admin ? await get("/api/gateway-kinds") : [];
   const draw = await live(body, ["gateways", "pairings"], signal, async () => [
-    section(admin ? "Senders" : "Your chats", pairings(await get("/api/pairings"), admin)),
     admin && gateways(await get("/api/gateways"), kinds),
+    section(admin ? "Senders" : "Your chats", pairings(await get("/api/pairings"), admin)),
   ]);
   // A gateway's state is in no stream of changes.
   const looking = setInterval(() => admin && !document.hidden && !body.querySelector(":popover-open") && draw().catch(() => {}), LOOK_MS);

@@ -20,6 +20,7 @@ import {
   table,
   time,
 } from "../lib/ui.js";
+import { mayChange } from "./parts/common.js";
 import { kill, resume, send } from "./run/actions.js";
 
 const PAGE = 50;
@@ -143,7 +144,7 @@ export default async function (root, { query, signal, me }) {
   const [redraw] = await Promise.all([
     live(past, "runs", signal, page),
     live(now, ["runs", "approvals", "spend"], signal, async () =>
-      tree(await get("/api/processes"), me.role !== "viewer"),
+      tree(await get("/api/processes"), mayChange(me)),
     ),
   ]);
   fill(

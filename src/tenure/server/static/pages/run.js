@@ -28,6 +28,7 @@ import {
   UNCHANGED,
   worded,
 } from "../lib/ui.js";
+import { mayChange, runLink } from "./parts/common.js";
 import { approvalCard } from "./inbox/approval.js";
 import { kill, resume, send, undo, verify } from "./run/actions.js";
 import { timeline } from "./run/timeline.js";
@@ -84,7 +85,7 @@ function about(run, { at, settings }) {
       ["Started by", startedBy(settings.service)],
       run.parent && [
         run.parent.through ? "Forked from" : "Delegated by",
-        h("a.mono", { href: path`/runs/${run.parent.run}` }, run.parent.run),
+        runLink(run.parent.run),
       ],
       ["Ended", run.stop_reason && run.status !== "waiting" && sentence(run.stop_reason)],
       [
@@ -139,7 +140,7 @@ async function leftOnDesk(run, mayAct) {
 /** @param {HTMLElement} root @param {import("../lib/router.js").Visit} visit */
 export default async function (root, { params, query, signal, me }) {
   const at = path`/api/runs/${params.id}`;
-  const [body, opened, questions, mayAct] = [h("div.stack"), new Set(), new Map(), me.role !== "viewer"];
+  const [body, opened, questions, mayAct] = [h("div.stack"), new Set(), new Map(), mayChange(me)];
   let seen = "";
 
   async function draw() {

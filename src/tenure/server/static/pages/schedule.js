@@ -8,6 +8,7 @@ import {
   button,
   card,
   facts,
+  isNear,
   live,
   menu,
   money,
@@ -72,7 +73,7 @@ const coming = ({ upcoming }) =>
   upcoming.length > 0 &&
   card(
     { title: "Next runs" },
-    upcoming.map((at, i) => h("div.spread", h("span", onTheClock(at)), i === 0 && h("span.muted", time(at)))),
+    upcoming.map((at) => h("div.spread", h("span", onTheClock(at)), isNear(at) && h("span.muted", time(at)))),
   );
 
 const settings = (schedule) =>
@@ -84,7 +85,7 @@ const settings = (schedule) =>
       ["Model", schedule.model],
       ["Budget", schedule.budget !== null && `${money(schedule.budget)} a run`],
       ["Result to", schedule.deliver || "Your usual destination"],
-      ["If not over", OVERLAP[schedule.overlap]],
+      ["If still running", OVERLAP[schedule.overlap]],
       [`If ${span(schedule.grace)} late`, MISSED[schedule.missed]],
     ]),
   );

@@ -6,6 +6,7 @@ import {
   attempt,
   badge,
   button,
+  capitalised,
   card,
   confirm,
   empty,
@@ -22,7 +23,7 @@ import {
 } from "../lib/ui.js";
 import { mayChange } from "./parts/common.js";
 import { share } from "./parts/sharing.js";
-import { author, capitalised, errands, liveTabs, whenNew } from "./roster/parts.js";
+import { author, errands, liveTabs, whenNew } from "./roster/parts.js";
 import { showEvolution } from "./roster/trials.js";
 import { editFile, files, MAIN } from "./skills/editing.js";
 import { history, rollBack, versionBadges } from "./skills/history.js";
@@ -54,7 +55,7 @@ export default async function (root, { params: { name }, query, signal, me }) {
     return [
       pageHeader({
         title: skill.name,
-        description: skill.description,
+        description: worded(skill.description),
         badges,
         back,
         actions: actionsFor(skill, rights(skill), mayChange(me)),

@@ -16,6 +16,7 @@ import {
   section,
   select,
   table,
+  worded,
 } from "../lib/ui.js";
 import { mayChange } from "./parts/common.js";
 import { browseSources, importSkills, newSkill } from "./skills/adding.js";
@@ -43,7 +44,7 @@ export default async function (root, { query, signal, me }) {
           each.manual && badge("Only when named"),
           each.category && badge(each.category),
         ),
-        h("span.clamped.muted", each.description),
+        h("span.clamped.muted", worded(each.description)),
       ],
     },
     { label: "Version", numeric: true, cell: (each) => each.version },

@@ -92,7 +92,7 @@ export default async function (root, { query, signal, me }) {
       days.known_cost_usd > 0
         ? { name: "Cost", of: (row) => row.known_cost_usd, format: money }
         : { name: "Tokens", of: tokensOf, format: compact };
-    const unpriced = `${plural(days.unpriced_calls, "call")} had no known price, so the true cost is higher.${admin ? " Give a price under `models` in config.yaml." : ""}`;
+    const unpriced = `${plural(days.unpriced_calls, "call")} had no known price, so no cost here includes ${days.unpriced_calls === 1 ? "it" : "them"}.${admin ? " Give a price under `models` in config.yaml." : ""}`;
     const quotaOf = (row) => accounts.find((each) => each.name === row.user)?.quota;
     const quota = {
       label: "Quota",

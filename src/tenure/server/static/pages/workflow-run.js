@@ -24,7 +24,7 @@ import {
   table,
   time,
 } from "../lib/ui.js";
-import { asText, mayChange, modeField, outcome, pair, unlessWorking } from "./parts/common.js";
+import { asText, mayChange, modeField, outcome, pair, runLink, unlessWorking } from "./parts/common.js";
 import { graph } from "./workflows/graph.js";
 import { budgetField, start } from "./workflows/starting.js";
 import { output, standing } from "./workflows/task.js";
@@ -222,7 +222,7 @@ function record(workflow, report, log) {
     { label: "Task", cell: (each) => each.step || h("span.muted", "–") },
     { label: "Event", cell: (each) => sentence(each.what) + (each.attempt > 1 ? `, attempt ${each.attempt}` : "") },
     { label: "Detail", wide: true, cell: (each) => h("span.muted", each.detail.slice(0, 200)) },
-    { label: "Run", wide: true, cell: (each) => each.run && h("a.mono", { href: `/runs/${each.run}` }, each.run) },
+    { label: "Run", wide: true, cell: (each) => runLink(each.run) },
   ];
   return [
     report.status === "done" &&

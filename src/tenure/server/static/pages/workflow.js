@@ -20,8 +20,9 @@ import {
   tabs,
   time,
   toast,
+  worded,
 } from "../lib/ui.js";
-import { actionsColumn, asText, mayChange, ruleList } from "./parts/common.js";
+import { actionsColumn, asText, mayChange, ruleList, twoLines } from "./parts/common.js";
 import { listing } from "./parts/editor.js";
 import { share } from "./parts/sharing.js";
 import { graph, needsOf } from "./workflows/graph.js";
@@ -70,7 +71,7 @@ export default async function (root, { params, query, signal, me }) {
     root,
     pageHeader({
       title: workflow.name,
-      description: workflow.description,
+      description: worded(workflow.description),
       back: { href: "/workflows", label: "Workflows" },
       badges: badge(`Version ${workflow.version}`),
       actions: mayChange(me) && [
@@ -106,7 +107,10 @@ function overview(workflow, signal) {
   choose(workflow.tasks[0].id);
   const inputs = Object.entries(workflow.inputs).map(([name, input]) => [
     name,
-    input.default === null ? "Must be given" : asText(input.default) || h("span.muted", "Optional"),
+    twoLines(
+      input.default === null ? "Must be given" : asText(input.default) || h("span.muted", "Optional"),
+      worded(input.description),
+    ),
   ]);
   const asked = workflow.allow.filter((rule) => !workflow.granted.includes(rule));
   const rights = facts([

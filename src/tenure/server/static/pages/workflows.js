@@ -2,7 +2,7 @@
 
 import { get, path } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { button, empty, live, pageHeader, section, table, time } from "../lib/ui.js";
+import { button, empty, live, pageHeader, section, table, time, worded } from "../lib/ui.js";
 import { actionsColumn, mayChange, outcome, twoLines } from "./parts/common.js";
 import { runTable, start } from "./workflows/starting.js";
 
@@ -34,7 +34,7 @@ export default async function (root, { signal, me }) {
       columns: [
         {
           label: "Name",
-          cell: (workflow) => twoLines(workflow.name, workflow.description),
+          cell: (workflow) => twoLines(workflow.name, worded(workflow.description)),
           sort: (workflow) => workflow.name,
         },
         { label: "Tasks", wide: true, cell: (workflow) => workflow.tasks.length },

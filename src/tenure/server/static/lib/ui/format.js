@@ -24,11 +24,15 @@ export const percent = (fraction) => (fraction == null ? NOTHING : `${Math.round
 /** @param {number} count @param {string} one */
 export const plural = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 
+/** @param {string} text */
+export const capitalised = (text) => text.replace(/^./, (first) => first.toUpperCase());
+
 /** "max_steps" becomes "Max steps". @param {string} name */
-export const sentence = (name) => name.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
+export const sentence = (name) => capitalised(name.replaceAll("_", " "));
 
 /** A message from the server, with what it has in `backticks` set as code. @param {string} text */
-export const worded = (text) => text.split(/`([^`\n]+)`/).map((part, i) => (i % 2 ? h("code.quoted", part) : part));
+export const worded = (text) =>
+  text && text.split(/`([^`\n]+)`/).map((part, i) => (i % 2 ? h("code.quoted", part) : part));
 
 /** @param {number | null | undefined} seconds */
 export function duration(seconds) {
@@ -54,12 +58,15 @@ export const toDate = (when) => new Date(typeof when === "number" ? when * 1000 
 /** @param {string | number | Date} when */
 export const fullTime = (when) => toDate(when).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
+/** Whether `time` gives its distance from now, and not its date. @param {string | number | Date} when */
+export const isNear = (when) => Math.abs(Date.now() - toDate(when).getTime()) < 7 * 86_400_000;
+
 /** @param {Date} date */
 function relative(date) {
   const seconds = (Date.now() - date.getTime()) / 1000;
   const size = Math.abs(seconds);
   if (size < 45) return seconds < -5 ? "in a moment" : "just now";
-  if (size >= 7 * 86400) {
+  if (!isNear(date)) {
     const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
     return date.toLocaleDateString(undefined, { day: "numeric", month: "short", year });
   }

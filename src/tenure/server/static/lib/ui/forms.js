@@ -35,7 +35,7 @@ export const select = (options, props = {}) =>
   );
 
 /** A form's values by name: booleans for checkboxes, and numbers (or null) for number fields. @param {HTMLFormElement} element */
-export function valuesOf(element) {
+function valuesOf(element) {
   /** @type {Record<string, any>} */
   const values = {};
   for (const control of /** @type {any} */ (element.elements)) {

@@ -4,7 +4,7 @@ import { onChange } from "../api.js";
 import { fill, h, newId } from "../dom.js";
 import { icon, logo } from "../icons.js";
 import { setQuery } from "../router.js";
-import { arrowKeys, copyButton } from "./buttons.js";
+import { arrowKeys } from "./buttons.js";
 import { sentence, worded } from "./format.js";
 
 /** @typedef {import("../dom.js").Child} Child */
@@ -21,7 +21,7 @@ export function pageHeader({ title, description, actions, badges, back }) {
     "header.page-header",
     back && h("a.back", { href: back.href }, icon("chevron-left"), back.label),
     h("div.heading", h("div.row.wrap", h("h1", title), badges), description && h("p", description)),
-    actions && h("div.row.wrap.actions", actions),
+    actions && h("div.row.wrap", actions),
   );
 }
 
@@ -99,15 +99,14 @@ export const notice = (tone, ...children) =>
     h("div.grow", children),
   );
 
-/** @param {{icon?: string, title: string, text?: Child, action?: Child, command?: string}} parts */
-export function empty({ icon: name = "inbox", title, text, action, command }) {
+/** @param {{icon?: string, title: string, text?: Child, action?: Child}} parts */
+export function empty({ icon: name = "inbox", title, text, action }) {
   return h(
     "div.empty",
     h("span.empty-icon", icon(name)),
     h("h2", title),
     text && h("p", text),
     action && h("div.row.wrap", action),
-    command && h("div.command", h("code", command), copyButton(command, "Copy the command")),
   );
 }
 
@@ -119,7 +118,7 @@ export const problem = (error) => h("div", { role: "alert" }, notice("bad", word
  * @param {{param?: string | null}} [options] The query parameter that keeps the choice.
  */
 export function tabs(items, { param = "tab" } = {}) {
-  const panel = h("div.tab-panel.stack", { role: "tabpanel", id: newId() });
+  const panel = h("div.stack", { role: "tabpanel", id: newId() });
   const buttons = items.map((item) =>
     h(
       "button",

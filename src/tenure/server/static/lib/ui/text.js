@@ -74,7 +74,7 @@ export function code(value, { whole = false } = {}) {
 }
 
 /** A unified diff's lines, each with its kind and its number in the file. @param {string} text */
-export function diffLines(text) {
+function diffLines(text) {
   const lines = text.replace(GIT_HEADER, "").replace(/\n$/, "").split("\n");
   let [before, after, owed] = [0, 0, 0];
   return lines.flatMap((line, i) => {

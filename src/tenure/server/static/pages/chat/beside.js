@@ -51,6 +51,12 @@ export function canvasPane(frame, conversation, signal) {
     surface,
   );
   pane.prepend(splitter(frame, pane));
+  const invitation = h(
+    "div.invitation",
+    { hidden: true },
+    h("p", "Ask about what is on the canvas. The agent sees what you select and edit there."),
+    button("Open the canvas", { icon: "canvas", onclick: () => show(true) }),
+  );
   let known = new Set();
 
   function show(open) {
@@ -62,7 +68,7 @@ export function canvasPane(frame, conversation, signal) {
   function onBlocks(blocks) {
     const fresh = blocks.some(({ id }) => !known.has(id));
     known = new Set(blocks.map(({ id }) => id));
-    toggle.hidden = !blocks.length;
+    toggle.hidden = invitation.hidden = !blocks.length;
     fill(count, blocks.length).classList.toggle(
       "urgent",
       blocks.some((block) => block.waiting),
@@ -72,5 +78,5 @@ export function canvasPane(frame, conversation, signal) {
   }
 
   const canvas = mountCanvas(surface, conversation, { signal, onBlocks });
-  return { pane, toggle, reveal: (block) => (show(true), canvas.reveal(block)) };
+  return { pane, toggle, invitation, reveal: (block) => (show(true), canvas.reveal(block)) };
 }

@@ -1,7 +1,7 @@
 // The files that will go with the next message. Each is uploaded as soon as it is chosen.
 
-import { post } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
+import { upload } from "../../lib/files.js";
 import { bytes, icon, iconButton, toast } from "../../lib/ui.js";
 
 export function attachments() {
@@ -19,11 +19,9 @@ export function attachments() {
     const mark = h("span.spinner", { role: "img", "aria-label": "Uploading" });
     const drop = iconButton("x", `Remove ${file.name}`, { small: true, onclick: () => remove(chip) });
     const chip = h("span.file-chip", mark, h("span.truncate", file.name), h("span.muted", bytes(file.size)), drop);
-    const body = new FormData();
-    body.append("file", file);
-    const done = ({ id }) => (mark.replaceWith(icon(file.type.startsWith("image/") ? "image" : "file")), id);
+    const done = (id) => (mark.replaceWith(icon(file.type.startsWith("image/") ? "image" : "file")), id);
     const failed = (error) => (remove(chip), toast(`${file.name} was not attached. ${error.message}`, "bad"), null);
-    uploads.set(chip, post("/api/uploads", body).then(done, failed));
+    uploads.set(chip, upload(file).then(done, failed));
     element.append(chip);
   }
 

@@ -6,7 +6,7 @@ import { rendered } from "../../lib/ui.js";
 const PAUSE_MS = 140; // between two renderings
 
 /** Where the last block begins that later text cannot join to those before it. @param {string} text @param {number} from */
-export function settledUpTo(text, from) {
+function settledUpTo(text, from) {
   let [cut, at, fence, blank] = [from, from, "", false];
   for (const line of text.slice(from).split("\n").slice(0, -1)) {
     if (!fence && blank && /^[^\s\d*+>-]|^\*\*/.test(line)) cut = at;

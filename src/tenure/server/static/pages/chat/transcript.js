@@ -20,6 +20,7 @@ import {
   sentence,
   worded,
 } from "../../lib/ui.js";
+import { mayChange } from "../parts/common.js";
 import { approvalCard } from "../inbox/approval.js";
 import { undo } from "../run/actions.js";
 import { callRow } from "./calls.js";
@@ -82,6 +83,10 @@ export class Transcript {
   /** @param {{me: any, reveal: (block: string) => void, onAnswered: () => any}} host */
   constructor(host) {
     this.host = host;
+  }
+
+  get isEmpty() {
+    return !this.#turns.firstChild;
   }
 
   /** @param {any} event */
@@ -237,7 +242,7 @@ export class Transcript {
   #resume() {
     const { id } = this.#run;
     return (
-      this.host.me.role !== "viewer" &&
+      mayChange(this.host.me) &&
       button("Carry on", {
         icon: "play",
         small: true,
@@ -288,7 +293,7 @@ export class Transcript {
         iconButton("processes", "See this run's timeline", { small: true, href: path`/runs/${run.id}` }),
         run.changed &&
           !run.copy &&
-          this.host.me.role !== "viewer" &&
+          mayChange(this.host.me) &&
           iconButton("undo", "Undo its changes to files", { small: true, onclick: () => undo(run.id) }),
         h("span.truncate", facts.filter(Boolean).join(" · ")),
       ),

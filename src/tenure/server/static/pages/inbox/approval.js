@@ -4,6 +4,7 @@ import { path, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { effectBadge, revealed, toolLook } from "../../lib/tools.js";
 import { button, code, diff, field, form, icon, notice, time, worded } from "../../lib/ui.js";
+import { mayChange } from "../parts/common.js";
 
 const HEADINGS = { shell: "Run a command", approval: "A step of a workflow" };
 
@@ -22,7 +23,7 @@ export function approvalCard(request, { me, keys, onAnswered }) {
   const look = toolLook(request.tool);
   const expired = request.expires && request.expires * 1000 < Date.now();
   const held = me.approves.includes(request.role) || (request.role === "admin" && me.role === "admin");
-  const entitled = request.may_approve ?? (request.role ? held && !me.four_eyes : me.role !== "viewer");
+  const entitled = request.may_approve ?? (request.role ? held && !me.four_eyes : mayChange(me));
   const lack = held ? ". It is your own request, so another holder must approve it." : ", which you don't hold.";
   const own = !request.owner || request.owner === me.name;
   const controls = h("fieldset.approval-controls");

@@ -19,10 +19,10 @@ import {
   time,
   toast,
 } from "../../lib/ui.js";
+import { mayChange, runLink } from "../parts/common.js";
 import { approvalCard } from "./approval.js";
 
 const agentLink = (name) => (name === "assistant" ? name : h("a", { href: path`/agents/${name}` }, name));
-const runLink = (run) => h("a.mono", { href: path`/runs/${run}` }, run);
 
 /** Where a request comes from. Of another's run, only the task and the agent can be seen. */
 export function background(request, me) {
@@ -118,7 +118,7 @@ function review(piece, me, done) {
     piece.diff && section("Changes", diff(piece.diff)),
     piece.calls.length > 0 && section("Calls", code(piece.calls.join("\n"))),
   ];
-  return { body, bar: me.role !== "viewer" && choices() };
+  return { body, bar: mayChange(me) && choices() };
 }
 
 function openForm({ title, conversation }) {

@@ -12,7 +12,7 @@ const SOURCES = {
     changes: ["approvals"],
     describe: ({ id, tool, summary, task, agent, at }) => ({
       id,
-      title: `${toolLook(tool).label} ${revealed(summary)}`,
+      title: revealed(tool === "approval" ? summary : `${toolLook(tool).label} ${summary}`), // a workflow's question
       about: task,
       agent,
       at,

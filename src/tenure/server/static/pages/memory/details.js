@@ -4,8 +4,9 @@ import { get, patch, path, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { setQuery } from "../../lib/router.js";
 import { badge, button, dialog, facts, notice, plural, sentence, time } from "../../lib/ui.js";
+import { runLink } from "../parts/common.js";
 import { share } from "../parts/sharing.js";
-import { author, closeDialog, labelled, meta, runLink } from "../roster/parts.js";
+import { author, closeDialog, labelled, meta } from "../roster/parts.js";
 import { correct, entry, forget, isEpisode } from "./editing.js";
 
 export const marks = ({ tainted, conflict, state, priority, workspace }) => [

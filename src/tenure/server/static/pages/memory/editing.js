@@ -2,9 +2,9 @@
 
 import { get, path, post, put } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
+import { upload } from "../../lib/files.js";
 import { navigate } from "../../lib/router.js";
 import { dialog, field, notice, number, plural, toast } from "../../lib/ui.js";
-import { upload } from "../roster/files.js";
 import { labelled, saveUnlessStale } from "../roster/parts.js";
 
 const LONGEST = 2000;

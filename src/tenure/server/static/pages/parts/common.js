@@ -1,6 +1,6 @@
-// What the pages for automation and governance share.
+// What pages share. Its styles are loaded only by those for automation and governance.
 
-import { get } from "../../lib/api.js";
+import { get, path } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { badge, field, notice, sentence, status, worded } from "../../lib/ui.js";
 
@@ -60,6 +60,9 @@ export function outcome(state) {
   element.classList.add("status");
   return element;
 }
+
+/** @param {string} run */
+export const runLink = (run) => run && h("a.mono", { href: path`/runs/${run}` }, run);
 
 /** The page of a run, or of a workflow's run. @param {string} id */
 export const runAddress = (id) => `/${id.startsWith("w") ? "workflow-runs" : "runs"}/${encodeURIComponent(id)}`;

@@ -2,9 +2,9 @@
 
 import { get, path, post, withQuery } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
+import { download, parcels, upload } from "../../lib/files.js";
 import { button, confirm, dialog, field, menu, sentence, toast } from "../../lib/ui.js";
 import { share } from "../parts/sharing.js";
-import { download, parcels, upload } from "./files.js";
 import { budgetField } from "./parts.js";
 import { editPosition } from "./position.js";
 import { TIERS } from "./standing.js";
@@ -89,7 +89,7 @@ export const train = (name) =>
   });
 
 /** @param {string} name @param {string} [skill] */
-export async function evolve(name, skill) {
+async function evolve(name, skill) {
   const { skills } = await get("/api/skills", { agent: name });
   const options = skills.toSorted((a, b) => +(b.source === "own") - +(a.source === "own")).map((each) => each.name);
   await dialog({

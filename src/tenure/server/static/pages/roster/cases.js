@@ -2,6 +2,7 @@
 
 import { get, path, post } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
+import { download } from "../../lib/files.js";
 import {
   attempt,
   badge,
@@ -28,9 +29,9 @@ import {
   toast,
   worded,
 } from "../../lib/ui.js";
+import { runLink } from "../parts/common.js";
 import { caseFile, caseFileFields, train } from "./actions.js";
-import { download } from "./files.js";
-import { closeDialog, labelled, runLink } from "./parts.js";
+import { closeDialog, labelled } from "./parts.js";
 
 const PAGE = 25;
 const MOST_CAUSES = 6;

@@ -6,6 +6,7 @@ import {
   attempt,
   badge,
   button,
+  capitalised,
   card,
   confirm,
   dialog,
@@ -24,7 +25,7 @@ import {
 import { rollBack } from "../skills/history.js";
 import { learn } from "./actions.js";
 import { showCase } from "./cases.js";
-import { author, capitalised, fold, labelled, meta, whenNew } from "./parts.js";
+import { author, fold, labelled, meta, whenNew } from "./parts.js";
 import { evidence, showEvolution, stateOf } from "./trials.js";
 
 const MOST_FAILURES = 3;

@@ -2,9 +2,9 @@
 
 import { get, path, post } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
+import { upload } from "../../lib/files.js";
 import { navigate } from "../../lib/router.js";
 import { dialog, field, toast } from "../../lib/ui.js";
-import { upload } from "./files.js";
 
 const PROSE = ["charter", "declines", "instructions"];
 

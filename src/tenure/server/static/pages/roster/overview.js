@@ -7,6 +7,7 @@ import { navigate } from "../../lib/router.js";
 import {
   badge,
   button,
+  capitalised,
   card,
   empty,
   icon,
@@ -21,8 +22,9 @@ import {
   stats,
   time,
 } from "../../lib/ui.js";
+import { runLink } from "../parts/common.js";
 import { assign, signOff, train } from "./actions.js";
-import { capitalised, meta, runLink, whenNew } from "./parts.js";
+import { meta, whenNew } from "./parts.js";
 import { awaitsSignOff, costs, figure, gauge, ladder, toneOf } from "./standing.js";
 
 const MOST_ROWS = 8;

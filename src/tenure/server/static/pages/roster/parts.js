@@ -17,12 +17,6 @@ const RECENT_SECONDS = 900;
 /** Specialists sign their work as `agent:NAME`. @param {string} name */
 export const author = (name) => name.replace(/^agent:/, "");
 
-/** @param {string} text */
-export const capitalised = (text) => text.replace(/^./, (first) => first.toUpperCase());
-
-/** @param {string} run */
-export const runLink = (run) => run && h("a.mono", { href: path`/runs/${run}` }, run);
-
 /** @param {...any} parts */
 export const meta = (...parts) =>
   h(

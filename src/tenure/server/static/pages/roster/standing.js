@@ -10,12 +10,22 @@ export const TIERS = [
     earned: "Where everyone starts",
     may: "Works in a throwaway copy, and hands back an answer or a diff.",
   },
-  { id: "intern", tone: "info", earned: "At 0.60", may: "May ask to apply a change or to make an external call." },
-  { id: "supervised", tone: "accent", earned: "At 0.80", may: "Edits and runs code unasked. A sample goes to review." },
+  {
+    id: "intern",
+    tone: "info",
+    earned: "At readiness 0.60",
+    may: "May ask to apply a change or to make an external call.",
+  },
+  {
+    id: "supervised",
+    tone: "accent",
+    earned: "At readiness 0.80",
+    may: "Edits and runs code unasked. A sample goes to review.",
+  },
   {
     id: "autonomous",
     tone: "good",
-    earned: "At 0.90, with your sign-off",
+    earned: "At readiness 0.90, with your sign-off",
     may: "Also makes the external calls that its position grants.",
   },
 ];

@@ -2,9 +2,9 @@
 
 import { get, path, post, withQuery } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
+import { parcels } from "../../lib/files.js";
 import { navigate } from "../../lib/router.js";
 import { badge, button, dialog, empty, field, notice, plural, searchBox, toast, worded } from "../../lib/ui.js";
-import { parcels } from "../roster/files.js";
 import { labelled, meta } from "../roster/parts.js";
 
 export const skillFileFields = () => [
@@ -91,8 +91,10 @@ export function browseSources() {
   async function search(query) {
     const mine = ++latest;
     const content = await get("/api/skill-hub", { query, limit: 50 }).then(
-      (found) =>
-        found.length ? h("ul.lines.framed", found.map(offer)) : empty({ icon: "search", title: "No skill matches" }),
+      ({ skills, failures }) => [
+        failures.map((why) => notice("warn", worded(why))),
+        skills.length ? h("ul.lines.framed", skills.map(offer)) : empty({ icon: "search", title: "No skill matches" }),
+      ],
       (error) => notice("neutral", worded(error.message)),
     );
     if (mine === latest) fill(results, content);
@@ -108,7 +110,7 @@ export function browseSources() {
     const action = installed
       ? badge("Installed", "good")
       : button("Install", { small: true, "aria-label": `Install ${name}`, onclick: install });
-    return h("li", h("div.grow", h("strong", name), h("p.clamped", description), meta(source)), action);
+    return h("li", h("div.grow", h("strong", name), h("p.clamped", worded(description)), meta(source)), action);
   }
   search("");
   dialog({

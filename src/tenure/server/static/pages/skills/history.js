@@ -2,8 +2,9 @@
 
 import { get, path, post, withQuery } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
-import { badge, button, dialog, diff, problem, time, toast } from "../../lib/ui.js";
-import { author, capitalised, fold, meta, runLink } from "../roster/parts.js";
+import { badge, button, capitalised, dialog, diff, problem, time, toast } from "../../lib/ui.js";
+import { runLink } from "../parts/common.js";
+import { author, fold, meta } from "../roster/parts.js";
 
 export const versionBadges = ({ state, proven, tainted, approver }) => [
   proven && badge("Proven", "good"),

@@ -3,8 +3,9 @@
 import { path, post, withQuery } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { badge, code, dialog, field, form, notice } from "../../lib/ui.js";
+import { runLink } from "../parts/common.js";
 import { caseFile, caseFileFields } from "../roster/actions.js";
-import { budgetField, labelled, runLink } from "../roster/parts.js";
+import { budgetField, labelled } from "../roster/parts.js";
 import { skillFileFields, skillFiles } from "./adding.js";
 
 function trouble({ approvals, error, run }) {

@@ -28,7 +28,7 @@ const LIVES = [
 ].map(([days, label]) => ({ value: String(days), label: String(label) }));
 
 /** A secret that is shown this once. @param {{title: string, label: string, secret: string, text: any}} parts */
-export function reveal({ title, label, secret, text }) {
+function reveal({ title, label, secret, text }) {
   const box = h(
     "div.secret",
     h("code", { "aria-label": label, role: "textbox", "aria-readonly": true, tabindex: 0 }, secret),
@@ -145,8 +145,8 @@ export async function credentials(user, { signal, changeable = true, enabled = t
         list("API tokens", tokens, "Revoke", "No tokens."),
       ),
       card(
-        { title: "Sessions", description: "The browsers that are signed in.", flush: true },
-        list("Sessions", sessions, "Sign out", "No browser is signed in."),
+        { title: "Sessions", description: "The browsers that signed in with a link or a password.", flush: true },
+        list("Sessions", sessions, "Sign out", "No sessions."),
       ),
     ];
   });

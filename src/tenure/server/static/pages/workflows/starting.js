@@ -3,7 +3,7 @@
 import { post } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { navigate } from "../../lib/router.js";
-import { dialog, duration, field, table, time } from "../../lib/ui.js";
+import { dialog, duration, field, table, time, worded } from "../../lib/ui.js";
 import { asText, modeField, moreOptions, outcome, pair, ruleList } from "../parts/common.js";
 
 const FORMS = { list: "One item a line, or a JSON list.", object: "A JSON object." };
@@ -12,7 +12,7 @@ const FORMS = { list: "One item a line, or a JSON list.", object: "A JSON object
 export const inputFields = (workflow, values = {}) =>
   Object.entries(workflow.inputs).map(([name, input]) => {
     const value = Object.hasOwn(values, name) ? values[name] : input.default;
-    const hint = [input.description, FORMS[input.type]].filter(Boolean).join(" ");
+    const hint = worded([input.description, FORMS[input.type]].filter(Boolean).join(" "));
     const common = { name: `input:${name}`, label: name, hint };
     if (input.type === "boolean")
       return field({ ...common, type: "checkbox", value: value === true || value === "true" });
@@ -49,7 +49,7 @@ export async function start(me, workflow, inputs) {
   const fields = inputFields(workflow, inputs);
   const report = await dialog({
     title: `Run ${workflow.name}`,
-    description: workflow.description,
+    description: worded(workflow.description),
     body: [
       fields,
       grantField(asked, "Allow what it asks for, in this run"),

@@ -15,7 +15,7 @@ import {
   time,
   worded,
 } from "../../lib/ui.js";
-import { asText, outcome } from "../parts/common.js";
+import { asText, outcome, runLink } from "../parts/common.js";
 import { labelOf } from "./graph.js";
 
 const MOST_ITEMS = 50;
@@ -23,8 +23,6 @@ const LONGEST = 20_000; // characters of output that are drawn
 const ON_FAILURE = { skip: "Its dependents are skipped", continue: "The workflow goes on" };
 
 const part = (title, ...children) => h("div.stack.tight", h("h3", title), children);
-const runLink = (run) => run && h("a.mono", { href: `/runs/${run}` }, run);
-
 /** A task's or a workflow's output. What a model wrote is Markdown. @param {any} value @param {boolean} written */
 export function output(value, written) {
   const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);

@@ -1,7 +1,7 @@
 // Files that go to the server as uploads, and come back as downloads.
 
-import { post } from "../../lib/api.js";
-import { h } from "../../lib/dom.js";
+import { post } from "./api.js";
+import { h } from "./dom.js";
 
 const MOST_FILES = 200; // the server's limit
 const LITTER = /(^|\/)(\.git|\.venv|\.env|node_modules|__pycache__|\.DS_Store)(\/|$)/;
