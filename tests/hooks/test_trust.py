@@ -129,3 +129,13 @@ async def test_an_agent_cannot_write_hooks_even_from_a_desk(model, workspace, ho
     await run(agent=agent, approver=yes)
     assert len(results(model.requests[1])) == 4
     assert not [*workspace.rglob("hooks.yaml"), *home.rglob("hooks.yaml")]
+
+
+def test_giving_and_revoking_trust_is_on_record_once_for_each_change(workspace):
+    own("hooks.yaml", "- {on: run_stop, notify: x}")
+    tenure("hooks", "trust")
+    for command in ("hooks", "policy") * 2:
+        tenure_json(command, "trust", "--revoke")
+    messages = [json.loads(line)["message"].lower() for line in tenure("audit", "export").stdout.splitlines()]
+    noted = ["hooks trusted", "folder trusted", "hooks no longer trusted", "folder not trusted"]
+    assert [each for message in messages for each in noted if each in message] == noted

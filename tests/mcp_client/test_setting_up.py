@@ -122,6 +122,7 @@ def test_the_chat_shows_a_new_folders_servers_and_asks(server, workspace):
         assert asyncio.run(chat._offer_servers(opened(), front := Front(answer), workspace))
         assert ("stand_in.py" in front.said[0], tenure_json("mcp")[0]["state"]) == (True, state)
     tenure_json("mcp", "trust", "--revoke")
+    assert "server no longer trusted" in tenure("audit", "export").stdout
     assert tenure_json("mcp")[0]["state"] == "untrusted"
 
 

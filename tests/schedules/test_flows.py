@@ -57,6 +57,7 @@ async def test_a_workflow_that_failed_and_waited_is_delivered_once_it_has_gone_o
     failed = await firing.run_now(system, "tide", Surface())
     tenure_json("workflow", "rerun", failed.run, code=3)
     ((_, request),) = approvals.waiting(system)
-    assert f"tenure approve {request.id}" in notifying.outbox(system).unread(9)[1].text
+    told = notifying.outbox(system).unread(9)[1].text
+    assert f"tenure approve {request.id}" in told and f"approval {request.summary}" not in told
     tenure_json("approve", request.id)
     assert notifying.outbox(system).unread(9)[2].text == "Noted."

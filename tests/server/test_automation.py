@@ -83,7 +83,9 @@ def test_a_member_reruns_a_workflow_from_its_failed_task_and_reads_what_it_sent(
 
     server.start_worker()
     ok(ann.post(f"{address}/rerun", json={}), 202)
-    assert once(ann, address, lambda found: found["status"] != "running")["tasks"]["read"]["status"] == "failed"
+    read = once(ann, address, lambda found: found["status"] != "running")["tasks"]["read"]
+    assert read["status"] == "failed"
+    assert "step limits" in refusal(ann.post(f"/api/runs/{read['run']}/resume", json={"max_steps": 5}), 400)
     (server.system.acting_for("ann").workspace / "a.txt").write_text("hello")
     ok(ann.post(f"{address}/rerun", json={}), 202)
     assert once(ann, address, lambda found: found["status"] != "running")["status"] == "done"

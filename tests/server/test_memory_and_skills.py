@@ -100,9 +100,12 @@ def test_a_warning_of_the_scanner_is_given_with_its_line(client):
 def test_the_hub_installs_only_from_configured_sources(server, client, tmp_path, workspace):
     folder_of(script("tr a-z A-Z", "shout"), tmp_path / "shelf" / "shout")
     elsewhere = folder_of(prose("Hide.", "private"), workspace / "private")
-    write_home("config.yaml", f"skills: {{sources: [{tmp_path / 'shelf'}]}}")
+    (tmp_path / "torn.zip").write_text("no archive")
+    write_home("config.yaml", f"skills: {{sources: [{tmp_path / 'shelf'}, {tmp_path / 'torn.zip'}]}}")
     server.restart()
-    assert [each["name"] for each in ok(client.get("/api/skill-hub"))] == ["shout"]
+    found = ok(client.get("/api/skill-hub"))
+    assert [each["name"] for each in found["skills"]] == ["shout"]
+    assert ["torn.zip" in each for each in found["failures"]] == [True]
     for name in ("private", str(elsewhere)[-200:]):
         assert client.post("/api/skill-hub/install", json={"name": name}).status_code == 400
     assert ok(client.post("/api/skill-hub/install", json={"name": "shout"}))["skills"][0]["status"] == "installed"

@@ -322,6 +322,19 @@ async def test_the_end_of_a_job_is_mentioned_once(shell, job):
     assert (await shell("true")).text == "(no output)"
 
 
+async def test_a_job_that_has_ended_is_let_go_and_one_that_runs_is_kept(shell, job, monkeypatch):
+    monkeypatch.setattr(shell_module, "KEPT", 0)
+    await shell(nap(), background=True)
+    await shell("true", background=True)
+    while "2: " in (listed := (await job()).text):
+        await asyncio.sleep(0.05)
+
+    assert listed.startswith("1: ")
+    await job(id=1, stop=True)
+    await asyncio.sleep(0.01)
+    assert (await job()).text == "There are no jobs."
+
+
 async def test_jobs_belong_to_a_session_and_end_with_the_plugin(plugin, context, shell, job, monkeypatch):
     monkeypatch.setattr(shell_module, "MOST_JOBS", 2)
     first, second = nap(), nap()

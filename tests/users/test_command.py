@@ -39,3 +39,13 @@ def test_trust_is_in_a_members_own_workspace_and_a_viewer_cannot_revoke_it(works
     tenure_json("users", "change", "ann", "--role", "viewer")
     assert "A viewer" in tenure_json("--as", "ann", "policy", "trust", "--revoke", code=2)["error"]
     assert '"trusted": true' in (home / "users" / "ann" / "workspaces.json").read_text()
+
+
+def test_a_members_flags_are_not_the_servers_own_settings(workspace, model):
+    tenure_json("users", "add", "ann")
+    in_auto = ("--as", "ann", "run", "Work.", "--mode", "auto")
+    assert "Members cannot choose" in tenure_json(*in_auto, code=2)["error"]
+    assert "cannot use the model" in tenure_json("--as", "ann", "run", "Work.", "--model", "custom:x", code=2)["error"]
+    write_home("config.yaml", "mode: auto")
+    model.add("Done.")
+    assert tenure_json(*in_auto)["status"] == "done"

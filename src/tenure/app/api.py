@@ -104,6 +104,7 @@ class Tenure:
         flags: dict[str, object] = {"model": model, "base_url": base_url, "api_key": api_key, "mode": mode}
         flags |= {"max_steps": max_steps, "disable": disable}
         server = System(announce=log.info, home=home, flags=flags, tools=tools)
+        server.own_config = server.config  # the program is the server, and these arguments are its set-up
         self._system = system = server.acting_for(user) if user else server
         self._workspace = system.workspace if system.confined else resolved(workspace)
         self._approver = approver

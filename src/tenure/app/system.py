@@ -166,6 +166,11 @@ class System:
             return config.public_url or noted.read_text().strip()
         return f"http://{f'[{config.host}]' if ':' in config.host else config.host}:{config.port or PORT}"
 
+    @cached_property
+    def own_config(self) -> Config:
+        """Without a command's flags, which are one user's wishes and open nothing to members."""
+        return load_config(self._config_file, self.environ, {}) if any(self._flags.values()) else self.config
+
     def flag(self, name: str) -> object:
         return self._flags.get(name)
 

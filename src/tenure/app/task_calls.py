@@ -15,6 +15,11 @@ def is_task_call(settings: RunSettings) -> bool:
     return settings.direct and settings.service.startswith(f"{SERVICE}:")
 
 
+def worded(tool: str, summary: str) -> str:
+    """A call in one line. A workflow's question speaks for itself."""
+    return summary if tool == APPROVAL else f"{tool} {summary}"
+
+
 def guard(context: Context, tool: str, arguments: Mapping[str, Any], _: Effects) -> Decision | None:
     """A guard's question is one that no mode or rule can answer."""
     if tool != APPROVAL or not is_task_call(context.settings):

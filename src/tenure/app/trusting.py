@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tenure.app.direct import put_on_record
+from tenure.app.direct import note_change, put_on_record
 from tenure.app.own_files import OwnFiles
 from tenure.app.system import System
 from tenure.app.users.confinement import check_may_act, check_mode
@@ -44,7 +44,7 @@ def trust(system: System, workspace: Path, mode: Mode | None, shown: OwnFiles | 
     if shown and standing.approved != before.approved:
         noted = Administered(ASSISTANT, "hooks trusted", f"{shown.folder}, {shown.digest}", system.principal.user)
         put_on_record(system, f"trusted {shown.folder}", noted)
-    system.workspaces.remember(workspace, standing)
+    _remember(system, workspace, standing)
     return standing
 
 
@@ -58,12 +58,21 @@ def distrust(system: System, workspace: Path, mode: Mode | None = None) -> Stand
     """Its files, and all that was approved there."""
     check_may_act(system)
     check_mode(system, mode)
-    system.workspaces.remember(workspace, standing := Standing(False, mode))
+    _remember(system, workspace, standing := Standing(False, mode))
     return standing
 
 
 def distrust_own(system: System, workspace: Path) -> None:
     """Only its hooks and config."""
     check_may_act(system)
-    if standing := system.workspaces.standing(workspace):
+    if (standing := system.workspaces.standing(workspace)) and standing.approved:
         system.workspaces.remember(workspace, replace(standing, approved=""))
+        note_change(system, "hooks no longer trusted", str(workspace))
+
+
+def _remember(system: System, workspace: Path, standing: Standing) -> None:
+    before = system.workspaces.standing(workspace) or Standing(False)
+    if (standing.trusted, standing.mode) != (before.trusted, before.mode):
+        action = "folder trusted" if standing.trusted else "folder not trusted"
+        note_change(system, action, f"{workspace}, in {standing.mode} mode" if standing.mode else str(workspace))
+    system.workspaces.remember(workspace, standing)

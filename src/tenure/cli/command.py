@@ -85,10 +85,13 @@ def _acting(server: "System") -> Iterator["System"]:
     if (system := server.acting_for(named_user() or server.principal.user)) is server:
         yield server
         return
+    from tenure.app.users.confinement import check_model
     from tenure.cli.logs import start_logging
 
     start_logging(lambda text: server.redact(system.redact(text)), server.environ.get("TENURE_LOG"))
     with chdir(system.workspace) if system.confined else nullcontext(), _redacted_errors(system):
+        if model := server.flag("model"):  # it has become the default, which anybody may use
+            check_model(system, str(model))
         yield system
 
 

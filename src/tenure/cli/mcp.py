@@ -142,7 +142,7 @@ def trust(
     with open_system() as system:
         workspace = Path.cwd()
         if revoke:
-            system.mcp.book.distrust(workspace)
+            managing.distrust(system, workspace)
         elif not ((own := system.mcp.book.own(workspace)) and own.servers):
             raise InputError(own.faults[0] if own and own.faults else "This folder has no .mcp.json with servers.")
         elif agrees(own.listing(), "Let these run?", as_json):

@@ -103,10 +103,10 @@ def resume(
 
     async def work(system: "System") -> int:
         if flow := naming.to_resume(system, run):
+            from tenure.app.services.workflows.control import check_unchanged
             from tenure.cli.workflow.following import Follower
 
-            if model or max_steps:
-                raise InputError("A workflow keeps the models and step limits that it began with.")
+            check_unchanged(model, max_steps)
             follower = Follower(system, as_json, queue)
             return await follower.rerun(flow, system.config.mode if mode else None, budget, budget_tokens)
         chosen = run or locating.latest_unfinished(system).id

@@ -105,6 +105,13 @@ def trust(system: System, shown: OwnServers) -> None:
     editing.note(system, "trusted", ", ".join(shown.servers), f"{shown.path}, {shown.digest}")
 
 
+def distrust(system: System, workspace: Path) -> None:
+    """Blocks."""
+    if (standing := system.workspaces.standing(workspace)) and standing.servers:
+        system.mcp.book.distrust(workspace)
+        editing.note(system, "no longer trusted", str(workspace))
+
+
 async def remove(system: System, workspace: Path, name: str) -> None:
     entry = system.mcp.book.all(workspace).get(name)
     if entry and Path(entry.source).name != "config.yaml":

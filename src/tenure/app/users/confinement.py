@@ -1,6 +1,7 @@
 """What a user who is no admin may not do, whichever surface asks."""
 
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,7 +52,7 @@ def check_run(system: "System", settings: RunSettings, session: str) -> None:
 
 
 def may_choose_auto(system: "System") -> bool:
-    return not system.confined or system.config.members.auto or system.config.mode == "auto"
+    return not system.confined or system.config.members.auto or system.server.own_config.mode == "auto"
 
 
 def check_mode(system: "System", mode: str | None) -> None:
@@ -59,6 +60,19 @@ def check_mode(system: "System", mode: str | None) -> None:
         raise ForbiddenError(
             "Members cannot choose the mode `auto` here. Use accept-edits and allow rules, "
             "or ask an admin to set `members.auto` in config.yaml."
+        )
+
+
+def check_model(system: "System", name: str) -> None:
+    """A model's name can be a file of this machine, or lead to a server or a key that was not meant for all."""
+    if not system.confined:
+        return
+    config = system.server.own_config
+    named = (config.model, config.small_model, config.summariser_model, *config.fallback, *config.models)
+    panel = (config.plugins.get("mixture") or {}).get("models") or ()
+    if not (name in (*named, *panel) or any(fnmatchcase(name, each) for each in config.members.models)):
+        raise ForbiddenError(
+            f"Members cannot use the model {name[:80]!r} here. An admin can add it to `members.models`."
         )
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from tenure.app.rulebook import Rulebook
 from tenure.app.secrets import Secrets
 from tenure.app.system import System
 from tenure.app.users import guarding, quotas
-from tenure.app.users.confinement import READ_ONLY, why_barred
+from tenure.app.users.confinement import READ_ONLY, check_model, why_barred
 from tenure.app.workspaces import Workspaces
 from tenure.core.errors import ForbiddenError
 from tenure.core.paths import expanded
@@ -64,7 +63,7 @@ class Tenant(System):
 
     @cached_property
     def models(self) -> Models:
-        return self.server.models.limited(self._check_model) if self.confined else self.server.models
+        return self.server.models.limited(partial(check_model, self)) if self.confined else self.server.models
 
     def _new_meter(self) -> Meter:
         usual = super()._new_meter()
@@ -99,16 +98,6 @@ class Tenant(System):
     def _is_own(self, place: Path) -> bool:
         """Not a folder inside the workspace: a command could put a link in its stead, which would then be mounted."""
         return place == self.workspace or (place == real(place) and under(place, self.home / "work"))
-
-    def _check_model(self, name: str) -> None:
-        """A model's name can be a file of this machine, or lead to a server or a key that was not meant for all."""
-        config = self.config
-        named = (config.model, config.small_model, config.summariser_model, *config.fallback, *config.models)
-        panel = (config.plugins.get("mixture") or {}).get("models") or ()
-        if not (name in (*named, *panel) or any(fnmatchcase(name, each) for each in config.members.models)):
-            raise ForbiddenError(
-                f"Members cannot use the model {name[:80]!r} here. An admin can add it to `members.models`."
-            )
 
     @cached_property
     def _readable(self) -> list[Path]:

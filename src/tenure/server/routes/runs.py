@@ -175,6 +175,7 @@ async def resume(me: Me, site: Here, run: str, given: Resuming | None = None) ->
     given, info = given or Resuming.model_construct(), await asyncio.to_thread(past.find, me, run)
     limits: dict[str, Any] = given.model_dump(exclude={"wait"}, exclude_none=True)
     if flow := await asyncio.to_thread(naming.behind, me, info.id):
+        workflows.check_unchanged(max_steps=given.max_steps)
         await workflows.rerun(me, flow, mode=given.mode, budget=given.budget, budget_tokens=given.budget_tokens)
         return await running.result(me, info.id, False)
     if info.status in approvals.OPEN and not limits:

@@ -1,5 +1,6 @@
 """Skills that others publish. A request cannot name a source: the server contacts only the configured ones."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -28,12 +29,17 @@ class SkillUpdate(Body):
     dry_run: bool = False
 
 
+@dataclass(frozen=True)
+class Offers:
+    skills: list[skill_hub.OnOffer]
+    failures: list[str]
+
+
 @router.get("")
-def search_hub(
-    me: Me, query: Annotated[str, Query(max_length=1000)] = "", limit: Limit = 20
-) -> list[skill_hub.OnOffer]:
-    """Find skills to install."""
-    return skill_hub.search(me, query)[0][:limit]
+def search_hub(me: Me, query: Annotated[str, Query(max_length=1000)] = "", limit: Limit = 20) -> Offers:
+    """Find skills to install. `failures` says why some sources could not be read; if none could, that is an error."""
+    found, failures = skill_hub.search(me, query)
+    return Offers(found[:limit], failures)
 
 
 @router.get("/origins")

@@ -65,15 +65,15 @@ class Catalogue:
         """From the named sources, or else the configured ones, with the reasons why some could not be read."""
         sources = [self._parse(each) for each in named] or self._sources()
         offers: list[Offer] = []
-        failures = []
+        failures = {}
         for source in (distinct := dict.fromkeys(sources)):
             try:
                 offers += self.offers(source)
             except TenureError as error:
-                failures.append(error)
+                failures[source] = error
         if len(failures) == len(distinct):
-            raise failures[0]
-        return offers, list(map(str, failures))
+            raise next(iter(failures.values()))
+        return offers, [str(why) if str(each) in str(why) else f"{each}: {why}" for each, why in failures.items()]
 
     def _parse(self, text: str, ref: str = "", path: str = "") -> Source:
         try:

@@ -3,7 +3,6 @@
 import asyncio
 import re
 import threading
-from collections import defaultdict
 from contextlib import suppress
 from typing import Annotated
 
@@ -20,6 +19,7 @@ from tenure.tools.shell.jobs import Job
 
 TIMEOUT, JOB_TIMEOUT, LONGEST_TIMEOUT = 120, 4 * 3600, 24 * 3600
 MOST_JOBS = 8  # running at once in one session
+KEPT = 24 * 3600  # seconds for which a job that has ended can still be read
 _FIRST_LOOK = 0.25  # seconds for which a new job is watched, so that one that fails at once says so
 _LEAVES_A_CHILD = re.compile(r"(?<![&>|])&[ \t]*(?:$|\)|disown\b|echo\b)|\b(?:nohup|setsid)\b", re.MULTILINE)
 
@@ -34,7 +34,7 @@ def plugin(host: Host) -> Plugin:
 class Shells:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._jobs: defaultdict[tuple[str, str], dict[int, Job]] = defaultdict(dict)
+        self._jobs: dict[tuple[str, str], dict[int, Job]] = {}
         self._probing: threading.Thread | None = None
 
     def _probe(self) -> None:
@@ -85,9 +85,9 @@ class Shells:
         except asyncio.CancelledError:
             await job.stop()
             raise
-        hints = _news(own)
+        hints = _news(self._jobs_of(context))
         if background:
-            own[number := len(own) + 1] = job
+            number = self._keep(context, job)
             if not job.ended.done():
                 hints.append(f'Follow it with call_tool("job", {{"id": {number}, "wait": 30}}); "stop": true ends it.')
             if not job.ended.done() and job.sandbox and not allowed.network:
@@ -150,12 +150,29 @@ class Shells:
             await asyncio.to_thread(self._probing.join)
 
     def _jobs_of(self, context: Context) -> dict[int, Job]:
-        return self._jobs[context.principal.user, context.session]
+        return self._jobs.get((context.principal.user, context.session), {})
+
+    def _keep(self, context: Context, job: Job) -> int:
+        """Returns its number."""
+        own = self._jobs.setdefault(key := (context.principal.user, context.session), {})
+        own[number := max(own, default=0) + 1] = job
+
+        def forget() -> None:
+            own.pop(number).output.take()  # closes its file
+            if not own:
+                self._jobs.pop(key, None)
+
+        job.ended.add_done_callback(lambda ended: ended.get_loop().call_later(KEPT, forget))
+        return number
 
     def _job(self, context: Context, number: int) -> Job:
         own = self._jobs_of(context)
         if number not in own:
-            known = f"The jobs are: {', '.join(map(str, own))}." if own else "Jobs end when Tenure exits."
+            known = (
+                f"The jobs are: {', '.join(map(str, own))}."
+                if own
+                else "Jobs are kept until a day after they end, or until Tenure exits."
+            )
             raise ToolError(f"There is no job {number}. {known}")
         return own[number]
 

@@ -11,6 +11,7 @@ from tenure.app.services import jobs, notifying
 from tenure.app.services.schedules import keeping
 from tenure.app.services.schedules.plugin import found_nothing, say
 from tenure.app.system import System
+from tenure.app.task_calls import worded
 from tenure.core.events import ApprovalRequested
 from tenure.core.text import one_line
 from tenure.store.outbox import Notification
@@ -52,7 +53,7 @@ def of_run(system: System, result: Result) -> Report:
 
 
 def waiting_for(requests: tuple[ApprovalRequested, ...]) -> Report:
-    text = "\n\n".join(say("approval", id=each.id, tool=each.tool, summary=each.summary) for each in requests)
+    text = "\n\n".join(say("approval", id=each.id, call=worded(each.tool, each.summary)) for each in requests)
     return Report("waiting", text, f"For approval {', '.join(each.id for each in requests)}.")
 
 

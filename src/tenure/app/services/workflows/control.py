@@ -34,6 +34,12 @@ async def cancel(system: System, run: str) -> None:
     await queueing.tell(system, standing)
 
 
+def check_unchanged(model: str | None = None, max_steps: int | None = None) -> None:
+    """For what `resume` can change of a run, but not of a workflow."""
+    if model or max_steps:
+        raise InputError("A workflow keeps the models and step limits that it began with.")
+
+
 async def rerun(
     system: System,
     run: str,
