@@ -20,6 +20,7 @@ from tenure.tools.shell.jobs import Job
 TIMEOUT, JOB_TIMEOUT, LONGEST_TIMEOUT = 120, 4 * 3600, 24 * 3600
 MOST_JOBS = 8  # running at once in one session
 KEPT = 24 * 3600  # seconds for which a job that has ended can still be read
+_GONE = "Jobs end when Tenure exits, and are forgotten a day after they end."
 _FIRST_LOOK = 0.25  # seconds for which a new job is watched, so that one that fails at once says so
 _LEAVES_A_CHILD = re.compile(r"(?<![&>|])&[ \t]*(?:$|\)|disown\b|echo\b)|\b(?:nohup|setsid)\b", re.MULTILINE)
 
@@ -168,11 +169,7 @@ class Shells:
     def _job(self, context: Context, number: int) -> Job:
         own = self._jobs_of(context)
         if number not in own:
-            known = (
-                f"The jobs are: {', '.join(map(str, own))}."
-                if own
-                else "Jobs are kept until a day after they end, or until Tenure exits."
-            )
+            known = f"The jobs are: {', '.join(map(str, own))}." if own else _GONE
             raise ToolError(f"There is no job {number}. {known}")
         return own[number]
 
