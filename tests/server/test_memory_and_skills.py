@@ -108,7 +108,7 @@ def test_the_hub_installs_only_from_configured_sources(server, client, tmp_path,
     assert [each["name"] for each in found["skills"]] == ["shout"]
     assert ["torn.zip" in each for each in found["failures"]] == [True]
     with ZipFile(tmp_path / "torn.zip", "w") as mended:  # until then, nothing is installed by name
-        mended.writestr("README.md", "No skills here.")
+        mended.writestr("tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies.\n---\nTidy up.")
     for name in ("private", str(elsewhere)[-200:]):
         assert client.post("/api/skill-hub/install", json={"name": name}).status_code == 400
     assert ok(client.post("/api/skill-hub/install", json={"name": "shout"}))["skills"][0]["status"] == "installed"
