@@ -105,6 +105,7 @@ VALUES = {
     "list": [{"a": None}],
 }
 WORDS = {"huge": "9" * 30, "negative": "-1", "nan": "nan", "byte": "a\udcff", "long": "9" * 5000, "empty": ""}
+WORDS |= {"user": "~nosuchuser/a"}
 # These install, serve or contact something, whatever else is wrong with their arguments.
 LEFT_OUT = r"serve|worker$|service|acp|experiment|gateways (add|test)|mcp (login|serve)|skills search|memory reindex"
 LEFT_OUT += r"|soc (probe|block|lock|isolate|revert|init|sweep)|hosts add|restore|move"
@@ -123,7 +124,8 @@ class Case:
 def files() -> Iterator[Case]:
     for path, command, _ in FILES:
         for shape, make in SHAPES.items():
-            if path != "-" or shape not in ("folder", "fifo", "loop"):  # a shell refuses these, or waits
+            # A shell refuses the first three, or waits. The last is, undecompressed, many short and sound lines.
+            if path != "-" or shape not in ("folder", "fifo", "loop", "gzip"):
                 yield Case(f"{path} `{command}` {shape}", command.split(), path, make)
 
 
@@ -230,7 +232,7 @@ def fault(status: int, used: resource.struct_rusage, output: str) -> str:
     if os.WIFSIGNALED(status):
         ended = signal.Signals(os.WTERMSIG(status))
         return {signal.SIGALRM: "hangs", signal.SIGXCPU: "spins"}.get(ended, ended.name)
-    if re.search(r"Traceback|internal.error|\b[A-Z]\w+Error: ", output):
+    if re.search(r"Traceback|internal.error|\b(?!OSError)[A-Z]\w+Error: ", output):
         places = re.findall(r'tenure/(\S+)", line (\d+)', output)[-2:]
         errors = re.findall(r"\b[\w.]+Error: .*", output) or output.strip().splitlines()
         return f"{errors[-1][:110]} {' '.join(map(':'.join, places))}"
