@@ -19,7 +19,7 @@ from tenure.packs.soc.logs import documents
 from tenure.plugins import open_given
 
 LONGEST_LINE = 65_536  # characters; a longer line counts as unread
-ENDLESS_LINE = 10**9  # bytes; the reading stops at a longer one
+ENDLESS_LINE = 250_000_000  # bytes; the reading stops at a longer one
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
 _BLOCK = 512 * 1024  # holds the longest line in any encoding
 # UTF-32 comes first, because its little-endian mark starts with UTF-16's.
@@ -116,7 +116,7 @@ def _split(
                 offset += cut
             held = held[cut:]
             if skipped > ENDLESS_LINE and not growing:
-                raise DamagedError(f"the next line is longer than {ENDLESS_LINE // 10**9} GB.")
+                raise DamagedError(f"the next line is longer than {ENDLESS_LINE // 10**6} MB.")
         if not (block := next(blocks, b"")):
             break
         held += block
