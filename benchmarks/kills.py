@@ -65,9 +65,12 @@ def _child(arguments, streams, after, points, strike):
         if name in FILE_EVENTS or (name == "open" and given[2] & (os.O_WRONLY | os.O_RDWR)):
             point()
 
-    if strike:
-        event.listen(Engine, "before_cursor_execute", lambda _, __, statement, *___: point(statement))
+    if strike and "TENURE_DATABASE_URL" in os.environ:
+        event.listen(Engine, "before_cursor_execute", lambda _, __, sql, values, *___: point(f"{sql} {values}"))
         event.listen(Engine, "commit", lambda _: point())
+    elif strike:  # from the driver, since some statements go round SQLAlchemy
+        event.listen(Engine, "connect", lambda connection, _: connection.set_trace_callback(point))
+    if strike:
         sys.addaudithook(on_file)
     forks.command(arguments, streams)
 
@@ -188,6 +191,7 @@ class Campaign:
             refused = [str(each["events"]).count("No space left") for each in (before, tables)]
             if (hit and piece.next(tables)) or refused[1] > refused[0]:  # a run outlives a full workspace
                 struck += 1
+                self.report.counts[f"{name}s struck between an effect and its result"] += piece.is_in_doubt(tables)
             elif hit:
                 self.report.counts["faults too late to count"] += 1
         if not wrong:
@@ -247,7 +251,7 @@ def main():
         server = stack.enter_context(postgres_server()) if options.postgres else None
         report = campaign(counts, options.fault, options.seed, server)
     print(f"{report.faults.total()} faults, {sum(os.times()[:4]):.0f} s of CPU", dict(report.faults), sep="\n")
-    print(dict(report.counts), "\n".join(report.wrong) or "Nothing was lost or repeated.", sep="\n")
+    print(dict(+report.counts), "\n".join(report.wrong) or "Nothing was lost or repeated.", sep="\n")
     sys.exit(bool(report.wrong))
 
 

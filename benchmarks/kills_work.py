@@ -127,8 +127,8 @@ class Work:
         yield from (f"the database is damaged: {each}" for each in tables["damage"])
         yield from chain_faults(tables, self.home / "journal.key")
         for name in self.lasting:
-            now = set(map(repr, tables[name]))
-            if any(repr(row) not in now for row in before[name]):
+            now, had = ({repr(row | {"state": ""}) for row in each[name]} for each in (tables, before))
+            if had - now:
                 yield f"a row of {name} was lost"
         results = {each["text"] for each in events(tables, "call_finished")}
         told = {each["content"] for one in requests for each in one["messages"] if each["role"] == "tool"}
@@ -145,14 +145,14 @@ class Work:
         paths = (self.workspace / name for name in ("effects", "notes"))
         return [word for path in paths if path.exists() for word in path.read_text().replace(NOTES, "").split()]
 
+    def is_in_doubt(self, tables):
+        """Whether a call has had its effect, and has no result."""
+        words = _words(tables)
+        started, finished = (set(map(_key, events(tables, kind))) for kind in ("call_started", "call_finished"))
+        return any(words.get(each) in self.effects() for each in started - finished)
+
     def _effect_faults(self, tables):
-        """Each call that changes anything leaves a word of its own."""
-        words = {}
-        for reply in events(tables, "replied"):
-            for each in reply["message"]["calls"]:
-                given = json.loads(each["arguments"])
-                if text := given.get("new") or given.get("command", "").removeprefix("echo "):
-                    words[reply["run"], each["id"]] = text.split()[0].strip("'")
+        words = _words(tables)
         found = Counter(word for word in self.effects() if word != "END")
         intended = {words.get(_key(each)) for each in events(tables, "call_started")}
         reported = {words.get(_key(each)) for each in events(tables, "call_finished") if each["outcome"] == "ok"}
@@ -161,12 +161,28 @@ class Work:
         yield from (f"{word} was reported, and did not happen" for word in reported - {None} if word not in found)
 
 
+def _words(tables):
+    """Each call that changes anything leaves a word of its own."""
+    words = {}
+    for reply in events(tables, "replied"):
+        for each in reply["message"]["calls"]:
+            given = json.loads(each["arguments"])
+            if text := given.get("new") or given.get("command", "").removeprefix("echo "):
+                words[reply["run"], each["id"]] = text.split()[0].strip("'")
+    return words
+
+
 def _key(event):
     return event["run"], event["call_id"]
 
 
 class Run(Work):
-    reach = 70
+    """Half of the faults fall just after a call's intent, where an effect could be repeated."""
+
+    reach = 120
+
+    def aim(self, tables):
+        return ("call_started", 25) if self.chance.random() < 0.5 else super().aim(tables)
 
     def prepare(self):
         (self.workspace / "notes").write_text(f"{NOTES}END\n")
@@ -243,7 +259,7 @@ class Trial(Work):
         return ("INSERT INTO candidate_results", 25) if done == CASES - 1 else super().aim(tables)
 
     def next(self, tables):
-        decided = any(each["state"] != "open" for each in tables["candidates"])
+        decided = any(each["state"] not in ("open", "probation") for each in tables["candidates"])
         return None if decided else ["skills", "trial", "style", "--candidate", "new", "--cases", "cases/all.jsonl"]
 
     def last_faults(self, tables):
