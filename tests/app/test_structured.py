@@ -90,7 +90,7 @@ def test_a_schema_file_reads_the_same_however_it_was_saved(workspace, saved):
 @pytest.mark.parametrize(
     ("text", "told"),
     [
-        ('{\n"type": "object",\n}', "line [23]"),
+        ('{\n"type": "object"\n"title": "x"}', "line 3"),
         ('{"type": "objekt"}', "not a valid JSON Schema"),
         ("[]", "must hold a JSON Schema"),
         ('{"name": "string", "age": "integer"}', "no JSON Schema keyword"),

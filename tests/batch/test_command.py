@@ -3,6 +3,7 @@ import json
 import os
 import pty
 import signal
+import subprocess
 import threading
 import time
 from pathlib import Path
@@ -16,8 +17,7 @@ from tenure.providers.embedded.weights import SMALL
 from tenure.testing import call, fail
 from tenure.tools.web.links import origin
 from tenure.tools.web.urls import Url
-from tests.inside import started
-from tests.support import context_for, results, until, write_home
+from tests.support import TENURE, context_for, results, until, write_home
 
 PRICED = 'max_output_tokens: 256\nmodels: {"custom:scripted": {price: {input: 10, output: 10}}}\n'
 
@@ -196,17 +196,16 @@ def test_a_batch_that_was_cut_off_carries_on_without_repeating_anything(batch, e
     echo.answers = {"b": write_then_hang}
     arguments = [tasks(*"abc"), "-j", "1", "--mode", "accept-edits"]
     screen, terminal = pty.openpty()
-    with started("batch", *arguments, stderr=os.ttyname(terminal)) as process:
+    with subprocess.Popen([TENURE, "batch", *arguments], stdout=subprocess.DEVNULL, stderr=terminal) as process:
         try:
             assert hung.wait(60)
             shown = bytearray()
             until(lambda: shown.extend(os.read(screen, 4096)) or "░ 1/3 rows".encode() in shown)
             assert "already running" in batch(*arguments, code=2)["error"]
         finally:
-            os.kill(process.pid, sent)
-        process.join()
+            process.send_signal(sent)
     os.close(screen), os.close(terminal), released.set()
-    assert process.exitcode == code
+    assert process.returncode == code
     Path("once.txt").unlink()
     assert column(batch(*arguments), "output") == ["A", "finished", "C"]
     assert echo.tasks == ["a", "b", "b", "b", "c"] and not Path("once.txt").exists()

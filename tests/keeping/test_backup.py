@@ -267,7 +267,7 @@ def test_a_damaged_or_hostile_archive_is_refused_and_changes_nothing(made, home,
         ("kind of file", before_all(entry("home/x", tarfile.LNKTYPE, str(home / "journal.key")))),
         ("kind of file", before_all(entry("home/x", tarfile.FIFOTYPE))),
         ("too long", before_all(entry("home/" + "x" * 300))),
-        ("too large", before_all(entry("x", tarfile.XHDTYPE, size=2**32))),
+        (" header", before_all(entry("x", tarfile.XHDTYPE, size=2**32))),  # newer Pythons refuse it themselves
         ("later Tenure", manifest(json.dumps({"format": 2}).encode())),
         ("no backup", manifest(b"[" * 1500)),
         ("no backup does", resealed(extra=".swap")),

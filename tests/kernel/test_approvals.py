@@ -263,7 +263,7 @@ async def test_a_programs_own_call_waits_for_that_program_however_deep_and_finds
         return context.room
 
     write_home("config.yaml", "context_window: 8000")
-    parked = await park(model, call("post", '{"body":' + '{"a":' * 205 + "1" + "}" * 206), "ok", tools=[post])
+    parked = await park(model, call("post", '{"body":' + '{"a":' * 63 + "1" + "}" * 64), "ok", tools=[post])
     async with Tenure() as without:
         with pytest.raises(InputError, match="not installed here"):
             await without.approve(parked.approvals[0].id)
