@@ -101,7 +101,7 @@ def was_reached(listening):
 
 @contextmanager
 def daemon(argv, ready, env=BARE):
-    process = subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(argv, cwd="/", env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
     try:
         deadline = time.monotonic() + 30
         while not ready():
