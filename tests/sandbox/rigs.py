@@ -123,6 +123,7 @@ def podman_with_busybox(folder):
     )
     (folder / "storage.conf").write_text(
         f'[storage]\ndriver = "vfs"\nrunroot = "{folder}/run"\ngraphroot = "{folder}/images"\n'
+        f'rootless_storage_path = "{folder}/images"\n'
     )
     env = {"CONTAINERS_CONF": f"{folder}/containers.conf", "CONTAINERS_STORAGE_CONF": f"{folder}/storage.conf"}
     with tarfile.open(folder / "root.tar", "w", dereference=True) as tar:
@@ -131,9 +132,10 @@ def podman_with_busybox(folder):
             link = tarfile.TarInfo(f"bin/{name}")
             link.type, link.linkname = tarfile.SYMTYPE, "busybox"
             tar.addfile(link)
-    for arguments in (["import", folder / "root.tar", IMAGE], ["run", "--rm", "--network=none", IMAGE, "/bin/true"]):
+    limited = ["run", "--rm", "--network=none", "--memory=64m", IMAGE, "/bin/true"]
+    for arguments in (["import", folder / "root.tar", IMAGE], limited):
         done = subprocess.run([podman, *arguments], env=BARE | env, capture_output=True, text=True)
-        if done.returncode:
+        if done.returncode or "limits are not supported" in done.stderr:
             lacking(f"Podman does not work here: {done.stderr[-300:]}")
     return env
 
